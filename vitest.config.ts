@@ -1,0 +1,16 @@
+import { defineConfig } from "vitest/config";
+
+const MINUTE = 60_000;
+
+// There is one lab per host, so the suites that use it run a file at a time.
+const onTheLab = { fileParallelism: false, testTimeout: 10 * MINUTE, hookTimeout: 15 * MINUTE };
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: "unit", include: ["test/{unit,hooks,model}/**/*.test.ts"], testTimeout: 2 * MINUTE } },
+      { test: { name: "cluster", include: ["test/cluster/**/*.test.ts"], ...onTheLab } },
+      { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...onTheLab } },
+    ],
+  },
+});
