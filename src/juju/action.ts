@@ -1,0 +1,56 @@
+import { SetupError } from "../machine/command.ts";
+import type { AnyContext } from "./context.ts";
+import { type Inputs, reasonOf, type Values } from "./input.ts";
+import type { Redactor } from "./redactor.ts";
+import { Unmet } from "./status.ts";
+import { type ActionResults, actionFail, actionGet, actionLog, actionSet } from "./tools/actions.ts";
+
+export interface ActionCall<Params> {
+  readonly params: Params;
+  /** Shows a line of progress to the operator at once. */
+  progress(message: string): Promise<void>;
+}
+
+export interface Action<C, P extends Inputs = Inputs> {
+  readonly description: string;
+  readonly params?: P;
+  /** Whether the charm's steps run afterwards, as they do in a hook. */
+  readonly reconcile?: boolean;
+  readonly run: (context: C, call: ActionCall<Values<P>>) => Promise<ActionResults | undefined>;
+}
+
+/** Fails an action with a message for the operator. So does a step that it needs and that is stopped. */
+export class ActionFailure extends Error {
+  override readonly name = "ActionFailure";
+}
+
+export function defineAction<C, P extends Inputs = Record<never, never>>(action: Action<C, P>): Action<C> {
+  // `runAction` builds the parameters from `action.params`, so they have the type that `run` expects.
+  return action as unknown as Action<C>;
+}
+
+export async function runAction(action: Action<AnyContext>, context: AnyContext, redactor: Redactor): Promise<void> {
+  const { host } = context;
+  try {
+    const params = await readParams(context, action.params ?? {});
+    const results = await action.run(context, { params, progress: (line) => actionLog(host, redactor.redact(line)) });
+    await actionSet(host, results ?? {});
+  } catch (error) {
+    if (!(error instanceof ActionFailure || error instanceof Unmet || error instanceof SetupError)) throw error;
+    await actionFail(host, redactor.redact(error.message));
+  }
+}
+
+async function readParams({ host }: AnyContext, declared: Inputs): Promise<Values<Inputs>> {
+  const inputs = Object.entries(declared);
+  const given = inputs.length > 0 ? await actionGet(host) : {};
+  return Object.fromEntries(
+    inputs.map(([name, input]) => {
+      try {
+        return [name, input.read(given[name])];
+      } catch (error) {
+        throw new ActionFailure(`Invalid parameter ${name}: ${reasonOf(error)}`);
+      }
+    }),
+  );
+}

@@ -1,0 +1,83 @@
+import type { Action } from "./action.ts";
+import type { Charm } from "./charm.ts";
+import type { ActionDescription, CharmDescription } from "./description.ts";
+import type { Endpoints } from "./endpoint.ts";
+
+const NAME_RULES = {
+  charm: /^[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*$/,
+  endpoint: /^[a-z][a-z0-9]*([-_][a-z0-9]+)*$/,
+  action: /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/,
+};
+
+const PARAMETER_TYPES = {
+  string: "string",
+  secret: "string",
+  int: "integer",
+  float: "number",
+  boolean: "boolean",
+} as const;
+
+/** Derives the YAML that Juju reads from a charm's declarations, and refuses names that Juju would. */
+export function describe(charm: Charm["definition"]): CharmDescription {
+  const { name, summary, description, subordinate, assumes, resources, storage, provides, requires, peers } = charm;
+  checkNames("charm", [name]);
+  checkNames(
+    "endpoint",
+    [provides, requires, peers].flatMap((endpoints) => Object.keys(endpoints ?? {})),
+  );
+  checkNames("action", Object.keys(charm.actions ?? {}));
+  return {
+    metadata: compact({
+      name,
+      summary,
+      description,
+      subordinate,
+      assumes,
+      provides: describeEndpoints(provides),
+      requires: describeEndpoints(requires),
+      peers: describeEndpoints(peers),
+      resources,
+      storage,
+    }),
+    config: {
+      options: mapValues(charm.options ?? {}, ({ type, default: value, description }) =>
+        compact({ type, default: value, description }),
+      ),
+    },
+    actions: mapValues(charm.actions ?? {}, describeAction),
+  };
+}
+
+function describeEndpoints(endpoints: Endpoints | undefined) {
+  return endpoints && mapValues(endpoints, ({ bind: _, ...description }) => description);
+}
+
+function describeAction({ description, params }: Action<never>): ActionDescription {
+  const required = Object.keys(params ?? {}).filter((name) => params?.[name]?.required);
+  return compact({
+    description,
+    params:
+      params &&
+      mapValues(params, ({ type, default: value, description }) =>
+        compact({ type: PARAMETER_TYPES[type], default: value, description }),
+      ),
+    required: required.length > 0 ? required : undefined,
+    // Juju 3.6 and 4 have different defaults, and a misspelt parameter must not be ignored.
+    additionalProperties: false,
+  });
+}
+
+function checkNames(kind: keyof typeof NAME_RULES, names: readonly string[]): void {
+  for (const [index, name] of names.entries()) {
+    if (!NAME_RULES[kind].test(name)) throw new Error(`Juju does not accept "${name}" as the name of a ${kind}`);
+    if (names.indexOf(name) !== index) throw new Error(`The ${kind} "${name}" is declared twice`);
+  }
+}
+
+function mapValues<A, B>(record: Readonly<Record<string, A>>, convert: (value: A) => B): Record<string, B> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, convert(value)]));
+}
+
+function compact<T extends object>(object: T): T {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+}

@@ -1,0 +1,41 @@
+import type { GoalStateReport } from "../tools/goal-state.ts";
+import { appOf, compareUnits, isCrossModelAlias } from "./names.ts";
+
+/** `unknown` covers a relation that has ended or is ending, and one to another model: Juju cannot vouch either way. */
+export type Fate = "alive" | "gone" | "unknown";
+
+const isAlive = (entry: { status: string } | undefined) => !!entry && !["dying", "dead"].includes(entry.status);
+
+/**
+ * The controller's own view of who should exist, and the only safe ground for deleting anything. A unit that is missing
+ * from a relation may have left, but this unit may just as well be dying, or not have been shown it yet.
+ */
+export class GoalState {
+  constructor(
+    private readonly unit: string,
+    private readonly report: GoalStateReport,
+  ) {}
+
+  get isDying(): boolean {
+    return !isAlive(this.report.units[this.unit]);
+  }
+
+  /** The units of this application that are not being removed, started or not. */
+  get plannedUnits(): string[] {
+    return Object.keys(this.report.units)
+      .filter((unit) => isAlive(this.report.units[unit]))
+      .sort(compareUnits);
+  }
+
+  /** What became of a unit of this application or of a related one. A dying unit can be sure of nothing. */
+  fateOf(unit: string): Fate {
+    if (this.isDying) return "unknown";
+    const app = appOf(unit);
+    if (app === appOf(this.unit)) return isAlive(this.report.units[unit]) ? "alive" : "gone";
+
+    const sides = Object.values(this.report.relations);
+    if (sides.some((side) => isAlive(side[unit]))) return "alive";
+    const onLiveRelation = sides.some((side) => side[app]?.status === "joined");
+    return onLiveRelation && !isCrossModelAlias(app) ? "gone" : "unknown";
+  }
+}

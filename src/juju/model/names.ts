@@ -1,0 +1,12 @@
+/** `etcd` for `etcd/3`. */
+export const appOf = (unit: string): string => unit.replace(/\/\d+$/, "");
+
+/** Orders `a/2` before `a/10`, which Juju's own order does not. */
+export function compareUnits(a: string, b: string): number {
+  const [appA, appB] = [appOf(a), appOf(b)];
+  if (appA !== appB) return appA < appB ? -1 : 1;
+  return Number(a.slice(appA.length + 1)) - Number(b.slice(appB.length + 1));
+}
+
+/** The name under which an offering model sees an application of another model. */
+export const isCrossModelAlias = (app: string): boolean => /^remote-[0-9a-f]{32}$/.test(app);

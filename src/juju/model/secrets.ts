@@ -1,0 +1,93 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Host } from "../../machine/host.ts";
+import type { Redactor } from "../redactor.ts";
+import type { SecretContent, SecretRef } from "../tools/secrets.ts";
+import * as tools from "../tools/secrets.ts";
+import type { Relation } from "./relation.ts";
+
+export interface OwnedSecret {
+  readonly uri: string;
+  readonly label: string;
+}
+
+const URI = /^secret:(\/\/[0-9a-f-]{36}\/)?[0-9a-z]{20}$/;
+
+/** Juju secrets. Whatever passes through here is masked in logs and statuses. */
+export class Secrets {
+  readonly #read = new Map<string, SecretContent | undefined>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly modelUuid: string,
+    private readonly redactor: Redactor,
+  ) {}
+
+  /** The latest content; undefined if there is no such secret or it is not granted. A label finds the application's own. */
+  async read(ref: SecretRef): Promise<SecretContent | undefined> {
+    // A URI comes from another charm, and must not be able to fail the hook or pass for a flag.
+    if ("uri" in ref && !URI.test(ref.uri)) return undefined;
+    const key = JSON.stringify(ref);
+    if (!this.#read.has(key)) this.#remember(ref, await tools.secretGet(this.host, ref));
+    return this.#read.get(key);
+  }
+
+  /** Makes the secret with this label hold `content`, and returns its URI. An application's secrets are the leader's to write. */
+  async put(label: string, content: SecretContent, owner: "application" | "unit" = "application"): Promise<string> {
+    let uri = await this.find(label);
+    const current = uri && (await this.read({ label }));
+    this.#remember({ label }, content);
+    if (!uri) uri = this.#fullUri(await tools.secretAdd(this.host, label, content, owner));
+    else if (!isDeepStrictEqual(current, content)) await tools.secretSet(this.host, uri, content);
+    this.#remember({ uri }, content);
+    return uri;
+  }
+
+  /** The URI of the owned secret with this label. */
+  async find(label: string): Promise<string | undefined> {
+    const info = await tools.secretInfo(this.host, { label });
+    return info && this.#fullUri(info.id);
+  }
+
+  /** How many secrets this unit manages. One call, where `owned` takes one per secret. */
+  async count(): Promise<number> {
+    return (await tools.secretIds(this.host)).length;
+  }
+
+  async owned(): Promise<OwnedSecret[]> {
+    const secrets: OwnedSecret[] = [];
+    for (const id of (await tools.secretIds(this.host)).sort()) {
+      const uri = this.#fullUri(id);
+      const info = await tools.secretInfo(this.host, { uri });
+      if (info) secrets.push({ uri, label: info.label });
+    }
+    return secrets;
+  }
+
+  /** To one unit, or else the whole far side. Of several grants of one secret on one relation in a hook, Juju 3.6 keeps the last. */
+  grant(uri: string, relation: Relation, unit?: string): Promise<void> {
+    return tools.secretGrant(this.host, uri, relation.id, unit);
+  }
+
+  revoke(uri: string, relation: Relation, unit?: string): Promise<void> {
+    return tools.secretRevoke(this.host, uri, relation.id, unit);
+  }
+
+  /** Removes an owned secret if it exists. Juju would accept an unknown one here, and then fail the commit. */
+  async remove(label: string): Promise<void> {
+    const uri = await this.find(label);
+    if (!uri) return;
+    await tools.secretRemove(this.host, uri);
+    this.#remember({ label }, undefined);
+    this.#remember({ uri }, undefined);
+  }
+
+  #remember(ref: SecretRef, content: SecretContent | undefined): void {
+    for (const value of Object.values(content ?? {})) this.redactor.conceal(value);
+    this.#read.set(JSON.stringify(ref), content);
+  }
+
+  /** The short form means "in the reader's model", so only the full one works across models. */
+  #fullUri(idOrUri: string): string {
+    return `secret://${this.modelUuid}/${idOrUri.split(/[:/]/).at(-1)}`;
+  }
+}

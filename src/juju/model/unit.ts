@@ -1,0 +1,71 @@
+import type { Host } from "../../machine/host.ts";
+import { type Address, readAddress } from "../../net/address.ts";
+import type { Redactor } from "../redactor.ts";
+import type { Status } from "../status.ts";
+import { closePort, openedPorts, openPort, publicAddress } from "../tools/network.ts";
+import * as tools from "../tools/unit.ts";
+import { BufferedBag, type Databag } from "./databag.ts";
+import { once } from "./memo.ts";
+
+/** A TCP port, or Juju's spelling of anything else: `53/udp`, `8000-8099/tcp`, `icmp`. */
+export type Port = number | string;
+
+const WORKLOAD_VERSION = "charm.v1.workload-version";
+
+export class Unit {
+  readonly #state: BufferedBag;
+  #status: { status: string; message: string } | undefined;
+
+  /** As of the first call. If leadership is lost after that, Juju refuses the hook's writes and runs it again. */
+  readonly isLeader: () => Promise<boolean>;
+  readonly publicAddress: () => Promise<Address | undefined>;
+
+  constructor(
+    private readonly host: Host,
+    readonly name: string,
+    private readonly redactor: Redactor,
+  ) {
+    // Deleted keys are stored empty: on Juju 4.0.5 `state-delete` fails the commit.
+    this.#state = new BufferedBag(
+      () => tools.stateGet(host),
+      (changes) => tools.stateSet(host, changes),
+    );
+    this.isLeader = once(() => tools.isLeader(host));
+    this.publicAddress = once(async () => readAddress(await publicAddress(host)));
+  }
+
+  /** Kept by the controller, and committed together with relation data. Keys that start `charm.` are the library's. */
+  get state(): Databag {
+    return this.#state;
+  }
+
+  /** Shows at once, which suits progress. The hook's final status comes from its steps. */
+  async setStatus({ name, message }: Status): Promise<void> {
+    const wanted = { name, message: this.redactor.redact(message) };
+    // `status-get` goes on returning what it first read, so the last value is tracked here.
+    this.#status ??= await tools.statusGet(this.host);
+    if (this.#status.status === wanted.name && this.#status.message === wanted.message) return;
+    await tools.statusSet(this.host, wanted, "unit");
+    this.#status = { status: wanted.name, message: wanted.message };
+  }
+
+  async setWorkloadVersion(version: string): Promise<void> {
+    if ((await this.#state.read())[WORKLOAD_VERSION] === version) return;
+    await tools.applicationVersionSet(this.host, version);
+    this.#state.update({ [WORKLOAD_VERSION]: version });
+  }
+
+  /** Opens exactly these ports. */
+  async setPorts(ports: readonly Port[]): Promise<void> {
+    const wanted = new Set(ports.map((port) => (/^[\d-]+$/.test(`${port}`) ? `${port}/tcp` : `${port}`)));
+    const opened = new Set(await openedPorts(this.host));
+    // Closing comes first, since Juju refuses a range that overlaps an open one.
+    for (const port of opened) if (!wanted.has(port)) await closePort(this.host, port);
+    for (const port of wanted) if (!opened.has(port)) await openPort(this.host, port);
+  }
+
+  /** @internal */
+  flush(): Promise<void> {
+    return this.#state.flush();
+  }
+}

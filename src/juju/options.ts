@@ -1,0 +1,50 @@
+import type { Host } from "../machine/host.ts";
+import { StoredRecord } from "../machine/record.ts";
+import type { OptionValue } from "./description.ts";
+import { type Inputs, reasonOf } from "./input.ts";
+import { blocked, type Unmet } from "./status.ts";
+import { configGet, settings } from "./tools/unit.ts";
+
+export interface LoadedOptions {
+  readonly values: Readonly<Record<string, unknown>>;
+  /** One for each option whose current value is refused. */
+  readonly problems: readonly Unmet[];
+}
+
+/**
+ * Parses the options. A bad value blocks the unit, while the last good one stays in force. If there never was one,
+ * reading the option throws, which stops only the steps that use it.
+ */
+export async function loadOptions(host: Host, declared: Inputs, stateDir: string): Promise<LoadedOptions> {
+  const values: Record<string, unknown> = {};
+  const problems: Unmet[] = [];
+  if (Object.keys(declared).length === 0) return { values, problems };
+
+  const record = new StoredRecord(host.files, `${stateDir}/options.json`, 1, settings);
+  const current = await configGet(host);
+  const lastGood = record.read() ?? {};
+  const good: Record<string, OptionValue> = {};
+
+  for (const [name, input] of Object.entries(declared)) {
+    const accept = (raw: OptionValue | undefined): Unmet | undefined => {
+      try {
+        values[name] = input.read(raw);
+      } catch (error) {
+        return blocked(`Invalid option ${name}: ${reasonOf(error)}`);
+      }
+      if (raw !== undefined) good[name] = raw;
+      return undefined;
+    };
+    const problem = accept(current[name]);
+    if (!problem) continue;
+    problems.push(problem);
+    if (name in lastGood && !accept(lastGood[name])) continue;
+    Object.defineProperty(values, name, {
+      get() {
+        throw problem;
+      },
+    });
+  }
+  record.write(good);
+  return { values, problems };
+}

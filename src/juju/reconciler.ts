@@ -1,0 +1,54 @@
+import { SetupError } from "../machine/command.ts";
+import type { AnyContext, Step } from "./context.ts";
+import { oncePer } from "./model/memo.ts";
+import { blocked, mostUrgent, type Status, Unmet } from "./status.ts";
+
+/** Runs steps, each at most once, and makes one status out of all that they report. */
+export class Reconciler {
+  readonly context: AnyContext;
+  readonly #statuses = new Set<Status>();
+
+  constructor(base: Omit<AnyContext, "need" | "want" | "report">) {
+    const report = (status: Status | Unmet) =>
+      void this.#statuses.add(status instanceof Unmet ? status.status : status);
+
+    const need = oncePer(async (step: Step<AnyContext>) => {
+      try {
+        return await step(this.context);
+      } catch (error) {
+        const failure = error instanceof SetupError ? blocked(error.message) : error;
+        if (failure instanceof Unmet) {
+          report(failure);
+          base.log.debug({ step: step.name }, failure.message);
+        }
+        throw failure;
+      }
+    }) as AnyContext["need"];
+
+    const want: AnyContext["want"] = (step) =>
+      need(step).catch((error) => {
+        if (error instanceof Unmet) return undefined;
+        throw error;
+      });
+
+    this.context = { ...base, need, want, report };
+  }
+
+  /** Resolves to whether every step finished. One that is stopped does not keep the next from running. */
+  async run(steps: readonly Step<AnyContext>[]): Promise<boolean> {
+    let finished = true;
+    for (const step of steps) {
+      try {
+        await this.context.need(step);
+      } catch (error) {
+        if (!(error instanceof Unmet)) throw error;
+        finished = false;
+      }
+    }
+    return finished;
+  }
+
+  get status(): Status {
+    return mostUrgent([...this.#statuses]);
+  }
+}

@@ -1,0 +1,40 @@
+import * as v from "valibot";
+import type { Host } from "../../machine/host.ts";
+import { call, query, stringList, unless } from "./call.ts";
+import { RELATION_GONE } from "./relations.ts";
+
+/** Juju leaves out whatever is empty. */
+const report = v.object({
+  "bind-addresses": v.nullish(
+    v.array(v.object({ addresses: v.nullish(v.array(v.object({ value: v.string() })), []) })),
+    [],
+  ),
+  "ingress-addresses": stringList,
+  "egress-subnets": stringList,
+});
+
+export type NetworkReport = v.InferOutput<typeof report>;
+
+const NO_NETWORK = new RegExp(`no network config found|${RELATION_GONE.source}`, "i");
+
+export function networkGet(host: Host, binding: string, relation?: number): Promise<NetworkReport | undefined> {
+  // Inside a relation hook `-r` defaults to that relation, which would make the answer depend on the event.
+  const scoped = relation === undefined ? [] : ["-r", `${relation}`];
+  return unless(NO_NETWORK, query(host, "network-get", [...scoped, binding], report));
+}
+
+export function publicAddress(host: Host): Promise<string | undefined> {
+  return unless(/not found|no public address/i, query(host, "unit-get", ["public-address"], v.string()));
+}
+
+export function openedPorts(host: Host): Promise<string[]> {
+  return query(host, "opened-ports", [], stringList);
+}
+
+export async function openPort(host: Host, port: string): Promise<void> {
+  await call(host, "open-port", [port]);
+}
+
+export async function closePort(host: Host, port: string): Promise<void> {
+  await call(host, "close-port", [port]);
+}

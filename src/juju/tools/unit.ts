@@ -1,0 +1,47 @@
+import * as v from "valibot";
+import type { Host } from "../../machine/host.ts";
+import type { OptionValue } from "../description.ts";
+import type { Status } from "../status.ts";
+import { call, freeText, query, settingsFile, stringMap, unless } from "./call.ts";
+
+export type Settings = Readonly<Record<string, OptionValue>>;
+
+export const settings = v.nullish(v.record(v.string(), v.union([v.string(), v.number(), v.boolean()])), {});
+
+export function configGet(host: Host): Promise<Settings> {
+  return query(host, "config-get", [], settings);
+}
+
+export function isLeader(host: Host): Promise<boolean> {
+  return query(host, "is-leader", [], v.boolean());
+}
+
+export function statusGet(host: Host): Promise<{ status: string; message: string }> {
+  const schema = v.object({ status: v.string(), message: v.optional(v.string(), "") });
+  return query(host, "status-get", ["--include-data"], schema);
+}
+
+export async function statusSet(host: Host, { name, message }: Status, of: "unit" | "application"): Promise<void> {
+  await call(host, "status-set", [`--application=${of === "application"}`, name, "--", freeText(message)]);
+}
+
+export async function applicationVersionSet(host: Host, version: string): Promise<void> {
+  await call(host, "application-version-set", ["--", freeText(version)]);
+}
+
+export function stateGet(host: Host): Promise<Record<string, string>> {
+  return query(host, "state-get", [], stringMap);
+}
+
+export async function stateSet(host: Host, changes: Readonly<Record<string, string>>): Promise<void> {
+  await call(host, "state-set", ["--file", "-"], settingsFile(changes));
+}
+
+export async function jujuLog(host: Host, level: "INFO" | "WARNING" | "ERROR", message: string): Promise<void> {
+  await call(host, "juju-log", [`--log-level=${level}`, "--", freeText(message)]);
+}
+
+/** Juju words a resource that was never attached in several ways, all of them as a failed download. */
+export async function resourceGet(host: Host, name: string): Promise<string | undefined> {
+  return (await unless(/could not download resource|not found/i, call(host, "resource-get", [name])))?.trim();
+}

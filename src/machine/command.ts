@@ -1,0 +1,25 @@
+import type { Host, RunOptions } from "./host.ts";
+
+/** The machine refused a change, for a reason that an operator can read and mend. It blocks the unit; it fails no hook. */
+export class SetupError extends Error {
+  override readonly name = "SetupError";
+}
+
+/** Runs a command and returns its output. `goal` completes the sentence "Cannot …" if it fails. */
+export async function runTo(
+  goal: string,
+  host: Host,
+  [command, ...args]: readonly [string, ...string[]],
+  options?: RunOptions,
+): Promise<string> {
+  const { code, stdout, stderr } = await host.run(command, args, options);
+  if (code !== 0)
+    throw new SetupError(`Cannot ${goal}: ${oneLine(stderr || stdout) || `${command} exited with ${code}`}`);
+  return stdout;
+}
+
+/** Fits a program's output into a status message. */
+export function oneLine(text: string): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length > 300 ? `${line.slice(0, 300)}…` : line;
+}

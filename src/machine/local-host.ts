@@ -1,0 +1,42 @@
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { setTimeout } from "node:timers/promises";
+import { execa } from "execa";
+import type { Host } from "./host.ts";
+import { localFiles } from "./local-files.ts";
+import { sendRequest } from "./local-http.ts";
+
+const DEFAULT_TIMEOUT_MS = 2 * 60_000;
+
+/** The machine that this process runs on. */
+export const localHost: Host = {
+  files: localFiles,
+  clock: { now: () => new Date(), sleep: (ms) => setTimeout(ms) },
+  request: sendRequest,
+  hostname,
+  randomBytes,
+
+  async run(command, args, { input, env, timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
+    const result = await execa(command, args, {
+      ...(input === undefined ? { stdin: "ignore" } : { input }),
+      env,
+      timeout: timeoutMs,
+      reject: false,
+      stripFinalNewline: false,
+    });
+    const { stdout = "", stderr = "", exitCode, timedOut, signal, code } = result;
+    if (timedOut) return { code: 124, stdout, stderr: `${stderr}\ngave up after ${timeoutMs / 1000} s` };
+    if (signal) return { code: 128, stdout, stderr: `${stderr}\nkilled by ${signal}` };
+    return exitCode === undefined
+      ? { code: 127, stdout, stderr: `cannot run it (${code})` }
+      : { code: exitCode, stdout, stderr };
+  },
+
+  generateKey(type) {
+    const { privateKey } =
+      type === "rsa-2048"
+        ? generateKeyPairSync("rsa", { modulusLength: 2048 })
+        : generateKeyPairSync("ec", { namedCurve: "P-256" });
+    return privateKey.export({ type: "pkcs8", format: "pem" }).toString();
+  },
+};

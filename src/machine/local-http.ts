@@ -1,0 +1,37 @@
+import type { Agent } from "node:http";
+import { type HttpRequest, type HttpResponse, UnreachableError } from "./host.ts";
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+
+/** One per protocol. Node pools connections by server and by TLS identity, so a hook shakes hands once with each. */
+const agents = new Map<string, Agent>();
+
+export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
+  const { method, url, headers, body, tls, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
+  const { protocol, origin } = new URL(url);
+  const transport = protocol === "https:" ? await import("node:https") : await import("node:http");
+  const agent = agents.get(protocol) ?? new transport.Agent({ keepAlive: true });
+  agents.set(protocol, agent);
+  const signal = AbortSignal.timeout(timeoutMs);
+
+  const send = (): Promise<HttpResponse> =>
+    new Promise((resolve, reject) => {
+      const outgoing = transport.request(url, { method, headers, agent, signal, ...tls }, (response) => {
+        const chunks: Buffer[] = [];
+        response.on("data", (chunk) => chunks.push(chunk)).on("error", reject);
+        response.on("end", () => resolve({ status: response.statusCode ?? 0, body: Buffer.concat(chunks).toString() }));
+      });
+      // A server that this hook restarted has closed the pooled connection, which says nothing about the server.
+      outgoing.on("error", (error: NodeJS.ErrnoException) =>
+        outgoing.reusedSocket && error.code === "ECONNRESET" ? resolve(send()) : reject(error),
+      );
+      outgoing.end(body);
+    });
+
+  try {
+    return await send();
+  } catch (error) {
+    const { message, code } = error as NodeJS.ErrnoException;
+    throw new UnreachableError(`${origin}: ${signal.aborted ? `no answer in ${timeoutMs} ms` : message || code}`);
+  }
+}

@@ -1,0 +1,59 @@
+import * as v from "valibot";
+import { SetupError } from "./command.ts";
+import type { Daemon } from "./daemon.ts";
+import { EXECUTABLE, ensureAbsent, type FileSpec, PRIVATE, PUBLIC } from "./files.ts";
+import type { Host } from "./host.ts";
+import { RECORDS, StoredRecord } from "./record.ts";
+import { unitFile } from "./systemd.ts";
+
+export interface Program {
+  /** As in the charm's `programs`. */
+  readonly name: string;
+  readonly unit: string;
+  readonly description: string;
+  /** Written as JSON to a private file, whose path is the program's one argument. */
+  readonly settings: unknown;
+}
+
+const homeOf = (name: string) => `/opt/charm-programs/${name}`;
+
+/**
+ * The daemon that runs one of the charm's programs. It gets its own copy of the program and of Node, since a refresh
+ * replaces the charm directory under it and removing the unit deletes that.
+ */
+export function programDaemon(host: Host, charmDir: string, { name, unit, description, settings }: Program): Daemon {
+  const home = homeOf(name);
+  const shipped = (path: string) => {
+    const content = host.files.read(`${charmDir}/${path}`);
+    if (content === undefined) throw new SetupError(`The charm is incomplete, it has no ${path}: refresh it`);
+    return content;
+  };
+  const node = `${home}/node`;
+  const nodeDigest = shipped("bin/node.sha256");
+  const script: FileSpec = { path: `${home}/${name}.cjs`, content: shipped(`lib/${name}.cjs`), mode: PUBLIC };
+  const config: FileSpec = { path: `${home}/settings.json`, content: JSON.stringify(settings), mode: PRIVATE };
+  const service = unitFile(unit, {
+    Unit: { Description: description, After: "network.target", StartLimitIntervalSec: 0 },
+    Service: { ExecStart: [node, script.path, config.path], Restart: "always", RestartSec: 1, NoNewPrivileges: "yes" },
+    Install: { WantedBy: "multi-user.target" },
+  });
+  return {
+    unit,
+    files: [script, config, service],
+    settings: nodeDigest,
+    async configure() {
+      const copied = new StoredRecord(host.files, `${RECORDS}/programs/${name}.json`, 1, v.string());
+      if (copied.read() === nodeDigest && host.files.stat(node)) return;
+      copied.remove();
+      host.files.copy(`${charmDir}/bin/node`, node, EXECUTABLE);
+      copied.write(nodeDigest);
+    },
+  };
+}
+
+export const isProgramInstalled = (host: Host, name: string): boolean => host.files.stat(homeOf(name)) !== undefined;
+
+/** Deletes the program's files. Retire its daemon first. */
+export function removeProgram(host: Host, name: string): void {
+  ensureAbsent(host.files, homeOf(name));
+}

@@ -1,0 +1,37 @@
+import * as v from "valibot";
+import { ensureAbsent, ensureFile, PRIVATE } from "./files.ts";
+import type { Files } from "./host.ts";
+
+/**
+ * A small private JSON file, stored as `{"version": n, "data": …}`. A record only saves work or adds safety:
+ * one that is missing, damaged or of another version reads as undefined, and the charm converges without it.
+ */
+export class StoredRecord<T> {
+  constructor(
+    private readonly files: Files,
+    private readonly path: string,
+    private readonly version: number,
+    private readonly schema: v.GenericSchema<unknown, T>,
+  ) {}
+
+  read(): T | undefined {
+    const stored = v.pipe(v.string(), v.parseJson(), v.object({ version: v.literal(this.version), data: this.schema }));
+    const result = v.safeParse(stored, this.files.read(this.path));
+    return result.success ? result.output.data : undefined;
+  }
+
+  write(data: T): void {
+    ensureFile(this.files, {
+      path: this.path,
+      content: JSON.stringify({ version: this.version, data }),
+      mode: PRIVATE,
+    });
+  }
+
+  remove(): void {
+    ensureAbsent(this.files, this.path);
+  }
+}
+
+/** Where the records of what was last applied to this machine are kept. */
+export const RECORDS = "/var/lib/charm-state/machine";

@@ -1,0 +1,39 @@
+import * as v from "valibot";
+import { runTo } from "./command.ts";
+import { ensureFile, PUBLIC } from "./files.ts";
+import type { Host } from "./host.ts";
+import { RECORDS, StoredRecord } from "./record.ts";
+
+export type KernelParameters = Readonly<Record<string, string>>;
+
+/** Sets kernel parameters now and, through /etc/sysctl.d/`name`.conf, at every boot. */
+export async function ensureSysctl(host: Host, name: string, parameters: KernelParameters): Promise<void> {
+  const path = `/etc/sysctl.d/${name}.conf`;
+  const lines = Object.entries(parameters).map(([key, value]) => `${key} = ${value}\n`);
+  const content = lines.sort().join("");
+  const loaded = new StoredRecord(host.files, `${RECORDS}/sysctl/${name}.json`, 1, v.string());
+  if (loaded.read() === content && host.files.read(path) === content) return;
+
+  loaded.remove();
+  ensureFile(host.files, { path, content, mode: PUBLIC });
+  await runTo("set kernel parameters", host, ["sysctl", "-p", path]);
+  loaded.write(content);
+}
+
+/**
+ * Makes parameters read as given inside a container, which may not change them, by mounting files from `directory`
+ * over /proc/sys. Lines in /etc/fstab bring the mounts back at boot.
+ */
+export async function maskKernelParameters(host: Host, directory: string, parameters: KernelParameters): Promise<void> {
+  for (const [key, value] of Object.entries(parameters)) {
+    const [source, target] = [`${directory}/${key}`, `/proc/sys/${key.replaceAll(".", "/")}`];
+    if (host.files.read(target)?.trim() === value) continue;
+
+    ensureFile(host.files, { path: source, content: `${value}\n`, mode: PUBLIC });
+    const fstab = (host.files.read("/etc/fstab") ?? "").replace(/[^\n]$/, "$&\n");
+    if (!fstab.split(/\s+/).includes(target)) {
+      host.files.write("/etc/fstab", `${fstab}${source} ${target} none bind,nofail 0 0\n`, PUBLIC);
+    }
+    await runTo(`mask ${key}`, host, ["mount", "--bind", source, target]);
+  }
+}

@@ -1,0 +1,71 @@
+import { oneLine, runTo } from "./command.ts";
+import { type FileSpec, PUBLIC } from "./files.ts";
+import type { Host } from "./host.ts";
+
+const UNITS = "/etc/systemd/system";
+
+/** A list is a command line, and is quoted so that systemd expands nothing in it. */
+type UnitValue = string | number | readonly string[];
+export type UnitSections = Readonly<Record<string, Readonly<Record<string, UnitValue>>>>;
+
+export function unitFile(unit: string, sections: UnitSections): FileSpec {
+  return { path: `${UNITS}/${unit}`, content: renderUnit(sections), mode: PUBLIC };
+}
+
+export function dropIn(unit: string, name: string, sections: UnitSections): FileSpec {
+  return unitFile(`${unit}.d/${name}.conf`, sections);
+}
+
+/** Keeps systemd from giving up on a daemon whose dependencies are slow to come back. */
+export function alwaysRestart(unit: string): FileSpec {
+  return dropIn(unit, "always-restart", {
+    Unit: { StartLimitIntervalSec: 0 },
+    Service: { Restart: "always", RestartSec: 2 },
+  });
+}
+
+function renderUnit(sections: UnitSections): string {
+  const quote = (word: string) => JSON.stringify(word).replaceAll("$", () => "$$");
+  const render = (value: UnitValue) =>
+    (typeof value === "object" ? value.map(quote).join(" ") : oneLine(`${value}`)).replaceAll("%", "%%");
+  return Object.entries(sections)
+    .map(
+      ([name, values]) =>
+        `[${name}]\n${Object.entries(values)
+          .map(([key, value]) => `${key}=${render(value)}\n`)
+          .join("")}`,
+    )
+    .join("\n");
+}
+
+type Verb = "start" | "restart" | "reload" | "stop" | "enable" | "disable";
+
+export async function systemctl(host: Host, verb: Verb, unit: string): Promise<void> {
+  await runTo(`${verb} ${unit}`, host, ["systemctl", verb, unit], { timeoutMs: 5 * 60_000 });
+}
+
+export async function reloadUnits(host: Host): Promise<void> {
+  await runTo("reload systemd", host, ["systemctl", "daemon-reload"]);
+}
+
+/** `active`, `activating` (which includes waiting to be restarted), `inactive`, `failed` and so on. */
+export async function activeState(host: Host, unit: string): Promise<string> {
+  return (await host.run("systemctl", ["is-active", unit])).stdout.trim();
+}
+
+/** The daemon's own account of why it stopped: its last line that looks like an error, or else its last line. */
+export async function lastWords(host: Host, unit: string): Promise<string> {
+  const { stdout } = await host.run("journalctl", [
+    `_SYSTEMD_UNIT=${unit}`,
+    "--lines=50",
+    "--output=cat",
+    "--no-pager",
+  ]);
+  const lines = stdout.split("\n").filter((line) => line.trim());
+  return oneLine(
+    lines.findLast((line) => /^[EF]\d{4} |\b(error|fatal|panic|emerg)\b/i.test(line)) ?? lines.at(-1) ?? "",
+  );
+}
+
+/** Whether this machine is a container, which shares its kernel's settings with its host. */
+export const isContainer = (host: Host): boolean => host.files.stat("/run/systemd/container") !== undefined;
