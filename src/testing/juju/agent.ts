@@ -1,0 +1,131 @@
+import { commit } from "./commit.ts";
+import { HookContext } from "./context.ts";
+import type { Execution, Outcome, RunRecord } from "./driver.ts";
+import { environment } from "./environment.ts";
+import { JujuError } from "./errors.ts";
+import { powerOff, powerOn } from "./machines.ts";
+import type { Hook, Job, Machine, Unit } from "./state.ts";
+import { callTool } from "./tools/index.ts";
+import type { World } from "./world.ts";
+
+const KILLED = 137;
+const AGENT_LOG = "juju.worker.uniter.operation";
+const MAINTENANCE = new Map([
+  ["stop", "stopping charm software"],
+  ["remove", "cleaning up prior to charm deletion"],
+]);
+
+/** What Juju does by itself before a lifecycle hook that the resolver chose. */
+function prepare(world: World, unit: Unit, hook: Hook): void {
+  const installing = hook.name === "install" && !unit.agent.statusSet;
+  const message = installing ? "installing charm software" : MAINTENANCE.get(hook.name);
+  if (message) unit.status = world.status("maintenance", message);
+  if (hook.name === "upgrade-charm") unit.charm = unit.application.charm;
+}
+
+function tryCommit(context: HookContext): string | undefined {
+  try {
+    commit(context);
+    return undefined;
+  } catch (error) {
+    if (error instanceof JujuError) return `cannot apply changes: ${error.message}`;
+    throw error;
+  }
+}
+
+function finishJob({ task, kind, finish }: Job, outcome: Outcome, exit: number, failure: string | undefined): void {
+  task.results["return-code"] = exit;
+  if (outcome.stdout) task.results.stdout = outcome.stdout;
+  if (outcome.stderr) task.results.stderr = outcome.stderr;
+  // A command that ran has completed, whatever its exit code.
+  task.message = failure ?? (exit === 0 || kind === "exec" ? "" : `exit status ${exit}`);
+  task.status = task.message === "" ? "completed" : "failed";
+  finish();
+}
+
+export function reboot(world: World, machine: Machine): void {
+  powerOff(world, machine, true);
+  if (world.driver.reboot) world.driver.reboot(machine.id);
+  else powerOn(world, machine);
+}
+
+/** Runs one hook, action or command under the machine's lock, which it takes before it returns. */
+export async function runStep(world: World, unit: Unit, step: Hook | Job): Promise<RunRecord> {
+  const { agent, machine } = unit;
+  const [job, hook] = "task" in step ? [step, step.hook] : [undefined, step];
+  const kind = job?.kind ?? "hook";
+  const seq = world.next("run") + 1;
+  const abort = new AbortController();
+  machine.lock = {
+    unit,
+    name: kind === "hook" ? `${hook.name} hook` : `action ${kind === "exec" ? "juju-exec" : hook.name}`,
+    abort,
+  };
+  agent.hasRun = true;
+  if (job) {
+    agent.jobs.shift();
+    job.task.status = "running";
+  } else {
+    agent.retry = undefined;
+    prepare(world, unit, hook);
+  }
+  world.announce();
+
+  const context = new HookContext(world, unit, hook, kind === "action" ? job : undefined);
+  const env = environment(world, unit, kind, hook, seq);
+  let tools = 0;
+  const execution: Execution = {
+    unit: unit.id,
+    machine: machine.id,
+    kind,
+    name: hook.name,
+    charm: unit.charm.description,
+    env,
+    signal: abort.signal,
+    call: (tool, argv, stdin = "", readFile = () => undefined) => {
+      if (abort.signal.aborted || machine.lock?.abort !== abort) {
+        return {
+          code: 1,
+          stdout: "",
+          stderr: `ERROR bad request: expected context id, got "${env.JUJU_CONTEXT_ID}"\n`,
+        };
+      }
+      tools += 1;
+      const result = callTool(context, tool, argv, stdin, readFile);
+      if (context.reboot === "now") abort.abort("the charm asked for a reboot");
+      return result;
+    },
+    output: (stream, line) => {
+      const module = `unit.${unit.name}.${kind === "exec" ? "juju-exec" : hook.name}`;
+      world.log(unit, stream === "stdout" ? "DEBUG" : "WARNING", module, line);
+    },
+  };
+
+  let outcome: Outcome = { code: 1 };
+  let error: string | undefined;
+  try {
+    outcome = await world.driver.run(execution);
+  } catch (cause) {
+    error = `cannot run "${hook.name}": ${cause instanceof Error ? cause.message : cause}`;
+  }
+  const again = context.reboot === "now" && !job && machine.power === "on";
+  const killed = abort.signal.aborted && !again;
+  if (killed) error = `killed: ${abort.signal.reason}`;
+  else if (outcome.code === 0 || again) error = tryCommit(context);
+  const exit = killed ? KILLED : again || outcome.code === 0 ? Number(error !== undefined) : outcome.code;
+
+  machine.lock = undefined;
+  if (kind === "hook" && exit !== 0) {
+    agent.failed = hook;
+    world.log(unit, "ERROR", AGENT_LOG, `hook "${hook.name}" failed: ${error ?? `exit status ${exit}`}`);
+  } else if (again) {
+    agent.retry = hook;
+  } else if (kind === "hook") {
+    hook.handled?.();
+    world.log(unit, "INFO", AGENT_LOG, `ran "${hook.name}" hook (via hook dispatching script: dispatch)`);
+  }
+  if (job) finishJob(job, outcome, exit, error ?? context.actionFailure);
+  if (context.reboot && exit === 0) reboot(world, machine);
+  world.wakeAll(machine.units);
+  return { seq, unit: unit.id, kind, hook: hook.name, exit, tools, ...(error === undefined ? {} : { error }) };
+}

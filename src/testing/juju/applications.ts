@@ -1,0 +1,159 @@
+import type { CharmDescription } from "../../juju/description.ts";
+import { own } from "./data.ts";
+import { JujuError } from "./errors.ts";
+import { elect } from "./leadership.ts";
+import { addMachine } from "./machines.ts";
+import { checkCharm, effectiveConfig, optionOf, parseConfig } from "./metadata.ts";
+import { addPeerRelations } from "./relations.ts";
+import type { Application, Config, Data, Machine, Unit } from "./state.ts";
+import { addMissingStorage, checkStorageCount } from "./storage.ts";
+import type { World } from "./world.ts";
+
+export interface Placement {
+  /** How many; one by default. */
+  readonly units?: number;
+  /** Existing machines for the first units. The rest get new ones. */
+  readonly to?: readonly string[];
+}
+
+export interface DeployOptions extends Placement {
+  /** The charm's own name by default. */
+  readonly name?: string;
+  readonly config?: Config;
+  /** The source of each resource, which `Driver.deliverResource` gets back. */
+  readonly resources?: Data;
+  /** How many instances of each store a unit gets. */
+  readonly storage?: Readonly<Record<string, number>>;
+  /** Another model to deploy in. The application is then addressed as `<model>.<name>`. */
+  readonly model?: string;
+}
+
+export function checkResources(charm: CharmDescription, resources: Data): void {
+  const unknown = Object.keys(resources).find((name) => !own(charm.metadata.resources, name));
+  if (unknown !== undefined) throw new JujuError(`unrecognized resource "${unknown}"`);
+}
+
+/** An application with no units and no relations. */
+export function addApplication(world: World, charm: CharmDescription, options: DeployOptions): Application {
+  const { name = charm.metadata.name, resources = {}, storage = {} } = options;
+  const model = options.model === undefined ? world.defaultModel : world.model(options.model);
+  const id = model === world.defaultModel ? name : `${model.name}.${name}`;
+  if (!/^[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*$/.test(name))
+    throw new JujuError(`invalid application name "${name}"`);
+  if (world.applications.has(id)) throw new JujuError(`cannot add application "${id}": application already exists`);
+  checkCharm(charm);
+  checkResources(charm, resources);
+  for (const [store, count] of Object.entries(storage)) checkStorageCount(charm, store, count);
+  const application: Application = {
+    id,
+    name,
+    model,
+    proxyName: `remote-${world.random.hex(32)}`,
+    charm: { number: 0, description: charm, resources },
+    config: {},
+    configHash: "",
+    storageCounts: storage,
+    units: new Set(),
+    sides: new Set(),
+    secrets: new Set(),
+    secretHooks: new Map(),
+    leaderSettings: { data: {}, version: 1 },
+    leader: undefined,
+    status: undefined,
+    version: "",
+    dying: false,
+  };
+  storeConfig(world, application, parseConfig(charm, options.config ?? {}));
+  world.applications.set(id, application);
+  return application;
+}
+
+export function deploy(world: World, charm: CharmDescription, options: DeployOptions): Application {
+  const { subordinate } = charm.metadata;
+  if (subordinate && (options.units || options.to?.length)) {
+    throw new JujuError("cannot use --num-units or --to with subordinate application");
+  }
+  const machines = subordinate ? [] : place(world, options);
+  const application = addApplication(world, charm, options);
+  addPeerRelations(world, application);
+  for (const machine of machines) addUnit(world, application, machine ?? addMachine(world));
+  return application;
+}
+
+/** The existing machine, if any, of each unit to be added. */
+function place(world: World, { to = [], units = Math.max(1, to.length) }: Placement): (Machine | undefined)[] {
+  if (!Number.isInteger(units) || units < 0) throw new JujuError(`invalid number of units: ${units}`);
+  const machines = to.map((id) => world.machine(id));
+  return Array.from({ length: units }, (_, index) => machines[index]);
+}
+
+export function addUnits(world: World, application: Application, placement: Placement): Unit[] {
+  const refuse = (reason: string) => new JujuError(`cannot add unit to application "${application.id}": ${reason}`);
+  if (application.charm.description.metadata.subordinate) throw refuse("application is a subordinate");
+  if (application.dying) throw refuse("application is not alive");
+  return place(world, placement).map((machine) => addUnit(world, application, machine ?? addMachine(world)));
+}
+
+export function addUnit(
+  world: World,
+  application: Application,
+  machine: Machine,
+  { principal, number = world.next(`unit ${application.id}`) }: { principal?: Unit | undefined; number?: number } = {},
+): Unit {
+  const unit: Unit = {
+    id: `${application.id}/${number}`,
+    name: `${application.name}/${number}`,
+    number,
+    application,
+    machine,
+    principal,
+    subordinates: new Set(),
+    memberships: new Map(),
+    storage: new Map(),
+    secrets: new Set(),
+    secretHooks: new Map(),
+    tracking: new Map(),
+    charm: application.charm,
+    state: {},
+    ports: [],
+    status: world.status("waiting", "waiting for machine"),
+    version: "",
+    life: "alive",
+    agent: {
+      phase: "new",
+      hasRun: false,
+      statusSet: false,
+      leader: false,
+      leaderSettings: 0,
+      config: undefined,
+      rebooted: false,
+      chained: undefined,
+      failed: undefined,
+      retry: undefined,
+      commitFault: undefined,
+      jobs: [],
+    },
+  };
+  world.units.set(unit.id, unit);
+  application.units.add(unit);
+  machine.units.add(unit);
+  principal?.subordinates.add(unit);
+  addMissingStorage(world, unit, application.storageCounts);
+  if (machine.power === "on") elect(world, application);
+  world.wake(unit);
+  return unit;
+}
+
+export function storeConfig(world: World, application: Application, config: Config): void {
+  application.config = config;
+  const entries = Object.entries(effectiveConfig(application.charm.description, config));
+  application.configHash = JSON.stringify(entries.sort(([left], [right]) => (left < right ? -1 : 1)));
+  world.wakeAll(application.units);
+}
+
+export function configure(world: World, application: Application, values: Config, reset: readonly string[]): void {
+  const { description } = application.charm;
+  for (const name of reset) optionOf(description, name);
+  const kept = Object.entries(application.config).filter(([name]) => !reset.includes(name));
+  storeConfig(world, application, { ...Object.fromEntries(kept), ...parseConfig(description, values) });
+}

@@ -1,0 +1,221 @@
+import type { CharmDescription } from "../../juju/description.ts";
+import { reboot, runStep } from "./agent.ts";
+import { addUnits, configure, type DeployOptions, deploy, type Placement } from "./applications.ts";
+import { encoded } from "./data.ts";
+import type { ControllerOptions, Driver, MachineSpec, RunRecord, Task } from "./driver.ts";
+import { JujuError } from "./errors.ts";
+import { enqueue, type FireOptions, hookNamed, newJob } from "./jobs.ts";
+import { elect, giveLease } from "./leadership.ts";
+import { addMachine, powerOff, powerOn, setAddresses } from "./machines.ts";
+import { attachResource, type RefreshOptions, refresh } from "./refresh.ts";
+import { findRelation, integrate } from "./relations.ts";
+import { destroyApplication, destroyRelation, destroyUnit } from "./removal.ts";
+import { nextSteps } from "./resolver.ts";
+import { checkSecretTimers, newSecret, storeSecret, updateSecret, userSecret } from "./secrets.ts";
+import type { Config, Data, Hook, Job, Unit } from "./state.ts";
+import { addStorage, detachStorage } from "./storage.ts";
+import { relationView, Views } from "./views.ts";
+import { World } from "./world.ts";
+
+interface Force {
+  readonly force?: boolean;
+}
+
+/**
+ * An in-memory Juju controller and its unit agents. Operations change the model at once, or throw `JujuError` and
+ * change nothing. Hooks run only when the driver calls `start`.
+ */
+export class Controller {
+  readonly view: Views;
+  readonly #world: World;
+
+  constructor(driver: Driver, options: ControllerOptions = {}) {
+    this.#world = new World(driver, options);
+    this.view = new Views(this.#world);
+  }
+
+  /**
+   * Starts the next hook, action or command of a random unit, or of the given one, and locks its machine.
+   * Returns undefined if nothing can start now. Call it again without waiting to keep many machines busy.
+   */
+  start(unit?: string): Promise<RunRecord> | undefined {
+    const world = this.#world;
+    const next = this.#next(unit === undefined ? undefined : world.unit(unit));
+    const step = next && world.random.pick(next.steps);
+    return step && runStep(world, next.unit, step);
+  }
+
+  /** Whether nothing is running or can start. Units in error, and machines that are not on, may still have work. */
+  isIdle(): boolean {
+    return !this.#next(undefined) && ![...this.#world.machines.values()].some(({ lock }) => lock);
+  }
+
+  /** Calls `listener` soon after anything changes, once for many changes. Returns what unsubscribes it. */
+  onChange(listener: () => void): () => void {
+    this.#world.listeners.add(listener);
+    return () => this.#world.listeners.delete(listener);
+  }
+
+  #next(only: Unit | undefined): { unit: Unit; steps: (Hook | Job)[] } | undefined {
+    const world = this.#world;
+    const pick = () => world.random.pick(world.awake);
+    for (let unit = only ?? pick(); unit; unit = only ? undefined : pick()) {
+      // A unit whose machine is busy or off is woken again when that changes.
+      world.rest(unit);
+      const steps = unit.machine.power === "on" && !unit.machine.lock ? nextSteps(world, unit) : [];
+      if (steps.length === 0) continue;
+      world.keepAwake(unit);
+      return { unit, steps };
+    }
+    return undefined;
+  }
+
+  /** Returns the application's id. */
+  deploy(charm: CharmDescription, options: DeployOptions = {}): string {
+    return deploy(this.#world, charm, options).id;
+  }
+
+  addUnits(application: string, placement: Placement = {}): string[] {
+    return addUnits(this.#world, this.#world.application(application), placement).map(({ id }) => id);
+  }
+
+  /** A forced unit goes at once, and runs no more hooks. */
+  removeUnit(id: string, { force }: Force = {}): void {
+    const unit = this.#world.unit(id);
+    if (unit.principal) throw new JujuError(`unit "${id}" is a subordinate, to remove use remove-relation`);
+    destroyUnit(this.#world, unit, force);
+  }
+
+  removeApplication(id: string, { force }: Force = {}): void {
+    destroyApplication(this.#world, this.#world.application(id), force);
+  }
+
+  /** Returns the relation's id. Across models the provider makes the offer, unless `offeredBy` names the other. */
+  integrate(first: string, second: string, { offeredBy }: { readonly offeredBy?: string } = {}): number {
+    return relationView(integrate(this.#world, first, second, offeredBy)).id;
+  }
+
+  removeRelation(first: string, second: string, { force }: Force = {}): void {
+    destroyRelation(this.#world, findRelation(this.#world, first, second), force);
+  }
+
+  configure(application: string, values: Config, { reset = [] }: { readonly reset?: readonly string[] } = {}): void {
+    configure(this.#world, this.#world.application(application), values, reset);
+  }
+
+  refresh(application: string, charm: CharmDescription, options: RefreshOptions = {}): void {
+    refresh(this.#world, this.#world.application(application), charm, options);
+  }
+
+  attachResource(application: string, name: string, source: string): void {
+    attachResource(this.#world, this.#world.application(application), name, source);
+  }
+
+  addStorage(unit: string, name: string, count = 1): string[] {
+    return addStorage(this.#world, this.#world.unit(unit), name, count);
+  }
+
+  detachStorage(id: string): void {
+    detachStorage(this.#world, id);
+  }
+
+  /** Adds a user's secret, and returns its URI. */
+  addSecret(content: Data): string {
+    const secret = newSecret(this.#world, this.#world.defaultModel, undefined);
+    storeSecret(this.#world, secret);
+    updateSecret(this.#world, secret, {}, encoded(content));
+    return `secret:${secret.id}`;
+  }
+
+  updateSecret(uri: string, content: Data): void {
+    updateSecret(this.#world, userSecret(this.#world, uri), {}, encoded(content));
+  }
+
+  grantSecret(uri: string, application: string): void {
+    userSecret(this.#world, uri).grants.set(this.#world.application(application), undefined);
+  }
+
+  runAction(unit: string, name: string, params: Readonly<Record<string, unknown>> = {}): Task {
+    return this.#enqueue(this.#world.unit(unit), "action", { name }, params);
+  }
+
+  exec(unit: string, command: string): Task {
+    return this.#enqueue(this.#world.unit(unit), "exec", { name: command });
+  }
+
+  /** Runs a hook out of turn, once the unit has nothing else to do. If it fails, the unit is in error. */
+  fire(id: string, hook: string, options: FireOptions = {}): Task {
+    const unit = this.#world.unit(id);
+    if (unit.agent.failed) throw new JujuError(`unit "${unit.id}" is in an error state`);
+    return this.#enqueue(unit, "hook", hookNamed(this.#world, unit, hook, options));
+  }
+
+  #enqueue(unit: Unit, kind: Job["kind"], hook: Hook, params: Job["params"] = {}): Task {
+    return enqueue(this.#world, unit, newJob(this.#world, unit, kind, hook, params));
+  }
+
+  /** Juju's timers go off: `update-status` for every started unit, and the hooks of secrets whose time has come. */
+  updateStatus(): void {
+    checkSecretTimers(this.#world);
+    for (const unit of this.#world.units.values()) {
+      const { phase, failed, jobs } = unit.agent;
+      if (phase !== "started" || failed || jobs.some(({ hook }) => hook.name === "update-status")) continue;
+      this.#enqueue(unit, "hook", { name: "update-status" });
+    }
+  }
+
+  /** Retries a failed hook, or skips it. Juju's automatic retries are a driver calling this after a delay. */
+  resolved(id: string, { retry = true }: { readonly retry?: boolean } = {}): void {
+    const unit = this.#world.unit(id);
+    const { failed } = unit.agent;
+    if (!failed) throw new JujuError(`unit "${unit.id}" is not in an error state`);
+    unit.agent.failed = undefined;
+    if (retry) unit.agent.retry = failed;
+    else failed.handled?.();
+    this.#world.wake(unit);
+  }
+
+  /** Rejects the unit's next commit. Juju 3.6 applies secrets outside the transaction, so they may survive. */
+  failNextCommit(unit: string, { keepSecrets }: { readonly keepSecrets?: boolean } = {}): void {
+    this.#world.unit(unit).agent.commitFault = keepSecrets ? "after-secrets" : "everything";
+  }
+
+  /** Moves the lease, even while the old leader runs a hook. */
+  setLeader(id: string): void {
+    const unit = this.#world.unit(id);
+    giveLease(this.#world, unit.application, unit);
+  }
+
+  /** Leaves an application leaderless, until `elect`, `setLeader`, or an agent that starts claims the lease. */
+  expireLease(application: string): void {
+    giveLease(this.#world, this.#world.application(application), undefined);
+  }
+
+  /** Gives a free lease to a random running unit. */
+  elect(application: string): void {
+    elect(this.#world, this.#world.application(application));
+  }
+
+  /** Returns the machine's id. */
+  addMachine(spec: MachineSpec = {}): string {
+    return addMachine(this.#world, spec).id;
+  }
+
+  setAddresses(machine: string, addresses: readonly string[]): void {
+    setAddresses(this.#world, this.#world.machine(machine), addresses);
+  }
+
+  /** Kills the running hook, which counts as failed. The machine's leaders lose their leases. */
+  powerOff(machine: string): void {
+    powerOff(this.#world, this.#world.machine(machine), false);
+  }
+
+  powerOn(machine: string): void {
+    powerOn(this.#world, this.#world.machine(machine));
+  }
+
+  /** Off and on again, too quickly for a lease to expire. */
+  reboot(machine: string): void {
+    reboot(this.#world, this.#world.machine(machine));
+  }
+}

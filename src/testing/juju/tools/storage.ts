@@ -1,0 +1,40 @@
+import { JujuError, UsageError } from "../errors.ts";
+import { storageName } from "../storage.ts";
+import { select, type Tool } from "./tool.ts";
+
+export const storageTools: Record<string, Tool> = {
+  "storage-list": {
+    format: "smart",
+    maxArguments: 1,
+    run(context, { args: [name] }) {
+      const all = context.once("storage", () => [...context.unit.storage.values()]);
+      return all.filter((storage) => !name || storageName(storage) === name).map(({ id }) => id);
+    },
+  },
+
+  "storage-get": {
+    format: "smart",
+    options: ["s"],
+    maxArguments: 1,
+    run({ unit, hook }, call) {
+      const id = call.option("s") ?? hook.storage?.id;
+      if (id === undefined) throw new UsageError("no storage instance specified");
+      const storage = unit.storage.get(id);
+      if (!storage) throw new UsageError(`invalid value "${id}" for option -s: storage not found`);
+      const value = select({ kind: storage.kind, location: storage.location }, call.args[0]);
+      if (value === null) throw new JujuError(`invalid storage attribute "${call.args[0]}"`);
+      return value;
+    },
+  },
+
+  "storage-add": {
+    run({ addedStorage }, call) {
+      call.required(0, "storage add requires a storage directive");
+      for (const directive of call.args) {
+        const [name = "", count = "1"] = directive.split("=");
+        if (!/^[1-9]\d*$/.test(count)) throw new UsageError(`only count can be specified for "${name}"`);
+        addedStorage.set(name, (addedStorage.get(name) ?? 0) + Number(count));
+      }
+    },
+  },
+};
