@@ -1,0 +1,38 @@
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { rootProjectFiles } from "./charmcraft.ts";
+import { type CompileOptions, compileCharm } from "./compile.ts";
+import { PackError } from "./errors.ts";
+import { type CharmFile, writeTree } from "./files.ts";
+import { layout } from "./layout.ts";
+import { referencePage } from "./reference.ts";
+
+// What is particular to this project's own charms. The rest of the packer takes any charm's folder.
+
+const ROOT_CHARM = "kubernetes-control-plane";
+
+export const shippingRules: CompileOptions = {
+  forbidden: ["src/testing", "src/pack", "lab"].map((folder) => join(layout.root, folder)),
+};
+
+/** The folders of the named charms, or of all if none is named. */
+export async function charmFolders(names: readonly string[] = []): Promise<string[]> {
+  const entries = await readdir(layout.charms, { withFileTypes: true });
+  const known = entries.flatMap((entry) => (entry.isDirectory() ? entry.name : [])).sort();
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new PackError(`There is no charm "${unknown}". The charms are ${known.join(", ")}.`);
+  return known.filter((name) => names.length === 0 || names.includes(name)).map((name) => join(layout.charms, name));
+}
+
+/** The committed files that derive from the charms' declarations. */
+export async function generatedFiles(): Promise<CharmFile[]> {
+  const charms = await Promise.all((await charmFolders()).map((folder) => compileCharm(folder, shippingRules)));
+  return charms.flatMap(({ description }) => [
+    { path: `docs/reference/${description.metadata.name}.md`, content: referencePage(description) },
+    ...(description.metadata.name === ROOT_CHARM ? rootProjectFiles(description) : []),
+  ]);
+}
+
+export async function generate(): Promise<void> {
+  await writeTree(layout.root, await generatedFiles());
+}

@@ -1,0 +1,2 @@
+config:
+  security.nesting: "true"

@@ -1,0 +1,6 @@
+console.log("greeting.ts was evaluated");
+
+export function greetingFor(who: string): string {
+  if (who === "") throw new Error("nobody to greet");
+  return `Hello, ${who}`;
+}

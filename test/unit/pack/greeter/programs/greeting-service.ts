@@ -1,0 +1,3 @@
+import { greetingFor } from "../greeting.ts";
+
+console.log(greetingFor("service"));
