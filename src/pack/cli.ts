@@ -31,8 +31,7 @@ async function build(names: string[], flags: BuildFlags): Promise<void> {
   const runtime = await chooseRuntime(flags);
   for (const warning of runtime.warnings) console.error(`warning: ${warning}`);
   const packer = await Packer.create({ runtime });
-  for (const folder of folders) {
-    const charm = await packer.pack(folder, layout.dist, shippingRules);
+  for (const charm of await Promise.all(folders.map((folder) => packer.pack(folder, layout.dist, shippingRules)))) {
     await writeCharmcraftFolder(charm, join(layout.dist, basename(charm.archive, ".charm")));
     console.log(`Packed ${relative(".", charm.archive)} (Node ${runtime.version}, ${runtime.architecture})`);
   }
@@ -59,5 +58,6 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof PackError)) throw error;
-  program.error(`error: ${error.message}`);
+  console.error(`error: ${error.message}`);
+  process.exitCode = 1;
 }
