@@ -1,0 +1,40 @@
+import { randomBytes } from "node:crypto";
+import { chmodSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Machine } from "./machine.ts";
+import { PLAIN_FOLDERS } from "./power.ts";
+import { identityFiles, type MachineSpec, parseSpec } from "./spec.ts";
+import { type LabRecord, machineDir, machineFile, readMachines, writeRecord } from "./state.ts";
+
+/** Makes a machine that is powered off. Synchronous, so that calls made together cannot take the same address. */
+export function createDisk(lab: LabRecord, spec: MachineSpec): Machine {
+  const record = parseSpec(spec, readMachines());
+  for (const { source } of record.binds) {
+    const isFolder = statSync(source, { throwIfNoEntry: false })?.isDirectory();
+    if (!isFolder) throw new Error(`Cannot bind ${source}: it is not a folder.`);
+  }
+
+  const folder = machineDir(record.name);
+  // Without a record, this is what an interrupted creation or destruction left.
+  rmSync(folder, { recursive: true, force: true });
+  for (const part of ["upper", "work", "root", ...Object.keys(PLAIN_FOLDERS)]) makePublicFolder(join(folder, part));
+  for (const [path, content] of Object.entries(identityFiles(record, randomBytes(16).toString("hex"), spec.ubuntu))) {
+    writePublicFile(join(folder, "upper", path), content);
+  }
+  writeRecord(machineFile(record.name), record);
+  return new Machine(lab, record);
+}
+
+/** A layer's modes become the machine's, so the caller's umask must not reach them. */
+export function writePublicFile(file: string, content: string): void {
+  makePublicFolder(dirname(file));
+  writeFileSync(file, content);
+  chmodSync(file, 0o644);
+}
+
+function makePublicFolder(folder: string): void {
+  if (statSync(folder, { throwIfNoEntry: false })) return;
+  makePublicFolder(dirname(folder));
+  mkdirSync(folder);
+  chmodSync(folder, 0o755);
+}

@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { buffer, text } from "node:stream/consumers";
+import { runTool, SYSTEM_PATH } from "../supplies/tools.ts";
+import { parseStarts, queryStarts, type ServiceStart } from "./journal.ts";
+import { boot, cutPower, findInit, inMachine, SHARED_DIR } from "./power.ts";
+import { type RunningCommand, startCommand } from "./processes.ts";
+import { type LabRecord, type MachineRecord, machineDir, machineFile } from "./state.ts";
+
+/** root's environment on an Ubuntu server. */
+export const MACHINE_ENV = { PATH: `${SYSTEM_PATH}:/snap/bin`, HOME: "/root", LANG: "C.UTF-8" } as const;
+
+const BOOT_TIMEOUT = "120s";
+
+export interface CommandOptions {
+  /** The whole environment; nothing is added. By default, `MACHINE_ENV`. */
+  readonly env?: Record<string, string>;
+  /** A folder in the machine. By default, its root. */
+  readonly cwd?: string;
+}
+
+export interface CommandResult {
+  readonly exitCode: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** A handle on a machine. It holds no state, so any process may make one. */
+export class Machine {
+  readonly name: string;
+  readonly hostname: string;
+  readonly addresses: readonly string[];
+  /** The host's side of the machine's `SHARED_DIR`: files and Unix sockets, usable whether it is on or off. */
+  readonly sharedDir: string;
+
+  readonly #lab: LabRecord;
+  readonly #record: MachineRecord;
+
+  constructor(lab: LabRecord, record: MachineRecord) {
+    this.#lab = lab;
+    this.#record = record;
+    this.name = record.name;
+    this.hostname = record.hostname;
+    this.addresses = record.addresses;
+    this.sharedDir = join(machineDir(record.name), "shared");
+  }
+
+  isRunning(): boolean {
+    return findInit(this.name) !== undefined;
+  }
+
+  /** Boots from the same disk, unless it is running, and waits until systemd has started what is enabled. */
+  async powerOn(): Promise<void> {
+    if (!this.isRunning()) {
+      await this.powerOff();
+      await boot(this.#lab, this.#record);
+    }
+    const { stdout, stderr } = await this.exec(["timeout", BOOT_TIMEOUT, "systemctl", "is-system-running", "--wait"]);
+    if (!["running", "degraded"].includes(stdout.trim())) {
+      throw new Error(`Machine ${this.name} did not finish booting: ${(stdout + stderr).trim() || "timed out"}`);
+    }
+  }
+
+  /** Pulls the cable, then kills every process. Nothing gets to shut down. */
+  powerOff(): Promise<void> {
+    return cutPower(this.#lab, this.name);
+  }
+
+  async destroy(): Promise<void> {
+    await this.powerOff();
+    rmSync(machineFile(this.name), { force: true });
+    await runTool(["rm", "-rf", "--one-file-system", machineDir(this.name)]);
+  }
+
+  /** Starts a command as root. The caller ends its stdin and reads its output. Throws if the machine is off. */
+  spawn(argv: readonly string[], { env = MACHINE_ENV, cwd = "/" }: CommandOptions = {}): RunningCommand {
+    return startCommand(inMachine(this.name, argv, env, cwd));
+  }
+
+  /** Runs a command to its end, whatever its exit status. */
+  async exec(
+    argv: readonly string[],
+    options: CommandOptions & { readonly stdin?: string | Uint8Array } = {},
+  ): Promise<CommandResult> {
+    const command = this.spawn(argv, options);
+    command.stdin.end(options.stdin);
+    const [exitCode, stdout, stderr] = await Promise.all([command.exited, text(command.stdout), text(command.stderr)]);
+    return { exitCode, stdout, stderr };
+  }
+
+  /** Runs a command that must succeed, and returns its output. */
+  async run(argv: readonly string[], options: CommandOptions = {}): Promise<string> {
+    return (await this.#output(argv, options)).toString();
+  }
+
+  readFile(path: string): Promise<Buffer> {
+    return this.#output(["cat", "--", path]);
+  }
+
+  /** Copies a host file or folder to `target`, in place of what is there. Under `SHARED_DIR` that takes one copy. */
+  async copyIn(source: string, target: string): Promise<void> {
+    const staged = `.incoming-${randomUUID()}`;
+    const replace = 'mkdir -p -- "$(dirname -- "$2")" && rm -rf --one-file-system -- "$2" && mv -T -- "$1" "$2"';
+    try {
+      await runTool(["cp", "-RH", "--preserve=mode", "--reflink=auto", resolve(source), join(this.sharedDir, staged)]);
+      await this.run(["sh", "-c", replace, "sh", join(SHARED_DIR, staged), target]);
+    } finally {
+      rmSync(join(this.sharedDir, staged), { recursive: true, force: true });
+    }
+  }
+
+  /**
+   * The services that systemd started or restarted between two readings of `Date.now()`, oldest first. This reads the
+   * journal, which outlasts a power cycle, so it can be asked long afterwards.
+   */
+  async serviceStarts(since: number, until = Date.now()): Promise<ServiceStart[]> {
+    return parseStarts(await this.run(queryStarts(since)), since, until);
+  }
+
+  async #output(argv: readonly string[], options?: CommandOptions): Promise<Buffer> {
+    const command = this.spawn(argv, options);
+    command.stdin.end();
+    const [exitCode, stdout, stderr] = await Promise.all([
+      command.exited,
+      buffer(command.stdout),
+      text(command.stderr),
+    ]);
+    if (exitCode !== 0) throw new Error(`${argv[0]} exited ${exitCode} on machine ${this.name}: ${stderr.trim()}`);
+    return stdout;
+  }
+}

@@ -1,0 +1,64 @@
+import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { runTool, SYSTEM_PATH } from "../supplies/tools.ts";
+import { CGROUP_ROOT, type Hierarchy, hierarchies, trackingHierarchy, words } from "./cgroups.ts";
+
+const TOOLS = ["apt-get", "dpkg-deb", "tar", "bash", "chroot", "mount", "unshare", "nsenter", "setpriv", "pivot_root"];
+
+/** The controllers without which kubelet does not start. */
+const CONTROLLERS = { v1: ["cpu", "cpuacct", "cpuset", "memory", "pids"], v2: ["cpu", "cpuset", "memory", "pids"] };
+
+export function requireRoot(): void {
+  if (process.platform !== "linux") throw new Error("The lab needs Linux.");
+  if (process.geteuid?.() !== 0) throw new Error("The lab needs root: run it with sudo.");
+}
+
+/** Throws one line that names what this host lacks. It changes nothing. */
+export async function checkHost(): Promise<void> {
+  requireRoot();
+  const tool = TOOLS.find((name) => !SYSTEM_PATH.split(":").some((folder) => existsSync(join(folder, name))));
+  if (tool) throw new Error(`The lab needs a Debian or Ubuntu host with ${tool}.`);
+
+  const namespaces = ["--mount", "--net", "--pid", "--uts", "--ipc", "--cgroup", "--fork"];
+  await runTool(["unshare", ...namespaces, "true"]).catch(() => {
+    throw new Error("The lab needs to create namespaces, which this host forbids. Is it an unprivileged container?");
+  });
+
+  const problem = cgroupProblem(hierarchies(), words(join(CGROUP_ROOT, "cgroup.subtree_control")));
+  if (problem) throw new Error(problem);
+
+  try {
+    closeSync(openSync("/dev/fuse", "r+"));
+  } catch {
+    throw new Error("The lab needs /dev/fuse, to mount snaps: try 'modprobe fuse'.");
+  }
+
+  // Asking for an overlay, even a malformed one, makes the kernel load the module if it has one.
+  await runTool(["unshare", "--mount", "mount", "-t", "overlay", "overlay", "/proc"]).catch(() => {});
+  if (!/\toverlay$/m.test(readFileSync("/proc/filesystems", "utf8"))) {
+    throw new Error("The lab needs a kernel with overlayfs.");
+  }
+  if (!existsSync("/proc/sys/net/ipv6")) throw new Error("The lab needs a kernel with IPv6.");
+}
+
+/** Needs the system's `ip`, as the host may have none. */
+export async function checkNetworking(system: string): Promise<void> {
+  for (const type of ["bridge", "veth"]) {
+    await runTool(["unshare", "--net", "chroot", system, "/bin/ip", "link", "add", "type", type]).catch(() => {
+      throw new Error(`The lab needs a kernel with ${type} network devices.`);
+    });
+  }
+}
+
+/** `delegated` is what the root of a cgroup v2 host hands to its children. */
+export function cgroupProblem(all: readonly Hierarchy[], delegated: readonly string[]): string | undefined {
+  if (!trackingHierarchy(all)) return `The lab needs cgroup v2, or systemd's cgroup v1 hierarchy, in ${CGROUP_ROOT}.`;
+  if (all.some(({ mountPoint }) => mountPoint === CGROUP_ROOT)) {
+    const missing = CONTROLLERS.v2.filter((controller) => !delegated.includes(controller));
+    if (missing.length === 0) return undefined;
+    const cure = `echo ${missing.map((name) => `+${name}`).join(" ")} >${CGROUP_ROOT}/cgroup.subtree_control`;
+    return `The lab needs more cgroup controllers, and does not change the host itself: as root, run '${cure}'.`;
+  }
+  const missing = CONTROLLERS.v1.filter((controller) => !all.some(({ options }) => options.includes(controller)));
+  return missing.length > 0 ? `The lab needs these cgroup controllers mounted: ${missing.join(", ")}.` : undefined;
+}

@@ -1,0 +1,69 @@
+/** Everything that goes into machines, fetched and built on first use and cached in /var/cache/ck-lab. */
+import { basename, join } from "node:path";
+import { renderCatalogue } from "./catalogue.ts";
+import { IMAGES_DIR, provideImages } from "./images.ts";
+import { provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
+import { provideSystem } from "./system.ts";
+import type { Progress } from "./tools.ts";
+
+export { IMAGES, IMAGES_DIR } from "./images.ts";
+export type { Progress } from "./tools.ts";
+
+const DEFAULT_KUBERNETES = "1.34";
+
+export interface SupplyOptions {
+  /** The folder that holds lab/guest. */
+  readonly projectRoot: string;
+  /** The minor versions that the snap store offers; the newest is also `latest`. By default, 1.34 alone. */
+  readonly kubernetes?: readonly string[];
+  /** Called only for work that is not cached. */
+  readonly progress?: Progress;
+}
+
+/** What `startLab` needs. Paths are the host's. */
+export interface Supplies {
+  readonly guest: string;
+  readonly system: string;
+  readonly kubectl: string;
+  /** The cached folders that every machine sees, read-only. */
+  readonly folders: readonly { readonly source: string; readonly target: string }[];
+  /** The snap store's table of releases. */
+  readonly catalogue: string;
+  /** Differs whenever the core and base snaps do. */
+  readonly foundation: string;
+}
+
+export async function provideSupplies(options: SupplyOptions): Promise<Supplies> {
+  const { projectRoot, kubernetes = [DEFAULT_KUBERNETES], progress = () => {} } = options;
+  const guest = join(projectRoot, "lab/guest");
+  const minors = [...new Set(kubernetes)].sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+  const [newest = DEFAULT_KUBERNETES, ...older] = minors;
+
+  const system = await provideSystem(guest, progress);
+  const toolbox = { guest, root: system.root };
+  const systemSnaps = await provideSystemSnaps(system, guest, progress);
+  const newestSnaps = await provideKubernetesSnaps(newest, toolbox, progress);
+  const shelves = [systemSnaps, newestSnaps];
+  for (const minor of older) shelves.push(await provideKubernetesSnaps(minor, toolbox, progress));
+
+  return {
+    guest,
+    system: system.root,
+    kubectl: join(newestSnaps.folder, "kubectl"),
+    folders: [
+      { source: system.aptRepository, target: "/opt/lab/apt" },
+      { source: await provideImages(system), target: IMAGES_DIR },
+      ...shelves.map((shelf) => ({ source: shelf.folder, target: placeInMachine(shelf) })),
+    ],
+    catalogue: renderCatalogue(
+      shelves.flatMap((shelf) =>
+        shelf.releases.map((release) => ({ ...release, file: join(placeInMachine(shelf), release.file) })),
+      ),
+    ),
+    foundation: systemSnaps.folder,
+  };
+}
+
+function placeInMachine(shelf: Shelf): string {
+  return join("/opt/lab/store", basename(shelf.folder));
+}
