@@ -16,7 +16,7 @@ esac
 root=$(CDPATH='' cd "$(dirname "$0")" && pwd)
 if ! node "$root/src/pack/is-installed.mjs" "$root"; then
   command -v npm >/dev/null || fail "The dependencies need installing, and there is no npm on PATH."
-  (cd "$root" && npm ci --include=dev --no-audit --no-fund >&2)
+  (cd "$root" && npm ci --include=dev --ignore-scripts --no-audit --no-fund >&2)
 fi
 
 exec "$root/node_modules/.bin/tsx" "$root/src/pack/cli.ts" build "$@"
