@@ -34,7 +34,12 @@ export function checkResources(charm: CharmDescription, resources: Data): void {
 }
 
 /** An application with no units and no relations. */
-export function addApplication(world: World, charm: CharmDescription, options: DeployOptions): Application {
+export function addApplication(
+  world: World,
+  charm: CharmDescription,
+  options: DeployOptions,
+  proxyName = `remote-${world.random.hex(32)}`,
+): Application {
   const { name = charm.metadata.name, resources = {}, storage = {} } = options;
   const model = options.model === undefined ? world.defaultModel : world.model(options.model);
   const id = model === world.defaultModel ? name : `${model.name}.${name}`;
@@ -48,7 +53,7 @@ export function addApplication(world: World, charm: CharmDescription, options: D
     id,
     name,
     model,
-    proxyName: `remote-${world.random.hex(32)}`,
+    proxyName,
     charm: { number: 0, description: charm, resources },
     config: {},
     configHash: "",

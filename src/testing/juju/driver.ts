@@ -97,5 +97,7 @@ export interface ControllerOptions {
   readonly version?: string;
   /** The default model's name. */
   readonly model?: string;
+  /** The default model's UUID, which otherwise follows from the seed. */
+  readonly uuid?: string;
   readonly now?: () => Date;
 }

@@ -24,13 +24,13 @@ export function parseUri(uri: string): { id: string; model: string | undefined }
   return id === undefined ? undefined : { id, model };
 }
 
+function unusedId(world: World): string {
+  const id = world.random.text("0123456789abcdefghijklmnopqrstuv", 20);
+  return world.secrets.has(id) ? unusedId(world) : id;
+}
+
 /** A secret that is not stored yet. */
-export function newSecret(
-  world: World,
-  model: Model,
-  owner: Secret["owner"],
-  id = world.random.text("0123456789abcdefghijklmnopqrstuv", 20),
-): Secret {
+export function newSecret(world: World, model: Model, owner: Secret["owner"], id = unusedId(world)): Secret {
   const collections = {
     revisions: new Map(),
     grants: new Map(),

@@ -36,12 +36,15 @@ export class World {
     }
     this.isJuju4 = this.version.startsWith("4.");
     this.now = options.now ?? (() => new Date());
-    this.defaultModel = this.model(options.model ?? "test");
+    this.defaultModel = this.model(options.model ?? "test", options.uuid);
   }
 
-  model(name: string): Model {
+  model(name: string, uuid?: string): Model {
     const hex = (length: number) => this.random.hex(length);
-    const model = this.#models.get(name) ?? { name, uuid: `${hex(8)}-${hex(4)}-4${hex(3)}-8${hex(3)}-${hex(12)}` };
+    const model = this.#models.get(name) ?? {
+      name,
+      uuid: uuid ?? `${hex(8)}-${hex(4)}-4${hex(3)}-8${hex(3)}-${hex(12)}`,
+    };
     this.#models.set(name, model);
     return model;
   }

@@ -1,0 +1,165 @@
+import { posix } from "node:path";
+import type { Clock, FileInfo, Files } from "../../machine/host.ts";
+
+type Attributes = Omit<FileInfo, "kind" | "size">;
+type Directory = Attributes & { readonly kind: "directory"; readonly entries: Map<string, Entry> };
+/** Files and links are replaced and never changed, so copies can share them. */
+type Entry = Directory | (Attributes & { readonly kind: "file" | "link"; readonly content: string });
+
+const MOST_LINKS = 40;
+
+function failure(code: string, path: string): Error {
+  return Object.assign(new Error(`${code}: ${path}`), { code, path });
+}
+
+function duplicate<T extends Entry>(entry: T): T {
+  if (entry.kind !== "directory") return entry;
+  return { ...entry, entries: new Map([...entry.entries].map(([name, each]) => [name, duplicate(each)])) };
+}
+
+/** A file system in memory. */
+export class FakeFiles implements Files {
+  readonly #clock: Clock;
+  readonly #root: Directory;
+
+  /** Starts empty, or as a copy of `original` that shares its contents. */
+  constructor(clock: Clock, original?: FakeFiles) {
+    this.#clock = clock;
+    this.#root = original ? duplicate(original.#root) : this.#directory();
+  }
+
+  #attributes(mode: number): Attributes {
+    return { mode, uid: 0, gid: 0, modifiedMs: this.#clock.now().getTime() };
+  }
+
+  #directory(): Directory {
+    return { kind: "directory", entries: new Map(), ...this.#attributes(0o755) };
+  }
+
+  /** The directory that holds a path, and its name there. Links before the last name are always followed. */
+  #locate(path: string, mode: "follow" | "last" | "create", links = 0): { parent?: Directory; name: string } {
+    if (!path.startsWith("/")) throw new Error(`"${path}" is not an absolute path`);
+    if (links > MOST_LINKS) throw failure("ELOOP", path);
+    const names = (path.includes("/.") ? posix.normalize(path) : path).split("/").filter(Boolean);
+    let parent = this.#root;
+    for (const [index, name] of names.entries()) {
+      const isLast = index === names.length - 1;
+      let entry = parent.entries.get(name);
+      if (entry?.kind === "link" && (!isLast || mode === "follow")) {
+        const target = posix.resolve("/", ...names.slice(0, index), entry.content, ...names.slice(index + 1));
+        return this.#locate(target, mode, links + 1);
+      }
+      if (isLast) return { parent, name };
+      if (!entry && mode === "create") {
+        entry = this.#directory();
+        parent.entries.set(name, entry);
+      }
+      if (entry?.kind !== "directory") return { name };
+      parent = entry;
+    }
+    return { name: "" };
+  }
+
+  #find(path: string, mode: "follow" | "last" = "follow"): Entry | undefined {
+    const { parent, name } = this.#locate(path, mode);
+    return name === "" ? this.#root : parent?.entries.get(name);
+  }
+
+  #existing(path: string, mode: "follow" | "last" = "follow"): Entry {
+    const entry = this.#find(path, mode);
+    if (!entry) throw failure("ENOENT", path);
+    return entry;
+  }
+
+  #put(path: string, entry: Entry): void {
+    const { parent, name } = this.#locate(path, "create");
+    if (!parent) throw failure("ENOTDIR", path);
+    if (entry.kind !== "directory" && parent.entries.get(name)?.kind === "directory") throw failure("EISDIR", path);
+    parent.entries.set(name, entry);
+  }
+
+  read(path: string): string | undefined {
+    const entry = this.#find(path);
+    if (entry?.kind === "directory") throw failure("EISDIR", path);
+    return entry?.content;
+  }
+
+  stat(path: string): FileInfo | undefined {
+    const entry = this.#find(path);
+    if (!entry) return undefined;
+    const { mode, uid, gid, modifiedMs } = entry;
+    if (entry.kind === "directory") return { kind: "directory", mode, size: 4096, uid, gid, modifiedMs };
+    return { kind: "file", mode, size: Buffer.byteLength(entry.content), uid, gid, modifiedMs };
+  }
+
+  list(directory: string): string[] {
+    const entry = this.#find(directory);
+    return entry?.kind === "directory" ? [...entry.entries.keys()].sort() : [];
+  }
+
+  readLink(path: string): string | undefined {
+    const entry = this.#find(path, "last");
+    return entry?.kind === "link" ? entry.content : undefined;
+  }
+
+  write(path: string, content: string, mode = 0o644): void {
+    this.#put(path, { kind: "file", content, ...this.#attributes(mode) });
+  }
+
+  copy(source: string, path: string, mode: number): void {
+    const content = this.read(source);
+    if (content === undefined) throw failure("ENOENT", source);
+    this.write(path, content, mode);
+  }
+
+  link(target: string, path: string): void {
+    this.#put(path, { kind: "link", content: target, ...this.#attributes(0o777) });
+  }
+
+  rename(from: string, to: string): void {
+    const entry = this.#existing(from, "last");
+    const replaced = this.#find(to, "last");
+    if (replaced === entry && from === to) return;
+    if (to.startsWith(`${from}/`)) throw failure("EINVAL", to);
+    if (entry.kind === "directory" && replaced) {
+      if (replaced.kind !== "directory") throw failure("ENOTDIR", to);
+      if (replaced.entries.size > 0) throw failure("ENOTEMPTY", to);
+    }
+    this.#put(to, entry);
+    this.remove(from);
+  }
+
+  remove(path: string): void {
+    const { parent, name } = this.#locate(path, "last");
+    parent?.entries.delete(name);
+  }
+
+  chown(path: string, uid: number, gid: number): void {
+    this.#put(path, { ...this.#existing(path, "last"), uid, gid });
+  }
+
+  makeDirectory(path: string): void {
+    if (!this.#find(path)) this.#put(path, this.#directory());
+  }
+
+  /** Copies a file or a whole directory, with its modes and owners. */
+  copyTree(source: string, path: string): void {
+    this.#put(path, duplicate(this.#existing(source)));
+  }
+
+  /** As a bind mount does, shows what is at `source` now, even once `source` has been replaced. */
+  bind(source: string, path: string): void {
+    this.#put(path, this.#existing(source));
+  }
+
+  /** The text of every file under a directory, by path. Links are not followed. */
+  snapshot(directory = "/"): Record<string, string> {
+    const files: Record<string, string> = {};
+    const walk = (path: string, entry: Entry | undefined) => {
+      if (entry?.kind === "file") files[path] = entry.content;
+      if (entry?.kind === "directory") for (const [name, each] of entry.entries) walk(posix.join(path, name), each);
+    };
+    walk(directory, this.#find(directory));
+    return files;
+  }
+}

@@ -1,0 +1,213 @@
+import type { Clock } from "../../machine/host.ts";
+import { type CommandResult, fail, lines, parseArguments } from "./command.ts";
+import type { Effect } from "./effects.ts";
+import type { FakeFiles } from "./files.ts";
+
+/** What stands in for a service's program. To fail, `start` or `reload` throws; the message goes to the journal. */
+export interface FakeDaemon {
+  start?(): void;
+  stop?(): void;
+  reload?(): void;
+}
+
+interface Service {
+  state: "active" | "activating" | "inactive" | "failed";
+  enabled: boolean;
+  attemptedMs: number;
+  pid: number;
+  readonly journal: string[];
+}
+
+const DIRECTORIES = ["/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"];
+const SUB_STATES = { active: "running", activating: "auto-restart", inactive: "dead", failed: "failed" };
+
+const fullName = (unit: string) =>
+  /\.(service|socket|timer|target|mount|path)$/.test(unit) ? unit : `${unit}.service`;
+
+/** A unit exists once it has a unit file. With no daemon attached, it simply runs. */
+export class FakeSystemd {
+  readonly #services = new Map<string, Service>();
+  readonly #daemons = new Map<string, FakeDaemon>();
+  #pids = 1000;
+
+  constructor(
+    private readonly disk: FakeFiles,
+    private readonly clock: Clock,
+    private readonly record: (effect: Effect) => void,
+  ) {}
+
+  /** May be called before the unit exists. */
+  attach(unit: string, daemon: FakeDaemon): void {
+    this.#daemons.set(fullName(unit), daemon);
+  }
+
+  /** A daemon that failed and has `Restart=` is tried again here, if time has passed. */
+  state(unit: string): Service["state"] {
+    const service = this.#service(unit);
+    if (service.state === "activating" && service.attemptedMs < this.clock.now().getTime()) this.#launch(unit);
+    return service.state;
+  }
+
+  isActive(unit: string): boolean {
+    return this.state(unit) === "active";
+  }
+
+  isEnabled(unit: string): boolean {
+    return this.#service(unit).enabled;
+  }
+
+  setEnabled(unit: string, enabled: boolean): void {
+    this.#service(unit).enabled = enabled;
+  }
+
+  restart(unit: string): void {
+    this.stop(unit);
+    this.record({ kind: "restart", unit: fullName(unit) });
+    this.#launch(unit);
+  }
+
+  stop(unit: string): void {
+    const service = this.#service(unit);
+    const wasActive = service.state === "active";
+    service.state = "inactive";
+    if (wasActive) this.#daemons.get(fullName(unit))?.stop?.();
+  }
+
+  /** The daemon dies by itself, with these last words. */
+  crash(unit: string, message: string): void {
+    this.stop(unit);
+    const restarts = /^(always|on-failure)$/.test(this.#setting(unit, "Restart"));
+    const service = this.#service(unit);
+    service.journal.push(message);
+    service.state = restarts ? "activating" : "failed";
+    service.attemptedMs = this.clock.now().getTime();
+  }
+
+  /** What a package does as it installs a service: writes its unit file, enables it and starts it. */
+  install(unit: string, path: string): void {
+    this.disk.write(path, "[Service]\nRestart=on-failure\n");
+    this.setEnabled(unit, true);
+    this.restart(unit);
+  }
+
+  shutDown(): void {
+    for (const unit of this.#services.keys()) this.stop(unit);
+  }
+
+  boot(): void {
+    for (const [unit, { enabled }] of this.#services) if (enabled && this.#file(unit)) this.#launch(unit);
+  }
+
+  #service(unit: string): Service {
+    const name = fullName(unit);
+    const service = this.#services.get(name) ?? {
+      state: "inactive",
+      enabled: false,
+      attemptedMs: 0,
+      pid: 0,
+      journal: [],
+    };
+    this.#services.set(name, service);
+    return service;
+  }
+
+  #file(unit: string): string | undefined {
+    return DIRECTORIES.map((directory) => `${directory}/${fullName(unit)}`).find((path) => this.disk.stat(path));
+  }
+
+  /** The last value of a setting, drop-ins included. */
+  #setting(unit: string, key: string): string {
+    const dropIns = `${DIRECTORIES[0]}/${fullName(unit)}.d`;
+    const paths = [this.#file(unit) ?? [], this.disk.list(dropIns).map((name) => `${dropIns}/${name}`)].flat();
+    const text = paths.map((path) => this.disk.read(path)).join("\n");
+    return [...text.matchAll(new RegExp(`^${key}=(.*)$`, "gm"))].at(-1)?.[1] ?? "";
+  }
+
+  #launch(unit: string): void {
+    const service = this.#service(unit);
+    service.attemptedMs = this.clock.now().getTime();
+    try {
+      this.#daemons.get(fullName(unit))?.start?.();
+      service.state = "active";
+      service.pid = ++this.#pids;
+    } catch (error) {
+      this.crash(unit, error instanceof Error ? error.message : String(error));
+    }
+  }
+
+  #reload(unit: string): CommandResult {
+    if (!this.isActive(unit)) return fail(1, `${unit} is not active, cannot reload.`);
+    this.record({ kind: "reload", unit });
+    try {
+      this.#daemons.get(unit)?.reload?.();
+      return undefined;
+    } catch (error) {
+      this.#service(unit).journal.push(error instanceof Error ? error.message : String(error));
+      return fail(1, `Job for ${unit} failed.`);
+    }
+  }
+
+  #change(verb: string, unit: string, now: boolean): CommandResult {
+    const switching = verb === "enable" || verb === "disable";
+    if (!this.#file(unit) && switching) return fail(1, `Failed to ${verb} unit: Unit file ${unit} does not exist.`);
+    if (!this.#file(unit) && !(verb === "stop" && this.isActive(unit))) {
+      return fail(5, `Failed to ${verb} ${unit}: Unit ${unit} not ${verb === "stop" ? "loaded" : "found"}.`);
+    }
+    if (switching) {
+      this.setEnabled(unit, verb === "enable");
+      return now ? this.#change(verb === "enable" ? "start" : "stop", unit, false) : undefined;
+    }
+    if (verb === "reload" || (verb === "reload-or-restart" && this.isActive(unit))) return this.#reload(unit);
+    if (verb === "stop") this.stop(unit);
+    else if (verb !== "start" || !this.isActive(unit)) this.restart(unit);
+    // systemd waits for only some types of service. Any other has "started" even if it dies at once.
+    const awaited = () => /^(notify|forking|oneshot)$/.test(this.#setting(unit, "Type"));
+    if (verb === "stop" || this.isActive(unit) || !awaited()) return undefined;
+    return fail(1, `Job for ${unit} failed because the control process exited with error code.`);
+  }
+
+  #show(unit: string, wanted: readonly string[], bare: boolean): string {
+    const state = this.state(unit);
+    const loaded = this.#file(unit) !== undefined;
+    const properties = {
+      MainPID: state === "active" ? this.#service(unit).pid : 0,
+      Id: unit,
+      LoadState: loaded ? "loaded" : "not-found",
+      ActiveState: state,
+      SubState: SUB_STATES[state],
+      UnitFileState: loaded ? (this.isEnabled(unit) ? "enabled" : "disabled") : "",
+    };
+    const shown = Object.entries(properties).filter(([key]) => wanted.length === 0 || wanted.includes(key));
+    return lines(shown.map(([key, value]) => (bare ? `${value}` : `${key}=${value}`)));
+  }
+
+  systemctl(args: readonly string[]): CommandResult {
+    const { words, values, has } = parseArguments(args, ["-p", "--property"]);
+    const [verb = "", ...names] = words;
+    const units = names.map(fullName);
+    if (verb === "daemon-reload" || verb === "reset-failed") return undefined;
+    if (verb === "is-active") {
+      const states = units.map((unit) => this.state(unit));
+      return { code: states.includes("active") ? 0 : 3, stdout: has("-q", "--quiet") ? "" : lines(states) };
+    }
+    if (verb === "is-enabled") {
+      const states = units.map((unit) => (this.isEnabled(unit) ? "enabled" : "disabled"));
+      return { code: states.includes("enabled") ? 0 : 1, stdout: lines(states) };
+    }
+    if (verb === "show") {
+      const wanted = values("-p", "--property").flatMap((value) => value.split(","));
+      return units.map((unit) => this.#show(unit, wanted, has("--value"))).join("\n");
+    }
+    if (!/^(start|stop|restart|reload|reload-or-restart|enable|disable)$/.test(verb)) {
+      return fail(1, `Unknown command verb '${verb}'.`);
+    }
+    return units.map((unit) => this.#change(verb, unit, has("--now"))).find(Boolean);
+  }
+
+  journalctl(args: readonly string[]): CommandResult {
+    const { words, values } = parseArguments(args, ["-u", "--unit", "-n", "--lines", "-o", "--output"]);
+    const units = [...values("-u", "--unit"), ...words.map((word) => word.replace(/^_SYSTEMD_UNIT=/, ""))];
+    const [count = "0"] = values("-n", "--lines");
+    return lines(units.flatMap((unit) => this.#service(unit).journal).slice(-Number(count)));
+  }
+}

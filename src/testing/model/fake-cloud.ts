@@ -1,0 +1,65 @@
+import type { Charm, CharmDescription } from "../../juju/index.ts";
+import { VirtualClock } from "../host/clock.ts";
+import { FakeHost, type FakeHostOptions } from "../host/fake-host.ts";
+import { KeySource } from "../host/keys.ts";
+import type { Driver, Execution, Outcome } from "../juju/driver.ts";
+import type { MachineView } from "../juju/views.ts";
+import { execute, type Report } from "./execute.ts";
+
+export interface CloudOptions extends Pick<FakeHostOptions, "seed" | "clock" | "snaps" | "packages" | "container"> {
+  /** Prepares each machine before its first hook: the place to attach fake daemons, commands and servers. */
+  setUp?(host: FakeHost, machine: MachineView): void;
+}
+
+const HOOK_MS = 1000;
+
+/** Gives the controller fake machines, and runs charms on them in this process. */
+export class FakeCloud implements Driver {
+  readonly clock: VirtualClock;
+  readonly charms = new Map<CharmDescription, Charm>();
+  readonly hosts = new Map<string, FakeHost>();
+  /** Of each unit's latest run. */
+  readonly reports = new Map<string, Report>();
+  /** Remembered after the unit has gone, so that a test can see what it left behind. */
+  readonly machineOfUnit = new Map<string, string>();
+  readonly #keys = new KeySource();
+
+  constructor(
+    private readonly options: CloudOptions,
+    private readonly machine: (id: string) => MachineView,
+    readonly reboot: (machine: string) => void,
+  ) {
+    this.clock = options.clock ?? new VirtualClock();
+  }
+
+  host(id: string): FakeHost {
+    const existing = this.hosts.get(id);
+    if (existing) return existing;
+    const machine = this.machine(id);
+    const host = new FakeHost({ ...this.options, hostname: machine.hostname, clock: this.clock, keys: this.#keys });
+    this.hosts.set(id, host);
+    this.options.setUp?.(host, machine);
+    return host;
+  }
+
+  async run(execution: Execution): Promise<Outcome> {
+    this.reports.delete(execution.unit);
+    const charm = this.charms.get(execution.charm);
+    if (!charm) throw new Error(`${execution.charm.metadata.name} was deployed as a description, with no code`);
+    this.machineOfUnit.set(execution.unit, execution.machine);
+    this.clock.advance(HOOK_MS);
+    const { report, ...outcome } = await execute(this.host(execution.machine), charm, execution);
+    this.reports.set(execution.unit, report);
+    return outcome;
+  }
+
+  release(machine: string): void {
+    this.hosts.get(machine)?.powerOff();
+  }
+
+  /** Here a resource's source is its content. */
+  deliverResource(machine: string, content: string, path: string): void {
+    const { disk } = this.host(machine);
+    if (disk.read(path) !== content) disk.write(path, content);
+  }
+}
