@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { SetupError } from "./command.ts";
-import type { Daemon } from "./daemon.ts";
+import { type Daemon, retireDaemon } from "./daemon.ts";
 import { EXECUTABLE, ensureAbsent, type FileSpec, PRIVATE, PUBLIC } from "./files.ts";
 import type { Host } from "./host.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
@@ -51,9 +51,10 @@ export function programDaemon(host: Host, charmDir: string, { name, unit, descri
   };
 }
 
-export const isProgramInstalled = (host: Host, name: string): boolean => host.files.stat(homeOf(name)) !== undefined;
-
-/** Deletes the program's files. Retire its daemon first. */
-export function removeProgram(host: Host, name: string): void {
+/** Stops the program and deletes it, if it is there. */
+export async function removeProgram(host: Host, name: string, unit: string): Promise<void> {
+  if (!host.files.stat(homeOf(name))) return;
+  await retireDaemon(host, unit);
+  ensureAbsent(host.files, unitFile(unit, {}).path);
   ensureAbsent(host.files, homeOf(name));
 }

@@ -11,6 +11,8 @@ export type AddressKind = "ipv4" | "ipv6" | "name";
 const LABEL = /^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?$/;
 
 export const LOOPBACK = "127.0.0.1" as Address;
+/** To listen on. Go takes it to mean both families. */
+export const ANY_ADDRESS = "0.0.0.0" as Address;
 
 /** Undefined if the text is no address. Brackets, upper case and a final dot are forgiven. */
 export function readAddress(text: string | undefined): Address | undefined {

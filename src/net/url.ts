@@ -1,4 +1,4 @@
-import { type Address, kindOf, readAddress } from "./address.ts";
+import { type Address, kindOf, LOOPBACK, readAddress } from "./address.ts";
 
 /** Where a server listens. */
 export interface Server {
@@ -14,6 +14,12 @@ export function joinHostPort({ address, port }: Server): string {
 export function httpsUrl(server: Server): string {
   return `https://${joinHostPort(server)}`;
 }
+
+export function httpUrl(server: Server): string {
+  return `http://${joinHostPort(server)}`;
+}
+
+export const onLoopback = (port: number): Server => ({ address: LOOPBACK, port });
 
 export const isPort = (port: number): boolean => Number.isInteger(port) && port >= 1 && port <= 65535;
 

@@ -1,5 +1,5 @@
 import type { GoalStateReport } from "../tools/goal-state.ts";
-import { appOf, compareUnits, isCrossModelAlias } from "./names.ts";
+import { appOf, compareUnits } from "./names.ts";
 
 /** `unknown` covers a relation that has ended or is ending, and one to another model: Juju cannot vouch either way. */
 export type Fate = "alive" | "gone" | "unknown";
@@ -27,15 +27,15 @@ export class GoalState {
       .sort(compareUnits);
   }
 
-  /** What became of a unit of this application or of a related one. A dying unit can be sure of nothing. */
-  fateOf(unit: string): Fate {
+  /** What became of a unit of this application, or of one related on `endpoint`. A dying unit can be sure of nothing. */
+  fateOf(unit: string, endpoint?: string): Fate {
     if (this.isDying) return "unknown";
     const app = appOf(unit);
     if (app === appOf(this.unit)) return isAlive(this.report.units[unit]) ? "alive" : "gone";
 
-    const sides = Object.values(this.report.relations);
+    const sides = endpoint ? [this.report.relations[endpoint] ?? {}] : Object.values(this.report.relations);
     if (sides.some((side) => isAlive(side[unit]))) return "alive";
-    const onLiveRelation = sides.some((side) => side[app]?.status === "joined");
-    return onLiveRelation && !isCrossModelAlias(app) ? "gone" : "unknown";
+    // Juju lists a cross-model relation by its offer's URL or not at all, so that never counts as live.
+    return sides.some((side) => side[app]?.status === "joined") ? "gone" : "unknown";
   }
 }

@@ -84,9 +84,14 @@ export class Model {
       const path = await resourceGet(host, name);
       return path && host.files.stat(path)?.size ? path : undefined;
     });
-    this.#network = oncePer(async (of: string | Relation) =>
-      toNetwork(await (typeof of === "string" ? networkGet(host, of) : networkGet(host, of.endpoint, of.id))),
-    );
+    this.#network = oncePer(async (of: string | Relation) => {
+      if (typeof of !== "string") return toNetwork(await networkGet(host, of.endpoint, of.id));
+      // In a relation hook Juju answers for that relation, with a public address if it is cross-model. Naming a peer
+      // relation instead keeps the answer the same in every hook.
+      const [peerEndpoint] = Object.keys(metadata.peers ?? {});
+      const [peers] = peerEndpoint && event.relation?.endpoint === of ? await this.relations(peerEndpoint) : [];
+      return toNetwork(await networkGet(host, of, peers?.id));
+    });
   }
 
   /** This unit's addresses on an endpoint or, since they can differ across models, on one relation. */

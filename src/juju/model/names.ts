@@ -7,6 +7,3 @@ export function compareUnits(a: string, b: string): number {
   if (appA !== appB) return appA < appB ? -1 : 1;
   return Number(a.slice(appA.length + 1)) - Number(b.slice(appB.length + 1));
 }
-
-/** The name under which an offering model sees an application of another model. */
-export const isCrossModelAlias = (app: string): boolean => /^remote-[0-9a-f]{32}$/.test(app);

@@ -3,12 +3,14 @@ import type { Host } from "../../machine/host.ts";
 import { call, query, stringList, unless } from "./call.ts";
 import { RELATION_GONE } from "./relations.ts";
 
+const device = v.object({
+  "interface-name": v.optional(v.string(), ""),
+  addresses: v.nullish(v.array(v.object({ value: v.string() })), []),
+});
+
 /** Juju leaves out whatever is empty. */
 const report = v.object({
-  "bind-addresses": v.nullish(
-    v.array(v.object({ addresses: v.nullish(v.array(v.object({ value: v.string() })), []) })),
-    [],
-  ),
+  "bind-addresses": v.nullish(v.array(device), []),
   "ingress-addresses": stringList,
   "egress-subnets": stringList,
 });
@@ -18,7 +20,6 @@ export type NetworkReport = v.InferOutput<typeof report>;
 const NO_NETWORK = new RegExp(`no network config found|${RELATION_GONE.source}`, "i");
 
 export function networkGet(host: Host, binding: string, relation?: number): Promise<NetworkReport | undefined> {
-  // Inside a relation hook `-r` defaults to that relation, which would make the answer depend on the event.
   const scoped = relation === undefined ? [] : ["-r", `${relation}`];
   return unless(NO_NETWORK, query(host, "network-get", [...scoped, binding], report));
 }

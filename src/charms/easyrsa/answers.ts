@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from "node:util";
+import type { CertificateRequest, Reply, Requester } from "../../interfaces/tls-certificates/index.ts";
+import { active } from "../../juju/index.ts";
+import { type KeyPair, verifyPair } from "../../pki/certificate.ts";
+import { keepAuthority } from "./authority.ts";
+import type { EasyRsa } from "./declarations.ts";
+import { forgetOthers, recall, record } from "./ledger.ts";
+
+/** The leader answers every request on every relation, from the requests as they stand. A follower says nothing. */
+export async function answerRequests(context: EasyRsa): Promise<void> {
+  const { model, relations, need, report } = context;
+  if (!(await model.unit.isLeader())) {
+    await relations.client.withdraw();
+    return report(active("Standing by"));
+  }
+
+  const { root, sharedClient } = await need(keepAuthority);
+  const requesters = await relations.client.requesters();
+  const served = new Set(requesters.filter(({ requests }) => requests.length > 0).map(({ unit }) => unit));
+  const replies: Reply[] = [];
+  for (const unit of served) {
+    replies.push(
+      ...(await serve(
+        context,
+        root,
+        unit,
+        requesters.filter((requester) => requester.unit === unit),
+      )),
+    );
+  }
+  await relations.client.publish(root.cert, sharedClient, replies);
+  await forgetOthers(model, served);
+
+  const [refusal] = requesters.flatMap(({ unit, problems }) => problems.map((problem) => `${unit}: ${problem}`));
+  const summary = `Certificate Authority ${requesters.length > 0 ? "connected" : "ready"}.`;
+  report(active(refusal ? `${summary} Refused ${refusal}` : summary));
+}
+
+/** Pairs are found per unit, never per common name, so no unit is given another's key. */
+async function serve(
+  { model, host, log }: EasyRsa,
+  root: KeyPair,
+  unit: string,
+  requesters: Requester[],
+): Promise<Reply[]> {
+  const pairFor = async (request: CertificateRequest): Promise<KeyPair> => {
+    const fits = (pair: KeyPair) => fulfils(pair, request, root, host.clock.now());
+    const known =
+      request.published && fits(request.published) ? request.published : (await recall(model, unit)).find(fits);
+    if (known) return known;
+    log.info(`Issuing a certificate for ${request.commonName} to ${unit}`);
+    const { issue } = await import("../../pki/issuer.ts");
+    return issue(host, root, request, request.isForServer);
+  };
+
+  const replies: Reply[] = [];
+  let hasChanged = false;
+  for (const requester of requesters) {
+    const answers = [];
+    for (const request of requester.requests) {
+      const pair = await pairFor(request);
+      hasChanged ||= pair !== request.published;
+      answers.push({ slot: request.slot, pair });
+    }
+    replies.push({ requester, answers });
+  }
+  if (hasChanged)
+    await record(
+      model,
+      unit,
+      replies.flatMap(({ answers }) => answers.map(({ pair }) => pair)),
+    );
+  return replies;
+}
+
+function fulfils(pair: KeyPair, request: CertificateRequest, root: KeyPair, now: Date): boolean {
+  const certificate = verifyPair(pair, root.cert);
+  return (
+    certificate?.commonName === request.commonName &&
+    certificate.isForServer === request.isForServer &&
+    isDeepStrictEqual(certificate.sans, request.sans) &&
+    certificate.notAfter > now
+  );
+}

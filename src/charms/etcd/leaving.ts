@@ -1,0 +1,43 @@
+import { maintenance } from "../../juju/index.ts";
+import { retireDaemon } from "../../machine/daemon.ts";
+import { poll } from "../../machine/poll.ts";
+import { activeState } from "../../machine/systemd.ts";
+import { loadIdentity } from "../../pki/store.ts";
+import { EtcdApi, tolerate } from "./api.ts";
+import { UNIT } from "./daemon.ts";
+import type { Etcd } from "./declarations.ts";
+import { LOCAL_SERVER, TLS_DIRECTORY } from "./identity.ts";
+
+const PATIENCE_MS = 2 * 60_000;
+
+/**
+ * Gives up this member's seat while it can still vote for that: of two members, the survivor could not do it alone.
+ * Its data stays on the machine.
+ */
+export async function leaveCluster({ host, model }: Etcd): Promise<void> {
+  const identity = loadIdentity(host.files, TLS_DIRECTORY);
+  if (identity && (await model.goalState()).plannedUnits.length > 0) {
+    await model.unit.setStatus(maintenance("Leaving the cluster"));
+    const local = new EtcdApi(host, identity, LOCAL_SERVER);
+    // etcd exits once it is removed, and one that is not running has no vote to lose.
+    const hasLeft = async () => (await activeState(host, UNIT)) !== "active" || giveUpSeat(local).catch(tolerate);
+    if (!(await poll(host.clock, PATIENCE_MS, hasLeft))) {
+      // Failing is the only way to keep Juju from destroying the machine. It retries the hook by itself.
+      throw new Error(
+        "The cluster would lose its quorum or its data without this member. Bring the other units up, or remove this one with --force",
+      );
+    }
+  }
+  await retireDaemon(host, UNIT);
+}
+
+async function giveUpSeat(local: EtcdApi): Promise<boolean> {
+  const { header, leader, isLearner } = await local.status();
+  if (isLearner) return true;
+  const heir = (await local.members()).find(({ ID, isLearner }) => ID !== header.member_id && !isLearner);
+  if (!heir) return false;
+  // Saves the cluster an election. If the heir is down it gets one anyway.
+  if (leader === header.member_id) await local.transferLeadership(heir.ID).catch(tolerate);
+  await local.remove(header.member_id);
+  return true;
+}

@@ -1,0 +1,41 @@
+import { findQuorum, type Member, tolerate } from "./api.ts";
+import type { Etcd } from "./declarations.ts";
+import { agreeOnCluster } from "./founding.ts";
+import { identify, obtainCertificates, unitOf } from "./identity.ts";
+import { insist } from "./retry.ts";
+
+/** The leader removes the members whose units are gone. Most leave by themselves, but a forced removal runs no hook. */
+export async function removeDeparted(context: Etcd): Promise<void> {
+  const { host, model, relations, need, log } = context;
+  if (!(await model.unit.isLeader()) || !(await need(agreeOnCluster)).clusterId) return;
+  const identity = await need(obtainCertificates);
+  const servers = [(await need(identify)).server, ...(await relations.cluster.knownServers())];
+
+  const members = await (await findQuorum(host, identity, servers))?.members().catch(tolerate);
+  for (const member of members ?? []) {
+    if (!(await isDeparted(context, member))) continue;
+    // A last voter that is leaving holds the only copy of the data. It goes by itself, once another has joined.
+    if (!member.isLearner && members?.filter(({ isLearner }) => !isLearner).length === 1) continue;
+    await insist(host.clock, `remove member ${member.name || member.peerURLs}`, async () => {
+      const api = await findQuorum(host, identity, servers);
+      if (api && (await api.members()).some(({ ID }) => ID === member.ID)) await api.remove(member.ID);
+    });
+    log.info(`Removed member ${member.name || member.peerURLs}, whose unit is gone`);
+  }
+}
+
+async function isDeparted({ model, relations, need }: Etcd, { name, peerURLs }: Member): Promise<boolean> {
+  const self = { unit: model.unit.name, peerUrl: (await need(identify)).peerUrl };
+  const present = [self, ...(await relations.cluster.peers())];
+  if (name) {
+    const unit = unitOf(model.app.name, name);
+    return !!unit && !present.some((peer) => peer.unit === unit) && (await model.goalState()).fateOf(unit) === "gone";
+  }
+  // A member that never started has no name. It is nobody's once every unit has said where it listens, and none there.
+  if (present.some(({ peerUrl }) => peerUrl && peerURLs.includes(peerUrl))) return false;
+  const goal = await model.goalState();
+  return (
+    !goal.isDying &&
+    goal.plannedUnits.every((planned) => present.some(({ unit, peerUrl }) => unit === planned && peerUrl))
+  );
+}

@@ -1,0 +1,101 @@
+import { blocked } from "../../juju/index.ts";
+import { KubeClient } from "../../kubernetes/client.ts";
+import { runComponent } from "../../kubernetes/component.ts";
+import { TLS } from "../../kubernetes/paths.ts";
+import { PRIVATE, PUBLIC } from "../../machine/files.ts";
+import { kindOf } from "../../net/address.ts";
+import { formatCidrs } from "../../net/cidr.ts";
+import { httpsUrl } from "../../net/url.ts";
+import { CIPHER_SUITES } from "../../pki/ciphers.ts";
+import { API_PORT, findOwnAddresses, LOCAL_API, serviceNetworks } from "./addresses.ts";
+import { API_SERVER_USER, obtainCertificates } from "./certificates.ts";
+import { keepClusterSecret } from "./cluster-secret.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { installSnaps } from "./install.ts";
+import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
+import { runWebhook } from "./webhook/service.ts";
+
+/** Resolves, once it is ready, to a client with admin rights on this unit's own API server. */
+export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
+  const { host, model, relations, need } = context;
+  const etcd = await relations.etcd.connection();
+  await need(installSnaps);
+  const { ca } = await need(obtainCertificates);
+  const { signingKey } = await need(keepClusterSecret);
+  const webhook = await need(runWebhook);
+  const services = await need(serviceNetworks);
+  const addresses = await need(findOwnAddresses);
+
+  const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services[0].network));
+  if (!advertised)
+    throw blocked("This machine has no address in the IP family of the first service-cidr: change that option");
+
+  const etcdCa = { path: `${ETCD_TLS}/client-ca.pem`, content: etcd.ca, mode: PUBLIC };
+  const etcdCert = { path: `${ETCD_TLS}/client-cert.pem`, content: etcd.client.cert, mode: PUBLIC };
+  const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
+  const api = new KubeClient(host, { server: LOCAL_API, ca, token: webhook.bootstrapToken });
+
+  await runComponent(host, {
+    name: "kube-apiserver",
+    flags: {
+      "advertise-address": advertised,
+      "service-cluster-ip-range": formatCidrs(services),
+      "tls-cert-file": TLS.server.cert,
+      "tls-private-key-file": TLS.server.key,
+      "tls-cipher-suites": CIPHER_SUITES,
+      "min-request-timeout": 300,
+      profiling: false,
+
+      "etcd-servers": etcd.servers.map(httpsUrl),
+      "etcd-cafile": etcdCa.path,
+      "etcd-certfile": etcdCert.path,
+      "etcd-keyfile": etcdKey.path,
+
+      "anonymous-auth": false,
+      "client-ca-file": TLS.ca,
+      "authentication-token-webhook-config-file": webhook.config.path,
+      "authentication-token-webhook-version": "v1",
+      // This is how long a revoked token goes on working. The webhook answers from memory, so asking often is cheap.
+      "authentication-token-webhook-cache-ttl": "10s",
+      "service-account-issuer": "https://kubernetes.default.svc",
+      "service-account-key-file": SIGNING_KEY,
+      "service-account-signing-key-file": SIGNING_KEY,
+
+      "authorization-mode": ["Node", "RBAC"],
+      "enable-admission-plugins": "NodeRestriction",
+      "allow-privileged": await allowsPrivileged(context),
+
+      "kubelet-certificate-authority": TLS.ca,
+      "kubelet-client-certificate": TLS.client.cert,
+      "kubelet-client-key": TLS.client.key,
+      "kubelet-preferred-address-types": ["InternalIP", "Hostname", "InternalDNS", "ExternalDNS", "ExternalIP"],
+
+      "enable-aggregator-routing": true,
+      "proxy-client-cert-file": TLS.client.cert,
+      "proxy-client-key-file": TLS.client.key,
+      // A front proxy may speak for any user, so the pair that the CA shares with everybody is not one.
+      "requestheader-allowed-names": API_SERVER_USER,
+      "requestheader-client-ca-file": TLS.ca,
+      "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+      "requestheader-group-headers": "X-Remote-Group",
+      "requestheader-username-headers": "X-Remote-User",
+    },
+    files: [etcdCa, etcdCert, etcdKey, webhook.config, { path: SIGNING_KEY, content: signingKey, mode: PRIVATE }],
+    reads: [TLS.ca, TLS.server.cert, TLS.server.key, TLS.client.cert, TLS.client.key],
+    isReady: () => api.isReady(),
+  });
+
+  await model.unit.setPorts([API_PORT]);
+  await relations.peer.announceApiServer({ address: addresses.primary, port: API_PORT });
+  if (await model.unit.isLeader()) await relations.peer.share({ "service-cidr": formatCidrs(services) });
+  return api;
+}
+
+async function allowsPrivileged({ options, relations }: ControlPlane): Promise<boolean> {
+  if (options["allow-privileged"] !== "auto") return options["allow-privileged"] === "true";
+  const networks = [...(await relations.cni.networks()).values()];
+  return (
+    networks.some(({ configFile }) => /calico|cilium|kube-ovn/.test(configFile)) ||
+    relations["container-runtime"].hasNvidia()
+  );
+}

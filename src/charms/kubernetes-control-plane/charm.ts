@@ -1,0 +1,60 @@
+import { defineCharm, refusePythonState } from "../../juju/index.ts";
+import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
+import { retireNode } from "../../kubernetes/node/daemons.ts";
+import { nodeResources } from "../../kubernetes/node/options.ts";
+import { upgradeAction } from "../../kubernetes/snaps.ts";
+import { runApiServer } from "./api-server.ts";
+import { obtainCertificates } from "./certificates.ts";
+import { keepClusterSecret } from "./cluster-secret.ts";
+import { runControllerManager, runScheduler } from "./controllers.ts";
+import { serveCredentials } from "./credentials/issuing.ts";
+import { settleLeadership } from "./credentials/leadership.ts";
+import { confirmOwnTokens, retireReplacedTokens } from "./credentials/retiring.ts";
+import { revokeDeparted } from "./credentials/revocation.ts";
+import { peers, provides, requires } from "./declarations.ts";
+import { publishClusterFacts } from "./facts.ts";
+import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
+import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
+import { labelNode, runKubelet, runProxy } from "./node.ts";
+import { options } from "./options.ts";
+import { grantRights } from "./rbac.ts";
+import { runWebhook, WEBHOOK } from "./webhook/service.ts";
+
+export const controlPlane = defineCharm({
+  name: "kubernetes-control-plane",
+  summary: "The control plane of a Kubernetes cluster",
+  description:
+    "Runs kube-apiserver, kube-controller-manager and kube-scheduler on a node of their own, and gives workers their credentials.",
+  assumes: ["juju >= 3.6"],
+  options,
+  provides,
+  requires,
+  peers,
+  resources: nodeResources,
+  programs: [WEBHOOK],
+  actions: { "get-kubeconfig": getKubeconfig, upgrade: upgradeAction(SNAPS) },
+  guards: [refusePythonState],
+  steps: [
+    settleLeadership,
+    installSnaps,
+    installCniPlugins,
+    obtainCertificates,
+    keepClusterSecret,
+    runWebhook,
+    runApiServer,
+    grantRights,
+    revokeDeparted,
+    writeKubeconfigs,
+    publishClusterFacts,
+    serveCredentials,
+    runControllerManager,
+    runScheduler,
+    runKubelet,
+    runProxy,
+    labelNode,
+    writeAdminKubeconfig,
+    confirmOwnTokens,
+    retireReplacedTokens,
+  ],
+  teardown: [retireNode, retireControlPlane],
+});

@@ -1,0 +1,63 @@
+import { answersOk, configFile, type Flags, runComponent } from "../../kubernetes/component.ts";
+import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
+import { CDK, TLS } from "../../kubernetes/paths.ts";
+import { formatCidrs } from "../../net/cidr.ts";
+import { httpsUrl, onLoopback } from "../../net/url.ts";
+import { serviceNetworks } from "./addresses.ts";
+import { keepClusterSecret } from "./cluster-secret.ts";
+import { obtainOwnAccess } from "./credentials/own.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { choosePodNetwork } from "./node.ts";
+import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
+
+const SERVING_FILES = [TLS.server.cert, TLS.server.key];
+
+/** How both daemons serve their metrics, and check who asks. */
+const servingFlags = (kubeconfig: string): Flags => ({
+  "authentication-kubeconfig": kubeconfig,
+  "authorization-kubeconfig": kubeconfig,
+  "tls-cert-file": TLS.server.cert,
+  "tls-private-key-file": TLS.server.key,
+});
+
+export async function runControllerManager({ host, need, want }: ControlPlane): Promise<void> {
+  const access = (await need(obtainOwnAccess)).controllerManager;
+  // A CNI may need the controllers before it can announce its network.
+  const network = await want(choosePodNetwork);
+  await runComponent(host, {
+    name: "kube-controller-manager",
+    flags: {
+      ...servingFlags(CONTROLLER_MANAGER_KUBECONFIG),
+      kubeconfig: CONTROLLER_MANAGER_KUBECONFIG,
+      "cluster-name": (await need(keepClusterSecret)).name,
+      "cluster-cidr": formatCidrs(network?.cidrs ?? []) || undefined,
+      "service-cluster-ip-range": formatCidrs(await need(serviceNetworks)),
+      "root-ca-file": TLS.ca,
+      "service-account-private-key-file": SIGNING_KEY,
+      "use-service-account-credentials": true,
+      "min-resync-period": "3m",
+      profiling: false,
+    },
+    files: [kubeconfigFile(CONTROLLER_MANAGER_KUBECONFIG, "kube-controller-manager", access)],
+    reads: [...SERVING_FILES, SIGNING_KEY],
+    isReady: answersOk(host, `${httpsUrl(onLoopback(10257))}/healthz`, access.ca),
+  });
+}
+
+export async function runScheduler({ host, need }: ControlPlane): Promise<void> {
+  const access = (await need(obtainOwnAccess)).scheduler;
+  const config = configFile(`${CDK}/kube-scheduler-config.yaml`, {
+    apiVersion: "kubescheduler.config.k8s.io/v1",
+    kind: "KubeSchedulerConfiguration",
+    clientConnection: { kubeconfig: SCHEDULER_KUBECONFIG },
+    enableProfiling: false,
+    enableContentionProfiling: false,
+  });
+  await runComponent(host, {
+    name: "kube-scheduler",
+    flags: { ...servingFlags(SCHEDULER_KUBECONFIG), config: config.path },
+    files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],
+    reads: SERVING_FILES,
+    isReady: answersOk(host, `${httpsUrl(onLoopback(10259))}/healthz`, access.ca),
+  });
+}

@@ -1,0 +1,41 @@
+import type { Claim } from "../../../kubernetes/tokens/token.ts";
+
+export const PROXIES_GROUP = "juju:node-proxiers";
+const ADMINS_GROUP = "system:masters";
+
+/** The first part of the purpose of a token that the control plane's units own, together or singly. */
+export const OWN = "peer";
+
+/** Kubernetes binds rights to these very usernames, so all control-plane units use the same three tokens. */
+export const SHARED_CLAIMS = {
+  admin: { owner: "admin", purpose: `${OWN}/shared`, user: "admin", groups: [ADMINS_GROUP] },
+  controllerManager: {
+    owner: "kube-controller-manager",
+    purpose: `${OWN}/shared`,
+    user: "system:kube-controller-manager",
+    groups: [],
+  },
+  scheduler: { owner: "system:kube-scheduler", purpose: `${OWN}/shared`, user: "system:kube-scheduler", groups: [] },
+} satisfies Record<string, Claim>;
+
+/**
+ * A node's tokens. The proxy's and the client's get their rights through groups and have usernames of their own,
+ * because Python control planes look tokens up by username and would hand one unit's to all.
+ */
+export function nodeClaims(endpoint: string, owner: string, user: string, group: string) {
+  return {
+    kubelet: { owner, purpose: `${endpoint}/kubelet`, user, groups: [group] },
+    proxy: { owner, purpose: `${endpoint}/proxy`, user: `juju:proxy:${owner}`, groups: [PROXIES_GROUP] },
+    // CNI charms use it to create cluster-wide objects.
+    client: { owner, purpose: `${endpoint}/client`, user: `juju:client:${owner}`, groups: [ADMINS_GROUP] },
+  } satisfies Record<string, Claim>;
+}
+
+export function extraClaim(owner: string, user: string, group: string): Claim {
+  return { owner, purpose: `tokens/${user}`, user, groups: group ? [group] : [] };
+}
+
+/** The endpoint over which a token was asked for; empty if this charm did not issue it. */
+export const endpointOf = ({ purpose }: Claim): string => purpose.split("/")[0] ?? "";
+
+export const isUnit = (owner: string): boolean => /^[a-z][a-z0-9-]*\/\d+$/.test(owner);

@@ -1,0 +1,7 @@
+import { TokenStore } from "../../../kubernetes/tokens/store.ts";
+import { runApiServer } from "../api-server.ts";
+import type { ControlPlane } from "../declarations.ts";
+
+export async function openTokenStore(context: ControlPlane): Promise<TokenStore> {
+  return TokenStore.open(context, await context.need(runApiServer));
+}

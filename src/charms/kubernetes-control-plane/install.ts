@@ -1,0 +1,39 @@
+import { unitOf } from "../../kubernetes/component.ts";
+import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
+import { retireDaemon } from "../../machine/daemon.ts";
+import { ensureAbsent } from "../../machine/files.ts";
+import { removeProgram } from "../../machine/program.ts";
+import type { ControlPlane } from "./declarations.ts";
+import {
+  ADMIN_KUBECONFIG,
+  CONTROLLER_MANAGER_KUBECONFIG,
+  ETCD_TLS,
+  SCHEDULER_KUBECONFIG,
+  SIGNING_KEY,
+  WEBHOOK_HOME,
+} from "./paths.ts";
+import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/service.ts";
+
+const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/** The API server comes first, since nothing else may be newer than it. */
+export const SNAPS = [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS];
+
+export function installSnaps(context: ControlPlane): Promise<void> {
+  return ensureSnaps(context, SNAPS);
+}
+
+export async function retireControlPlane({ host }: ControlPlane): Promise<void> {
+  for (const name of COMPONENTS.toReversed()) await retireDaemon(host, unitOf(name));
+  await removeProgram(host, WEBHOOK, WEBHOOK_UNIT);
+  for (const path of [
+    SIGNING_KEY,
+    ETCD_TLS,
+    WEBHOOK_HOME,
+    CONTROLLER_MANAGER_KUBECONFIG,
+    SCHEDULER_KUBECONFIG,
+    ADMIN_KUBECONFIG,
+  ]) {
+    ensureAbsent(host.files, path);
+  }
+}

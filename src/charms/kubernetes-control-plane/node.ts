@@ -1,0 +1,39 @@
+import type { V1Node } from "@kubernetes/client-node";
+import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
+import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
+import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
+import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
+import { findOwnAddresses } from "./addresses.ts";
+import { runApiServer } from "./api-server.ts";
+import { obtainOwnAccess } from "./credentials/own.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { findClusterDns } from "./facts.ts";
+import { grantRights } from "./rbac.ts";
+
+export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {
+  return selectPodNetwork(context, context.options["default-cni"]);
+}
+
+export async function runKubelet(context: ControlPlane): Promise<V1Node> {
+  const { options, need } = context;
+  await ensureKubelet(context, {
+    access: (await need(obtainOwnAccess)).kubelet,
+    ips: (await need(findOwnAddresses)).ips,
+    dnsDomain: options.dns_domain,
+    dnsAddress: await need(findClusterDns),
+    taints: options["register-with-taints"],
+  });
+  return awaitNode(context, await need(runApiServer));
+}
+
+export async function runProxy(context: ControlPlane): Promise<void> {
+  const { need } = context;
+  const network = await need(choosePodNetwork);
+  await need(runKubelet);
+  await need(grantRights);
+  await ensureProxy(context, (await need(obtainOwnAccess)).proxy, network);
+}
+
+export async function labelNode(context: ControlPlane): Promise<void> {
+  await ensureLabels(context, await context.need(runApiServer), await context.need(runKubelet));
+}

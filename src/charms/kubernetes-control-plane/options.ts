@@ -1,0 +1,76 @@
+import { option, parseDuration, words } from "../../juju/index.ts";
+import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
+import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
+import { kindOf } from "../../net/address.ts";
+import { type Cidr, parseCidr } from "../../net/cidr.ts";
+import { parseSan } from "../../pki/names.ts";
+
+export const options = {
+  ...nodeOptions,
+  "allow-privileged": option.string({
+    description:
+      "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",
+    default: "auto",
+    parse(text) {
+      const choice = text.trim().toLowerCase();
+      if (choice !== "auto" && choice !== "true" && choice !== "false")
+        throw new Error(`"${text}" is not auto, true or false`);
+      return choice;
+    },
+  }),
+  "default-cni": option.string({
+    description: "With several CNI applications related, the one that pods use. Empty picks the alphabetically first.",
+    default: "",
+    parse: (text) => text.trim().toLowerCase(),
+  }),
+  dns_domain: option.string({
+    description: "The DNS domain under which Services are named.",
+    default: "cluster.local",
+    parse(text) {
+      const domain = text.trim().toLowerCase().replace(/\.$/, "");
+      if (!isDnsName(domain)) throw new Error(`"${text}" is not a domain (such as cluster.local)`);
+      return domain;
+    },
+  }),
+  extra_sans: option.string({
+    description: "More host names and IP addresses for the API server's certificate.",
+    default: "",
+    parse: (text) => words(text).map(parseSan),
+  }),
+  "image-registry": option.string({
+    description: "The registry, with any path, from which nodes pull the cluster's own images.",
+    default: "rocks.canonical.com:443/cdk",
+    parse(text) {
+      const registry = text.trim().replace(/\/+$/, "");
+      if (!/^[\w.:[\]-]+(\/[\w.-]+)*$/.test(registry))
+        throw new Error(`"${text}" is not a registry (such as registry.example.com:5000/k8s)`);
+      return registry;
+    },
+  }),
+  labels: labelsOption("node-role.kubernetes.io/control-plane="),
+  "register-with-taints": option.string({
+    description: "Taints, as `key[=value]:effect` words, that each unit's Node gets when it first registers.",
+    default: "node-role.kubernetes.io/control-plane:NoSchedule",
+    parse: parseTaints,
+  }),
+  "service-cidr": option.string({
+    description:
+      "The network of Service addresses, or one per IP family with the primary first. It is fixed once the cluster is up.",
+    default: "10.152.183.0/24",
+    parse: parseServiceCidrs,
+  }),
+  "token-grace-period": option.string({
+    description:
+      "How long a unit's tokens keep working when it cannot be shown to be gone: its relation has ended, or is cross-model. Such as `30m` or `2d`.",
+    default: "1h",
+    parse: parseDuration,
+  }),
+};
+
+export function parseServiceCidrs(text: string): [Cidr, ...Cidr[]] {
+  const [first = parseCidr(text), ...others] = words(text).map(parseCidr);
+  const families = new Set([first, ...others].map(({ network }) => kindOf(network)));
+  if (families.size <= others.length)
+    throw new Error(`"${text}" has two networks of one family (such as 10.152.183.0/24,fd98::/112)`);
+  return [first, ...others];
+}

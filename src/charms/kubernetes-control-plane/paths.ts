@@ -1,0 +1,11 @@
+import { CDK, UBUNTU_HOME } from "../../kubernetes/paths.ts";
+
+export const SIGNING_KEY = `${CDK}/serviceaccount.key`;
+export const ETCD_TLS = `${CDK}/etcd`;
+export const WEBHOOK_HOME = `${CDK}/auth-webhook`;
+export const CONTROLLER_MANAGER_KUBECONFIG = `${CDK}/kubecontrollermanagerconfig`;
+export const SCHEDULER_KUBECONFIG = `${CDK}/kubeschedulerconfig`;
+
+/** For operators to copy away: it names the cluster's public endpoint. */
+export const ADMIN_KUBECONFIG_NAME = "config";
+export const ADMIN_KUBECONFIG = `${UBUNTU_HOME}/${ADMIN_KUBECONFIG_NAME}`;

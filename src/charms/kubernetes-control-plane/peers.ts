@@ -1,0 +1,62 @@
+import * as v from "valibot";
+import { type BoundEndpoint, endpoint, readJson } from "../../juju/index.ts";
+import { httpsUrl, readHttpsUrl, type Server } from "../../net/url.ts";
+
+const VERSION = "1";
+
+/** What the leader records. Any change wakes every unit. */
+export interface SharedFacts {
+  /** Its only job is to change, since no hook tells a former leader to withdraw what it published. */
+  readonly leader?: string;
+  readonly "cluster-name"?: string;
+  /** As it was when the API server first ran. */
+  readonly "service-cidr"?: string;
+}
+
+export interface Peer {
+  readonly unit: string;
+  /** Set once its API server has been ready. */
+  readonly apiServer: Server | undefined;
+  /** The names of the token Secrets that its daemons run on. */
+  readonly tokensInUse: readonly string[];
+}
+
+/** During `install` there is no peer relation yet. Reads are then empty, and a later hook repeats the writes. */
+export class ControlPlanePeers {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  async shared(): Promise<SharedFacts> {
+    const [relation] = await this.endpoint.relations();
+    return (await relation?.appData()) ?? {};
+  }
+
+  /** Leader only. */
+  async share(facts: SharedFacts): Promise<void> {
+    for (const { ownApp } of await this.endpoint.relations()) ownApp.update({ version: VERSION, ...facts });
+  }
+
+  /** This unit and the others that it has been shown. */
+  async everyone(): Promise<Peer[]> {
+    const [relation] = await this.endpoint.relations();
+    const self = { name: this.endpoint.model.unit.name, data: (await relation?.ownUnit.read()) ?? {} };
+    return [self, ...((await relation?.units()) ?? [])].map(({ name, data }) => ({
+      unit: name,
+      apiServer: readHttpsUrl(data["api-url"] ?? ""),
+      tokensInUse: readJson(v.array(v.string()), data["tokens-in-use"]) ?? [],
+    }));
+  }
+
+  async announceApiServer(server: Server): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ "api-url": httpsUrl(server) });
+  }
+
+  async announceTokensInUse(names: readonly string[]): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations())
+      ownUnit.update({ "tokens-in-use": JSON.stringify(names.toSorted()) });
+  }
+}
+
+export const controlPlanePeers = endpoint(
+  { interface: "kubernetes-control-plane-peer" },
+  (bound) => new ControlPlanePeers(bound),
+);

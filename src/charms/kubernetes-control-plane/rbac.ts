@@ -1,0 +1,32 @@
+import type { V1ClusterRoleBinding } from "@kubernetes/client-node";
+import { runApiServer } from "./api-server.ts";
+import { API_SERVER_USER } from "./certificates.ts";
+import { PROXIES_GROUP } from "./credentials/claims.ts";
+import type { ControlPlane } from "./declarations.ts";
+
+const API_GROUP = "rbac.authorization.k8s.io";
+const BINDINGS = `/apis/${API_GROUP}/v1/clusterrolebindings`;
+
+const GRANTS = [
+  // For `kubectl logs` and `exec`.
+  {
+    name: "apiserver-kubelet-api-admin",
+    role: "system:kubelet-api-admin",
+    subject: { kind: "User", name: API_SERVER_USER },
+  },
+  { name: "juju-node-proxiers", role: "system:node-proxier", subject: { kind: "Group", name: PROXIES_GROUP } },
+];
+
+export async function grantRights({ need }: ControlPlane): Promise<void> {
+  const api = await need(runApiServer);
+  for (const { name, role, subject } of GRANTS) {
+    if (await api.get(`${BINDINGS}/${name}`)) continue;
+    await api.create<V1ClusterRoleBinding>(BINDINGS, {
+      apiVersion: `${API_GROUP}/v1`,
+      kind: "ClusterRoleBinding",
+      metadata: { name },
+      roleRef: { apiGroup: API_GROUP, kind: "ClusterRole", name: role },
+      subjects: [{ apiGroup: API_GROUP, ...subject }],
+    });
+  }
+}

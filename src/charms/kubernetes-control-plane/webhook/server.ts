@@ -1,0 +1,85 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import { createServer, type Server } from "node:https";
+import type { Logger } from "pino";
+import * as v from "valibot";
+import { Authenticator } from "./authenticator.ts";
+import { SecretFeed } from "./feed.ts";
+import { Replica } from "./replica.ts";
+import type { WebhookSettings } from "./settings.ts";
+
+/** Several times the largest tokens that identity providers issue. */
+const MOST_BODY_BYTES = 64 * 1024;
+
+const tokenReview = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    apiVersion: v.picklist(["authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"]),
+    kind: v.literal("TokenReview"),
+    spec: v.object({ token: v.pipe(v.string(), v.nonEmpty()) }),
+  }),
+);
+
+type Reply = readonly [status: number, body: object];
+
+/** Answers the API server's TokenReviews from the token store, until the server that it resolves to is closed. */
+export async function startWebhook(settings: WebhookSettings, log: Logger, now?: () => number): Promise<Server> {
+  const feed = new SecretFeed(settings);
+  const replica = new Replica(feed, log);
+  const authenticator = new Authenticator(settings.bootstrap, replica, feed, now);
+
+  // The API server closes idle connections after 90 s. Outlasting it means that it never reuses one that is closing.
+  const server = createServer(
+    { ...settings.tls, requestTimeout: 10_000, keepAliveTimeout: 120_000 },
+    (request, response) => {
+      route(request, authenticator).then(
+        ([status, body]) => {
+          const headers = { "content-type": "application/json", ...(status === 413 && { connection: "close" }) };
+          response.writeHead(status, headers).end(JSON.stringify(body));
+        },
+        () => response.destroy(),
+      );
+    },
+  );
+  await once(server.listen(settings.listen.port, settings.listen.address), "listening");
+
+  const running = new AbortController();
+  server.on("close", () => {
+    running.abort();
+    feed.close();
+  });
+  void replica.follow(running.signal);
+  return server;
+}
+
+async function route(request: IncomingMessage, authenticator: Authenticator): Promise<Reply> {
+  const target = `${request.method} ${request.url?.split("?")[0]}`;
+  if (target === "GET /livez") return [200, {}];
+  if (target !== "POST /v1") return [404, { message: "Only POST /v1 is served" }];
+
+  const body = await readBody(request);
+  if (body === undefined) return [413, { message: `The body is over ${MOST_BODY_BYTES} bytes` }];
+  const review = v.safeParse(tokenReview, body);
+  if (!review.success) return [400, { message: "The body is not a TokenReview with a token" }];
+
+  const { apiVersion, kind, spec } = review.output;
+  const verdict = await authenticator.authenticate(spec.token);
+  if (verdict === "undecided") return [503, { message: "The token store cannot be consulted right now" }];
+  const status = verdict === "refused" ? { authenticated: false } : { authenticated: true, user: verdict };
+  return [200, { apiVersion, kind, status }];
+}
+
+/** Undefined as soon as the body passes the limit. */
+function readBody(request: IncomingMessage): Promise<string | undefined> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > MOST_BODY_BYTES) resolve(undefined);
+      else chunks.push(chunk);
+    });
+    request.on("end", () => resolve(Buffer.concat(chunks).toString())).on("error", reject);
+  });
+}

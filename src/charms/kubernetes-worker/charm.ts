@@ -1,0 +1,35 @@
+import { defineCharm, endpoint, refusePythonState } from "../../juju/index.ts";
+import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
+import { retireNode } from "../../kubernetes/node/daemons.ts";
+import { nodeResources } from "../../kubernetes/node/options.ts";
+import { NODE_SNAPS, upgradeAction } from "../../kubernetes/snaps.ts";
+import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
+import { options, provides, requires } from "./declarations.ts";
+import { confirmCredentials, installSnaps, labelNode, runKubelet, runProxy } from "./node.ts";
+
+export const worker = defineCharm({
+  name: "kubernetes-worker",
+  summary: "A node that runs a Kubernetes cluster's workloads",
+  description: "Runs the kubelet and kube-proxy, and joins the cluster of a related kubernetes-control-plane.",
+  assumes: ["juju >= 3.6"],
+  options,
+  provides,
+  requires,
+  peers: { coordinator: endpoint({ interface: "coordinator" }) },
+  resources: nodeResources,
+  actions: { upgrade: upgradeAction(NODE_SNAPS) },
+  guards: [refusePythonState],
+  steps: [
+    installSnaps,
+    installCniPlugins,
+    obtainCertificates,
+    requestCredentials,
+    shareKubeconfig,
+    runKubelet,
+    runProxy,
+    labelNode,
+    confirmCredentials,
+    obtainMonitoringToken,
+  ],
+  teardown: [retireNode],
+});

@@ -1,0 +1,63 @@
+import type { NodeTokens, Offer } from "../../interfaces/kube-control/index.ts";
+import { ownAddresses, waiting } from "../../juju/index.ts";
+import { KubeClient } from "../../kubernetes/client.ts";
+import { ensureLoginKubeconfigs } from "../../kubernetes/kubeconfig.ts";
+import { NODES_GROUP, nameNode, userOfNode } from "../../kubernetes/node/name.ts";
+import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
+import { CDK, KUBELET_KUBECONFIG } from "../../kubernetes/paths.ts";
+import { LOOPBACK } from "../../net/address.ts";
+import { httpsUrl, type Server } from "../../net/url.ts";
+import type { Identity } from "../../pki/store.ts";
+import type { Worker } from "./declarations.ts";
+
+export interface Credentials {
+  readonly server: Server;
+  readonly ca: string;
+  readonly tokens: NodeTokens;
+}
+
+export async function obtainCertificates({ model, relations, need, report }: Worker): Promise<Identity> {
+  const addresses = await ownAddresses(model, "kube-control");
+  const sans = [LOOPBACK, await need(nameNode), ...addresses.all];
+  return relations.certificates.install(
+    { commonName: addresses.public, sans, clientName: "system:kubelet" },
+    CDK,
+    report,
+  );
+}
+
+export async function requestCredentials({ relations, need }: Worker): Promise<Offer> {
+  return relations["kube-control"].obtain(userOfNode(await need(nameNode)), NODES_GROUP);
+}
+
+/** Settles on one API server and one set of tokens. Only copies that disagree are tried out. */
+export async function chooseCredentials({ host, need }: Worker): Promise<Credentials> {
+  const { ca } = await need(obtainCertificates);
+  const { facts, tokens: copies } = await need(requestCredentials);
+  const candidates = facts.apiServers.flatMap((server) => copies.map((tokens) => ({ server, ca, tokens })));
+  if (candidates[0] && candidates.length === 1) return candidates[0];
+
+  // What is in use goes first, so that nothing restarts while it works.
+  const inUse = host.files.read(KUBELET_KUBECONFIG)?.split(/\s+/) ?? [];
+  const isInUse = ({ server }: Credentials) => Number(inUse.includes(httpsUrl(server)));
+  for (const candidate of candidates.sort((a, b) => isInUse(b) - isInUse(a))) {
+    const checks = Object.values(candidate.tokens).map((token) =>
+      new KubeClient(host, { ...candidate, token }).isAccepted(),
+    );
+    if ((await Promise.all(checks)).every(Boolean)) return candidate;
+  }
+  throw waiting("Waiting for an API server to accept this unit's tokens");
+}
+
+export async function shareKubeconfig(context: Worker): Promise<void> {
+  const { server, ca, tokens } = await context.need(chooseCredentials);
+  const { facts } = await context.need(requestCredentials);
+  const kubeconfig = ensureLoginKubeconfigs(context.host.files, "root", { server, ca, token: tokens.client });
+  await briefSubordinates(context, kubeconfig, facts.imageRegistry);
+}
+
+export async function obtainMonitoringToken({ host, relations, need }: Worker): Promise<void> {
+  const accepts = async (token: string) =>
+    new KubeClient(host, { ...(await need(chooseCredentials)), token }).isAccepted();
+  await relations.tokens.obtain(`system:cos:${await need(nameNode)}`, "system:cos", accepts);
+}

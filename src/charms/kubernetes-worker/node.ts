@@ -1,0 +1,46 @@
+import type { V1Node } from "@kubernetes/client-node";
+import { ownAddresses } from "../../juju/index.ts";
+import { KubeClient } from "../../kubernetes/client.ts";
+import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
+import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
+import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
+import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
+import { chooseCredentials, requestCredentials, shareKubeconfig } from "./credentials.ts";
+import type { Worker } from "./declarations.ts";
+
+export function installSnaps(context: Worker): Promise<void> {
+  return ensureSnaps(context, NODE_SNAPS);
+}
+
+/** The unit is not active until this has seen its Node, with the kubelet's own token. */
+export async function runKubelet(context: Worker): Promise<V1Node> {
+  const { host, model, need } = context;
+  await need(installSnaps);
+  const { server, ca, tokens } = await need(chooseCredentials);
+  const { dnsDomain, dnsAddress } = (await need(requestCredentials)).facts;
+  const { ips } = await ownAddresses(model, "kube-control");
+  const access = { server, ca, token: tokens.kubelet };
+  await ensureKubelet(context, { access, ips, dnsDomain, dnsAddress });
+  return awaitNode(context, new KubeClient(host, access));
+}
+
+export async function runProxy(context: Worker): Promise<void> {
+  const { need } = context;
+  const network = await selectPodNetwork(context, (await need(requestCredentials)).facts.defaultCni);
+  // kube-proxy learns its address and IP family from the Node.
+  await need(runKubelet);
+  const { server, ca, tokens } = await need(chooseCredentials);
+  await ensureProxy(context, { server, ca, token: tokens.proxy }, network);
+}
+
+/** A kubelet may not set most labels on itself, so this uses the client token. */
+export async function labelNode(context: Worker): Promise<void> {
+  const node = await context.need(runKubelet);
+  const { server, ca, tokens } = await context.need(chooseCredentials);
+  await ensureLabels(context, new KubeClient(context.host, { server, ca, token: tokens.client }), node);
+}
+
+export async function confirmCredentials({ relations, need }: Worker): Promise<void> {
+  for (const user of [shareKubeconfig, runProxy]) await need(user);
+  await relations["kube-control"].confirm((await need(chooseCredentials)).tokens);
+}

@@ -1,0 +1,134 @@
+/**
+ * Schema 2, as `kube-control` and `tokens` share it. A requirer unit publishes a random request id. The provider's
+ * leader answers under that id in application data, with the URI of a Juju secret that only that unit may read.
+ */
+import * as v from "valibot";
+import { type Bag, type BoundEndpoint, blocked, type Relation, readJson, type SecretContent } from "../juju/index.ts";
+import { fingerprint } from "../machine/fingerprint.ts";
+
+export const SCHEMA = 2;
+
+const addressed = { user: v.string(), owner: v.string() };
+const answerSchema = v.union([
+  v.object({ ...addressed, secret: v.string(), marker: v.string() }),
+  v.object({ ...addressed, refused: v.string() }),
+]);
+type Answer = v.InferOutput<typeof answerSchema>;
+
+/** Entry by entry, so that one that a later release adds cannot hide the rest. */
+const answersSchema = v.record(v.string(), v.fallback(v.optional(answerSchema), undefined));
+
+/** Tells one secret's content from another's without revealing it. */
+export const markerOf = (content: SecretContent): string => fingerprint(Object.entries(content).sort()).slice(0, 16);
+
+export interface Requester {
+  readonly relation: Relation;
+  /** The unit's name as the provider sees it: always with its application, never a bare number. */
+  readonly owner: string;
+  /** Undefined for a requirer that does not speak this schema. */
+  readonly requestId: string | undefined;
+  /** The marker of the content that it says it has put to use. */
+  readonly markerInUse: string | undefined;
+}
+
+export function readRequester(relation: Relation, owner: string, bag: Bag, speaksSchema: boolean): Requester {
+  const requestId = speaksSchema && /^[0-9a-f]{32}$/.test(bag.request_id ?? "") ? bag.request_id : undefined;
+  return { relation, owner, requestId, markerInUse: bag.marker_in_use };
+}
+
+export type Decision = { readonly requester: Requester; readonly user: string } & (
+  | { readonly content: SecretContent }
+  | { readonly refused: string }
+);
+
+/** The provider's side. Leader only. */
+export class Answers {
+  constructor(
+    private readonly endpoint: BoundEndpoint,
+    private readonly key: string,
+  ) {}
+
+  /**
+   * Publishes the decisions for one relation. A new leader is shown units one hook at a time, so the answer to a unit
+   * that it cannot see stands for as long as `holdsTokens` says so.
+   */
+  async publish(
+    relation: Relation,
+    decisions: readonly Decision[],
+    holdsTokens: (owner: string) => boolean,
+  ): Promise<void> {
+    const before = readJson(answersSchema, (await relation.ownApp.read())[this.key]) ?? {};
+    const visible = new Set(await relation.unitNames());
+    const answers = new Map<string, Answer>();
+    for (const [id, answer] of Object.entries(before)) {
+      if (!answer || visible.has(answer.owner)) continue;
+      if (holdsTokens(answer.owner)) answers.set(id, answer);
+      else await this.forget(answer.owner);
+    }
+
+    // An id stays with the unit that had it first, whoever copies it.
+    const hadId = ({ requester }: Decision) => Number(before[requester.requestId ?? ""]?.owner === requester.owner);
+    for (const decision of decisions.toSorted((a, b) => hadId(b) - hadId(a))) {
+      const { requester, user } = decision;
+      const { owner, requestId } = requester;
+      if (!requestId || answers.has(requestId)) continue;
+      const previous = hadId(decision) ? before[requestId] : undefined;
+      const outcome =
+        "refused" in decision
+          ? { refused: decision.refused }
+          : await this.deliver(requester, decision.content, previous && "secret" in previous ? previous : undefined);
+      answers.set(requestId, { user, owner, ...outcome });
+    }
+    const sorted = Object.fromEntries([...answers].sort(([a], [b]) => (a < b ? -1 : 1)));
+    relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sorted) });
+  }
+
+  /** Puts `content` in the requester's own secret, unless `previous` shows that it is there already. */
+  async deliver({ relation, owner }: Requester, content: SecretContent, previous?: { secret: string; marker: string }) {
+    const marker = markerOf(content);
+    if (previous?.marker === marker) return { secret: previous.secret, marker };
+    const { secrets } = this.endpoint.model;
+    const secret = await secrets.put(this.#label(owner), content);
+    await secrets.grant(secret, relation, owner);
+    return { secret, marker };
+  }
+
+  forget(owner: string): Promise<void> {
+    return this.endpoint.model.secrets.remove(this.#label(owner));
+  }
+
+  #label(owner: string): string {
+    return `${this.endpoint.name}:${owner}`;
+  }
+}
+
+/** The requirer's side. */
+export class Inbox {
+  constructor(
+    private readonly endpoint: BoundEndpoint,
+    private readonly key: string,
+  ) {}
+
+  /** Publishes a request id, if this unit has none on the relation yet. */
+  async open(relation: Relation): Promise<void> {
+    if ((await relation.ownUnit.read()).request_id) return;
+    relation.ownUnit.update({ request_id: this.endpoint.host.randomBytes(16).toString("hex") });
+  }
+
+  /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit. */
+  async read(relation: Relation, user: string): Promise<SecretContent | undefined> {
+    const { request_id = "" } = await relation.ownUnit.read();
+    const answer = readJson(answersSchema, (await relation.appData())[this.key])?.[request_id];
+    if (answer?.user !== user) return undefined;
+    if ("refused" in answer) throw blocked(`Refused on ${this.endpoint.name}: ${answer.refused}`);
+    return this.endpoint.model.secrets.read({ uri: answer.secret });
+  }
+
+  /** Tells the provider that whatever came before this content may be revoked. */
+  async confirm(marker: string | undefined): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ marker_in_use: marker });
+  }
+}
+
+/** Users and groups end up in a comma-separated store and in statuses. */
+export const isAccountName = (name: string): boolean => /^[^\s,\p{C}]{1,300}$/u.test(name);

@@ -1,0 +1,56 @@
+import { type Bag, type BoundEndpoint, endpoint, waiting, words } from "../juju/index.ts";
+import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../net/url.ts";
+import type { KeyPair } from "../pki/certificate.ts";
+import { requireRelation } from "./missing.ts";
+
+const INTERFACE = "etcd";
+
+export interface EtcdConnection {
+  readonly servers: readonly Server[];
+  readonly ca: string;
+  readonly client: KeyPair;
+}
+
+export class EtcdProvider {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  /** Every member publishes, since Python requirers read one unit at random. */
+  async publish({ servers, ca, client }: EtcdConnection, version: string): Promise<void> {
+    const connection_string = uniqueServers(servers).map(httpsUrl).join(",");
+    for (const relation of await this.endpoint.relations()) {
+      relation.ownUnit.update({
+        connection_string,
+        version,
+        client_ca: ca,
+        client_cert: client.cert,
+        client_key: client.key,
+      });
+      if (await this.endpoint.model.unit.isLeader()) relation.ownApp.update({ connection_string });
+    }
+  }
+}
+
+export class EtcdRequirer {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  async connection(): Promise<EtcdConnection> {
+    const relation = await requireRelation(this.endpoint, "etcd:db");
+    const offers = (await relation.units()).flatMap(({ data }) => readConnection(data) ?? []);
+    const [first] = offers;
+    if (!first) throw waiting("Waiting for etcd");
+
+    // The leader's list outranks that of a member that is off, unless no unit agrees: Python charms never clear it.
+    const { connection_string } = await relation.appData();
+    const agreed = offers.find(({ text }) => text === connection_string);
+    const { ca, client } = agreed ?? first;
+    return { ca, client, servers: agreed?.servers ?? uniqueServers(offers.flatMap(({ servers }) => servers)) };
+  }
+}
+
+function readConnection({ connection_string: text = "", client_ca: ca, client_cert: cert, client_key: key }: Bag) {
+  const servers = readHttpsUrls(words(text));
+  return servers.length > 0 && ca && cert && key ? { text, servers, ca, client: { cert, key } } : undefined;
+}
+
+export const provider = endpoint({ interface: INTERFACE }, (bound) => new EtcdProvider(bound));
+export const requirer = endpoint({ interface: INTERFACE, limit: 1 }, (bound) => new EtcdRequirer(bound));

@@ -1,0 +1,109 @@
+import * as v from "valibot";
+import { type BoundEndpoint, endpoint, type Relation, readJson } from "../../juju/index.ts";
+import { Answers, markerOf, type Requester, readRequester, SCHEMA } from "../credential-exchange.ts";
+import {
+  type ClusterFacts,
+  INTERFACE,
+  type NodeTokens,
+  type Placement,
+  readUnitEntries,
+  toSecret,
+  type UnitEntry,
+  writeFacts,
+} from "./wire.ts";
+
+export interface NodeRequest extends Requester {
+  readonly user: string;
+  readonly group: string;
+  readonly schemas: readonly number[];
+}
+
+export type NodeDecision = { readonly request: NodeRequest } & (
+  | { readonly tokens: NodeTokens }
+  | { readonly refused: string }
+);
+
+export class KubeControlProvider {
+  readonly #answers: Answers;
+
+  constructor(private readonly endpoint: BoundEndpoint) {
+    this.#answers = new Answers(endpoint, "creds");
+  }
+
+  /** Python requirers lay the unit databags over each other at random, so every unit must write the same. */
+  async publishFacts(facts: ClusterFacts & Placement): Promise<void> {
+    for (const relation of await this.endpoint.relations()) {
+      relation.ownUnit.update(writeFacts(facts));
+      if (await this.endpoint.model.unit.isLeader()) relation.ownApp.update(writeFacts(facts));
+    }
+  }
+
+  async requests(): Promise<NodeRequest[]> {
+    const requests: NodeRequest[] = [];
+    for (const relation of await this.endpoint.relations()) {
+      for (const { name, data } of await relation.units()) {
+        const { kubelet_user: user, auth_group: group } = data;
+        if (!user || !group) continue;
+        const schemas = readJson(v.array(v.number()), data.schema_vers) ?? [0];
+        requests.push({ ...readRequester(relation, name, data, schemas.includes(SCHEMA)), user, group, schemas });
+      }
+    }
+    return requests;
+  }
+
+  /** Whether the requirer has said that it runs on these tokens. */
+  isInUse(request: NodeRequest, tokens: NodeTokens): boolean {
+    return request.markerInUse === markerOf(toSecret(tokens));
+  }
+
+  /** Leader only. */
+  async answer(decisions: readonly NodeDecision[], holdsTokens: (owner: string) => boolean): Promise<void> {
+    for (const relation of await this.endpoint.relations()) {
+      const here = decisions.filter(({ request }) => request.relation === relation);
+      const inSchema = here.map(({ request, ...outcome }) => ({
+        requester: request,
+        user: request.user,
+        ...("tokens" in outcome ? { content: toSecret(outcome.tokens) } : outcome),
+      }));
+      await this.#answers.publish(relation, inSchema, holdsTokens);
+      await this.#mirror(relation, here);
+    }
+  }
+
+  /** Drops the Juju secret of a unit whose tokens are revoked. */
+  forget(owner: string): Promise<void> {
+    return this.#answers.forget(owner);
+  }
+
+  /** A follower must delete the key: even `{}` could hide the leader's entries from a Python requirer. */
+  async withdraw(): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ creds: undefined });
+  }
+
+  /** Older requirers read only unit databags, where each relation gets the entries of its own older requirers alone. */
+  async #mirror(relation: Relation, decisions: readonly NodeDecision[]): Promise<void> {
+    const before = readUnitEntries(await relation.ownUnit.read());
+    const entries = new Map<string, UnitEntry>();
+    for (const decision of decisions) {
+      const { request } = decision;
+      if (request.requestId || !("tokens" in decision)) continue;
+      entries.set(request.user, await this.#entryFor(request, decision.tokens, before.get(request.user)));
+    }
+    relation.ownUnit.update({ creds: JSON.stringify(Object.fromEntries(entries)) });
+  }
+
+  async #entryFor(request: NodeRequest, tokens: NodeTokens, before: UnitEntry | undefined): Promise<UnitEntry> {
+    const scope = request.owner;
+    if (!request.schemas.includes(1)) {
+      return { client_token: tokens.client, kubelet_token: tokens.kubelet, proxy_token: tokens.proxy, scope };
+    }
+    const previous =
+      before?.["secret-id"] && before.marker ? { secret: before["secret-id"], marker: before.marker } : undefined;
+    // Python's reader acts on `secret-changed` only if the secret names the endpoint.
+    const content = { ...toSecret(tokens), endpoint: this.endpoint.name };
+    const { secret, marker } = await this.#answers.deliver(request, content, previous);
+    return { client_token: "", kubelet_token: "", proxy_token: "", scope, "secret-id": secret, marker };
+  }
+}
+
+export const provider = endpoint({ interface: INTERFACE }, (bound) => new KubeControlProvider(bound));

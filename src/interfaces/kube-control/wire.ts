@@ -1,0 +1,83 @@
+import * as v from "valibot";
+import { type Bag, type BagChanges, readJson, type SecretContent } from "../../juju/index.ts";
+import { type Address, readAddress } from "../../net/address.ts";
+import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../../net/url.ts";
+import { readText } from "../text.ts";
+
+export const INTERFACE = "kube-control";
+
+/** What every node must know about its cluster. */
+export interface ClusterFacts {
+  readonly name: string;
+  readonly apiServers: readonly Server[];
+  readonly dnsDomain: string;
+  readonly dnsAddress: Address | undefined;
+  readonly imageRegistry: string;
+  /** An application's name, or empty. */
+  readonly defaultCni: string;
+}
+
+/** The control plane's own node labels and taints, which add-on charms use to schedule onto it. */
+export interface Placement {
+  readonly labels: readonly string[];
+  readonly taints: readonly string[];
+}
+
+export interface NodeTokens {
+  readonly kubelet: string;
+  readonly proxy: string;
+  /** Has admin rights. */
+  readonly client: string;
+}
+
+/** Python's reader discards everything if one key is missing or in another encoding, and no two are encoded alike. */
+export function writeFacts(facts: ClusterFacts & Placement): BagChanges {
+  const list = (items: readonly string[]) => JSON.stringify([...new Set(items)].sort());
+  return {
+    "api-endpoints": list(uniqueServers(facts.apiServers).map(httpsUrl)),
+    "cluster-tag": facts.name,
+    "default-cni": JSON.stringify(facts.defaultCni),
+    domain: facts.dnsDomain,
+    "enable-kube-dns": facts.dnsAddress ? "True" : "False",
+    "has-xcp": "false",
+    labels: list(facts.labels),
+    port: "53",
+    "registry-location": facts.imageRegistry,
+    "sdn-ip": facts.dnsAddress,
+    taints: list(facts.taints),
+  };
+}
+
+export function readFacts(bag: Bag): ClusterFacts | undefined {
+  const { "cluster-tag": name, domain: dnsDomain, "registry-location": imageRegistry } = bag;
+  const apiServers = readHttpsUrls(readJson(v.array(v.string()), bag["api-endpoints"]) ?? []);
+  if (!name || !dnsDomain || !imageRegistry || apiServers.length === 0) return undefined;
+  const defaultCni = readText(bag["default-cni"]) ?? "";
+  return { name, apiServers, dnsDomain, dnsAddress: readAddress(bag["sdn-ip"]), imageRegistry, defaultCni };
+}
+
+export function toSecret({ kubelet, proxy, client }: NodeTokens): SecretContent {
+  return { "client-token": client, "kubelet-token": kubelet, "proxy-token": proxy };
+}
+
+export function fromSecret(content: SecretContent): NodeTokens | undefined {
+  const { "kubelet-token": kubelet, "proxy-token": proxy, "client-token": client } = content;
+  return kubelet && proxy && client ? { kubelet, proxy, client } : undefined;
+}
+
+const unitEntry = v.object({
+  client_token: v.string(),
+  kubelet_token: v.string(),
+  proxy_token: v.string(),
+  scope: v.string(),
+  "secret-id": v.optional(v.string()),
+  marker: v.optional(v.string()),
+});
+
+/** One user's entry in the `creds` of a unit databag: schema 0 holds the tokens, and schema 1 a secret's id. */
+export type UnitEntry = v.InferOutput<typeof unitEntry>;
+
+export function readUnitEntries(bag: Bag): Map<string, UnitEntry | undefined> {
+  const entries = v.record(v.string(), v.fallback(v.optional(unitEntry), undefined));
+  return new Map(Object.entries(readJson(entries, bag.creds) ?? {}));
+}

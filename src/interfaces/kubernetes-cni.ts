@@ -1,0 +1,82 @@
+import { appOf, type BoundEndpoint, blocked, endpoint, waiting, words } from "../juju/index.ts";
+import { type Cidr, formatCidrs, readCidr } from "../net/cidr.ts";
+import { missingRelation } from "./missing.ts";
+import { readText } from "./text.ts";
+
+const DESCRIPTION = { interface: "kubernetes-cni", scope: "container" } as const;
+
+export interface PodNetwork {
+  readonly cidrs: readonly Cidr[];
+  /** A file name in /etc/cni/net.d. */
+  readonly configFile: string;
+}
+
+export interface NodeFacts {
+  /** Of /root/.kube/config. It tells the plugin that the file exists, or has changed. */
+  readonly kubeconfigHash: string;
+  readonly imageRegistry: string;
+  /** Only the control plane knows. */
+  readonly serviceCidrs?: readonly Cidr[];
+}
+
+/** The side of a Kubernetes node. */
+export class CniProvider {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  /** Plugins such as Calico say nothing until they have this, so it must not wait for them. */
+  async publish({ kubeconfigHash, imageRegistry, serviceCidrs }: NodeFacts): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) {
+      ownUnit.update({
+        "kubeconfig-hash": kubeconfigHash,
+        "image-registry": imageRegistry,
+        "service-cidr": serviceCidrs && formatCidrs(serviceCidrs),
+      });
+    }
+  }
+
+  async isRelated(): Promise<boolean> {
+    return (await this.endpoint.relations()).length > 0;
+  }
+
+  /** The networks that plugins have announced, by application name in alphabetical order. */
+  async networks(): Promise<Map<string, PodNetwork>> {
+    const units = (await Promise.all((await this.endpoint.relations()).map((relation) => relation.units()))).flat();
+    const networks = units.flatMap(({ name, data }) => {
+      const configFile = readText(data["cni-conf-file"]) ?? "";
+      const cidrs = words(readText(data.cidr) ?? "").flatMap((text) => readCidr(text) ?? []);
+      return /^\w[\w.-]*$/.test(configFile) ? [[appOf(name), { cidrs, configFile }] as const] : [];
+    });
+    return new Map(networks.sort(([a], [b]) => (a < b ? -1 : 1)));
+  }
+
+  /** The network of the application named, or else of the alphabetically first. Stops the step until it is announced. */
+  async defaultNetwork(preferred: string): Promise<PodNetwork> {
+    const apps = await Promise.all((await this.endpoint.relations()).map((relation) => relation.appName()));
+    const app = preferred || apps.sort()[0];
+    if (!app) throw missingRelation(this.endpoint, "calico");
+    if (!apps.includes(app))
+      throw blocked(`The control plane's default-cni is ${app}, which is not related on ${this.endpoint.name}`);
+    const network = (await this.networks()).get(app);
+    if (!network) throw waiting(`Waiting for ${app} to set up the pod network`);
+    return network;
+  }
+}
+
+/** The side of a network plugin such as Calico. */
+export class CniRequirer {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  async publish({ cidrs, configFile }: PodNetwork): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) {
+      ownUnit.update({ cidr: formatCidrs(cidrs), "cni-conf-file": configFile });
+    }
+  }
+
+  async hasKubeconfig(): Promise<boolean> {
+    const [relation] = await this.endpoint.relations();
+    return Boolean((await relation?.units())?.[0]?.data["kubeconfig-hash"]);
+  }
+}
+
+export const provider = endpoint(DESCRIPTION, (bound) => new CniProvider(bound));
+export const requirer = endpoint(DESCRIPTION, (bound) => new CniRequirer(bound));

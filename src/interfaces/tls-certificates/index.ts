@@ -1,0 +1,3 @@
+/** The interface of easyrsa and Vault. The provider makes the private keys, and sends them in its unit databag. */
+export { type CertificateRequest, provider, type Reply, type Requester } from "./provider.ts";
+export { type IdentityRequest, requirer } from "./requirer.ts";

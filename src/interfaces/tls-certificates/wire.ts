@@ -1,0 +1,51 @@
+import * as v from "valibot";
+import { type Bag, readJson } from "../../juju/index.ts";
+import type { KeyPair } from "../../pki/certificate.ts";
+
+export const INTERFACE = "tls-certificates";
+
+/** Where one request and its answer sit: a unit's first server certificate has keys of its own. */
+export interface Slot {
+  readonly kind: "first-server" | "server" | "client";
+  readonly commonName: string;
+}
+
+export interface Answer {
+  readonly slot: Slot;
+  readonly pair: KeyPair;
+}
+
+const ANSWER_KEYS = { server: "processed_requests", client: "processed_client_requests" } as const;
+const pairsByName = v.record(v.string(), v.object({ cert: v.string(), key: v.string() }));
+
+/** Answers are addressed to this, since across models the provider knows the unit by another name. */
+export const addresseeOf = (unit: string): string => unit.replaceAll("/", "_");
+
+export function readPair(bag: Bag, prefix: string): KeyPair | undefined {
+  const [cert, key] = [bag[`${prefix}.cert`], bag[`${prefix}.key`]];
+  return cert && key ? { cert, key } : undefined;
+}
+
+export const writePair = (prefix: string, { cert, key }: KeyPair): Bag => ({
+  [`${prefix}.cert`]: cert,
+  [`${prefix}.key`]: key,
+});
+
+export function readAnswer(bag: Bag, addressee: string, { kind, commonName }: Slot): KeyPair | undefined {
+  if (kind === "first-server") return readPair(bag, `${addressee}.server`);
+  const pairs = readJson(pairsByName, bag[`${addressee}.${ANSWER_KEYS[kind]}`]) ?? {};
+  return Object.hasOwn(pairs, commonName) ? pairs[commonName] : undefined;
+}
+
+export function writeAnswers(addressee: string, answers: readonly Answer[]): Bag {
+  const first = answers.find(({ slot }) => slot.kind === "first-server");
+  const bag = { ...(first && writePair(`${addressee}.server`, first.pair)) };
+  for (const [kind, key] of Object.entries(ANSWER_KEYS)) {
+    const pairs = answers.filter(({ slot }) => slot.kind === kind).map(({ slot, pair }) => [slot.commonName, pair]);
+    if (pairs.length > 0) bag[`${addressee}.${key}`] = JSON.stringify(Object.fromEntries(pairs));
+  }
+  return bag;
+}
+
+/** Whether a provider wrote this key, as opposed to Juju. */
+export const isProviderKey = (key: string): boolean => key === "ca" || key === "chain" || key.includes(".");

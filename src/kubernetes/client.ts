@@ -1,0 +1,101 @@
+import * as v from "valibot";
+import { blocked, readJson, waiting } from "../juju/index.ts";
+import { oneLine } from "../machine/command.ts";
+import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../machine/host.ts";
+import { poll } from "../machine/poll.ts";
+import { httpsUrl, type Server } from "../net/url.ts";
+
+export interface ApiAccess {
+  readonly server: Server;
+  readonly ca: string;
+  readonly token: string;
+}
+
+/** Outlasts a restart of the API server. */
+const PATIENCE_MS = 30_000;
+
+const failure = v.object({ message: v.string() });
+const isPassing = ({ status }: HttpResponse) => status === 429 || status >= 500;
+
+/** The few calls that charms make, over one kept-alive connection. An API server that is away stops the step. */
+export class KubeClient {
+  #patienceMs = PATIENCE_MS;
+
+  constructor(
+    private readonly host: Host,
+    private readonly access: ApiAccess,
+  ) {}
+
+  /** Undefined if there is no such object. */
+  get<T>(path: string): Promise<T | undefined> {
+    return this.#call("GET", path, 404);
+  }
+
+  async list<T>(path: string, query: Readonly<Record<string, string>>): Promise<T[]> {
+    return (await this.#call<{ items: T[] }>("GET", `${path}?${new URLSearchParams(query)}`))?.items ?? [];
+  }
+
+  /** Undefined if the name is taken. */
+  create<T>(collection: string, object: T): Promise<T | undefined> {
+    return this.#call("POST", collection, 409, object);
+  }
+
+  /** A JSON merge patch, in which null deletes a key. */
+  async patch(path: string, changes: object): Promise<void> {
+    await this.#call("PATCH", path, 404, changes);
+  }
+
+  async delete(path: string): Promise<void> {
+    await this.#call("DELETE", path, 404);
+  }
+
+  /** One try, with no waiting. */
+  async isReady(): Promise<boolean> {
+    return (await this.#send("GET", "/readyz")).status === 200;
+  }
+
+  /** Whether the server is there and knows the token. One try, with no waiting. */
+  async isAccepted(): Promise<boolean> {
+    return (await this.#send("GET", "/api")).status === 200;
+  }
+
+  async #call<T>(
+    method: HttpRequest["method"],
+    path: string,
+    expected?: number,
+    body?: unknown,
+  ): Promise<T | undefined> {
+    let reason = "";
+    const response = await poll(this.host.clock, this.#patienceMs, async () => {
+      const attempt = await this.#send(method, path, body);
+      if (attempt.status >= 400) reason = oneLine(readJson(failure, attempt.body)?.message ?? attempt.body);
+      return !isPassing(attempt) && attempt;
+    });
+    if (!response) {
+      // One wait is enough for a hook.
+      this.#patienceMs = 0;
+      throw waiting(`Waiting for the API server: ${reason}`);
+    }
+    if (response.status === expected) return undefined;
+    if (response.status === 401) throw waiting("Waiting for the API server to accept this unit's token");
+    if (response.status >= 300) throw blocked(`The API server refused: ${reason}`);
+    return JSON.parse(response.body);
+  }
+
+  async #send(method: HttpRequest["method"], path: string, body?: unknown): Promise<HttpResponse> {
+    const { server, ca, token } = this.access;
+    const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
+    try {
+      return await this.host.request({
+        method,
+        url: httpsUrl(server) + path,
+        headers: { authorization: `Bearer ${token}`, accept: "application/json", "content-type": type },
+        body: JSON.stringify(body),
+        tls: { ca },
+      });
+    } catch (error) {
+      if (error instanceof UnreachableError) return { status: 503, body: error.message };
+      throw error;
+    }
+  }
+}

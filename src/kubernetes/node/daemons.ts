@@ -1,0 +1,89 @@
+import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
+import { retireDaemon } from "../../machine/daemon.ts";
+import { ensureAbsent } from "../../machine/files.ts";
+import { isContainer } from "../../machine/systemd.ts";
+import type { Address } from "../../net/address.ts";
+import { formatCidrs } from "../../net/cidr.ts";
+import { httpUrl, onLoopback } from "../../net/url.ts";
+import type { ApiAccess } from "../client.ts";
+import { answersOk, configFile, runComponent, unitOf } from "../component.ts";
+import { kubeconfigFile } from "../kubeconfig.ts";
+import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG, TLS, UBUNTU_HOME } from "../paths.ts";
+import { tuneKernel } from "./kernel.ts";
+import { nameNode } from "./name.ts";
+import type { NodeContext } from "./options.ts";
+import type { Taint } from "./syntax.ts";
+
+export interface KubeletSettings {
+  readonly access: ApiAccess;
+  readonly ips: readonly Address[];
+  readonly dnsDomain: string;
+  readonly dnsAddress: Address | undefined;
+  readonly taints?: readonly Taint[];
+}
+
+export async function ensureKubelet({ host, relations, need }: NodeContext, settings: KubeletSettings): Promise<void> {
+  const { access, ips, dnsDomain, dnsAddress, taints = [] } = settings;
+  await need(tuneKernel);
+  // Pods cannot reach systemd-resolved's stub on the machine's loopback, so they are given the servers behind it.
+  const usesStub = host.files.readLink("/etc/resolv.conf")?.endsWith("/stub-resolv.conf");
+  const config = configFile(`${CDK}/kubelet/config.yaml`, {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    authentication: { anonymous: { enabled: false }, x509: { clientCAFile: TLS.ca } },
+    authorization: { mode: "Webhook" },
+    readOnlyPort: 0,
+    tlsCertFile: TLS.server.cert,
+    tlsPrivateKeyFile: TLS.server.key,
+    clusterDomain: dnsDomain,
+    clusterDNS: dnsAddress && [dnsAddress],
+    resolvConf: usesStub ? "/run/systemd/resolve/resolv.conf" : undefined,
+    failSwapOn: false,
+    protectKernelDefaults: true,
+    registerWithTaints: taints.length > 0 ? taints : undefined,
+  });
+  await runComponent(host, {
+    name: "kubelet",
+    flags: {
+      config: config.path,
+      "container-runtime-endpoint": await relations["container-runtime"].socket(),
+      "hostname-override": await need(nameNode),
+      kubeconfig: KUBELET_KUBECONFIG,
+      "node-ip": ips.length > 0 ? ips : undefined,
+    },
+    files: [config, kubeconfigFile(KUBELET_KUBECONFIG, "kubelet", access)],
+    reads: [TLS.ca, TLS.server.cert, TLS.server.key],
+    isReady: answersOk(host, `${httpUrl(onLoopback(10248))}/healthz`),
+  });
+}
+
+export async function ensureProxy(
+  { host, need }: NodeContext,
+  access: ApiAccess,
+  network: PodNetwork | undefined,
+): Promise<void> {
+  const config = configFile(`${CDK}/kubeproxy/config.yaml`, {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    clientConnection: { kubeconfig: PROXY_KUBECONFIG },
+    hostnameOverride: await need(nameNode),
+    clusterCIDR: formatCidrs(network?.cidrs ?? []) || undefined,
+    // A container may not resize the kernel's connection table.
+    conntrack: isContainer(host) ? { maxPerCore: 0 } : undefined,
+  });
+  await runComponent(host, {
+    name: "kube-proxy",
+    flags: { config: config.path },
+    files: [config, kubeconfigFile(PROXY_KUBECONFIG, "kube-proxy", access)],
+    reads: [],
+    isReady: answersOk(host, `${httpUrl(onLoopback(10256))}/livez`),
+  });
+}
+
+/** The machine may outlive the unit, so it keeps no daemon and no credential. The leader deletes the Node. */
+export async function retireNode({ host }: NodeContext): Promise<void> {
+  for (const name of ["kubelet", "kube-proxy"]) await retireDaemon(host, unitOf(name));
+  const logins = [ROOT_KUBECONFIG, `${UBUNTU_HOME}/.kube/config`];
+  for (const path of [KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS.server.key, TLS.client.key, ...logins])
+    ensureAbsent(host.files, path);
+}

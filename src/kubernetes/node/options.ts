@@ -1,0 +1,85 @@
+import * as v from "valibot";
+import { parse } from "yaml";
+import * as runtime from "../../interfaces/container-runtime.ts";
+import * as cni from "../../interfaces/kubernetes-cni.ts";
+import * as tls from "../../interfaces/tls-certificates/index.ts";
+import { type Context, option } from "../../juju/index.ts";
+import { parseChannel } from "../../machine/snaps.ts";
+import type { KernelParameters } from "../../machine/sysctl.ts";
+import { parseLabels } from "./syntax.ts";
+
+const DEFAULT_SYSCTL = [
+  "net.ipv4.conf.all.forwarding: 1",
+  "net.ipv4.conf.all.rp_filter: 1",
+  ...["ipv4", "ipv6"].flatMap((family) =>
+    [128, 28672, 32768].map((limit, n) => `net.${family}.neigh.default.gc_thresh${n + 1}: ${limit}`),
+  ),
+  "fs.inotify.max_user_instances: 8192",
+  "fs.inotify.max_user_watches: 1048576",
+  "kernel.panic: 10",
+  "kernel.panic_on_oops: 1",
+  "vm.overcommit_memory: 1",
+];
+
+export const labelsOption = (defaultLabels: string) =>
+  option.string({
+    description:
+      "Labels for each unit's Node, as `key=value` words. A label that leaves the option leaves the Node, and `key-` removes any other.",
+    default: defaultLabels,
+    parse: parseLabels,
+  });
+
+/** What both charms that run a kubelet declare. */
+export const nodeOptions = {
+  channel: option.string({
+    description:
+      "Snap channel of Kubernetes. A change within a minor version applies at once; one across minor versions waits for the `upgrade` action.",
+    default: "1.35/stable",
+    parse: parseChannel,
+  }),
+  "ignore-missing-cni": option.boolean({
+    description: "Do not block without a `cni` relation, for a pod network that is installed by other means.",
+    default: false,
+  }),
+  labels: labelsOption(""),
+  sysctl: option.string({
+    description:
+      "Kernel parameters, as a YAML mapping. A container shares its host's kernel, so there they have to be set on the host.",
+    default: `{${DEFAULT_SYSCTL.join(", ")}}`,
+    parse: parseKernelParameters,
+  }),
+};
+
+export const nodeProvides = { cni: cni.provider, "container-runtime": runtime.provider };
+export const nodeRequires = { certificates: tls.requirer };
+
+export const nodeResources = {
+  "cni-plugins": {
+    type: "file",
+    filename: "cni-plugins.tar.gz",
+    description:
+      "The reference CNI plugins, for /opt/cni/bin. Without it they come from the containernetworking-plugins package.",
+  },
+} as const;
+
+export type NodeContext = Context<typeof nodeOptions, typeof nodeProvides & typeof nodeRequires>;
+
+function parseKernelParameters(text: string): KernelParameters {
+  const example = "such as {vm.swappiness: 10}";
+  let mapping: unknown;
+  try {
+    mapping = parse(text, { schema: "failsafe", logLevel: "error" }) || {};
+  } catch (error) {
+    throw new Error(
+      `${String(error)
+        .split("\n")[0]
+        ?.replace(/^\w+: |:$/g, "")} (it is a YAML mapping, ${example})`,
+    );
+  }
+  const parameter = v.record(v.pipe(v.string(), v.regex(/^\w[\w./-]*$/)), v.pipe(v.string(), v.regex(/^[^\n]+$/)));
+  if (Array.isArray(mapping) || typeof mapping !== "object") throw new Error(`it is not a mapping (${example})`);
+  const result = v.safeParse(parameter, mapping);
+  if (!result.success)
+    throw new Error(`"${v.getDotPath(result.issues[0])}" is not a parameter with one value (${example})`);
+  return result.output;
+}

@@ -1,0 +1,44 @@
+import { words } from "../../juju/index.ts";
+
+const NAME = /[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?/.source;
+const KEY = `(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}`;
+const LABEL = new RegExp(`^(${KEY})=(${NAME})?$`);
+const REMOVAL = new RegExp(`^(${KEY})(?:=[\\w.-]*)?-$`);
+const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(NoSchedule|PreferNoSchedule|NoExecute)$`);
+
+/** Null removes a label. */
+export type Labels = Readonly<Record<string, string | null>>;
+
+export interface Taint {
+  readonly key: string;
+  readonly value?: string;
+  readonly effect: string;
+}
+
+export function parseLabels(text: string): Labels {
+  return Object.fromEntries(
+    words(text).map((word) => {
+      const [, key, value = ""] = LABEL.exec(word) ?? [];
+      const [, removed] = REMOVAL.exec(word) ?? [];
+      if (key) return [key, value];
+      if (removed) return [removed, null];
+      throw new Error(`"${word}" is not a label (such as example.com/disk=ssd)`);
+    }),
+  );
+}
+
+export function parseTaints(text: string): Taint[] {
+  return words(text).map((word) => {
+    const [, key, value, effect] = TAINT.exec(word) ?? [];
+    if (!key || !effect) throw new Error(`"${word}" is not a taint (such as dedicated=gpu:NoSchedule)`);
+    return { key, effect, ...(value && { value }) };
+  });
+}
+
+export const formatLabels = (labels: Labels): string[] =>
+  Object.entries(labels).flatMap(([key, value]) => (value === null ? [] : `${key}=${value}`));
+
+export const formatTaint = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ""}:${effect}`;
+
+export const isDnsName = (name: string): boolean =>
+  name.length <= 253 && name.split(".").every((label) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(label));

@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+import type { V1Secret } from "@kubernetes/client-node";
+
+export const SECRETS = "/api/v1/namespaces/kube-system/secrets";
+export const SECRET_TYPE = "juju.is/token-auth";
+
+/** Lets the webhook find a token's Secret without listing them all. The Python charms' Secrets have no labels. */
+export const DIGEST_LABEL = "juju.is/token-digest";
+
+const FORMAT = "juju.is/token-format";
+const PURPOSE = "juju.is/token-purpose";
+const GENERATION = "juju.is/token-generation";
+const ISSUED = "juju.is/issued-at";
+export const UNCLAIMED = "juju.is/unclaimed-since";
+
+/** Who needs a token, what for, and as whom it signs in. */
+export interface Claim {
+  /** A unit, always with its application; or a name of its own for a token that no unit owns. */
+  readonly owner: string;
+  /** `<endpoint>/<use>` for a unit's token. Empty if something other than this charm made the Secret. */
+  readonly purpose: string;
+  readonly user: string;
+  readonly groups: readonly string[];
+}
+
+export interface Token extends Claim {
+  /** Its Secret's name. */
+  readonly name: string;
+  readonly value: string;
+  /** Counts the tokens that an owner has had for one purpose. */
+  readonly generation: number;
+  readonly issuedAt: number;
+  /** When a leader first found its owner missing, without proof that it is gone. */
+  readonly unclaimedSince: number | undefined;
+}
+
+const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
+
+export const digestOf = (tokenValue: string): string => sha256(tokenValue).slice(0, 48);
+
+/** Two leaders that mint the same token pick the same name, and only one succeeds. The hash parts owners that read alike. */
+export function secretNameOf({ owner, purpose }: Claim, generation: number): string {
+  const readable = `${owner}-${purpose}`
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .slice(0, 120);
+  return `auth-${readable}-${generation}-${sha256(`${owner}\n${purpose}`).slice(0, 10)}`;
+}
+
+export function toSecret(claim: Claim, generation: number, value: string, now: Date): V1Secret {
+  const data = { uid: claim.owner, username: claim.user, password: value, groups: claim.groups.join(",") };
+  return {
+    apiVersion: "v1",
+    kind: "Secret",
+    type: SECRET_TYPE,
+    metadata: {
+      name: secretNameOf(claim, generation),
+      labels: { [DIGEST_LABEL]: digestOf(value) },
+      annotations: {
+        [FORMAT]: "1",
+        [PURPOSE]: claim.purpose,
+        [GENERATION]: `${generation}`,
+        [ISSUED]: now.toISOString(),
+      },
+    },
+    data: Object.fromEntries(Object.entries(data).map(([key, text]) => [key, Buffer.from(text).toString("base64")])),
+  };
+}
+
+/** Undefined for a Secret of another type, or one without a user or a token. */
+export function fromSecret({ type, metadata, data }: V1Secret): Token | undefined {
+  const field = (key: string) => Buffer.from(data?.[key] ?? "", "base64").toString();
+  const [name, user, value] = [metadata?.name, field("username"), field("password")];
+  if (type !== SECRET_TYPE || !name || !user || !value) return undefined;
+  const annotations = metadata?.annotations ?? {};
+  const unclaimedSince = Date.parse(annotations[UNCLAIMED] ?? "");
+  return {
+    name,
+    user,
+    value,
+    owner: field("uid") || user,
+    groups: field("groups")
+      .split(",")
+      .flatMap((group) => group.trim() || []),
+    purpose: annotations[PURPOSE] ?? "",
+    generation: Number(annotations[GENERATION]) || 0,
+    issuedAt: Date.parse(annotations[ISSUED] ?? "") || 0,
+    unclaimedSince: Number.isNaN(unclaimedSince) ? undefined : unclaimedSince,
+  };
+}

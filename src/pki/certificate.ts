@@ -1,0 +1,55 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { readSan, sortedSans } from "./names.ts";
+
+/** PEM. `cert` may be followed by its intermediates. */
+export interface KeyPair {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface Subject {
+  readonly commonName: string;
+  /** Canonical and sorted. */
+  readonly sans: readonly string[];
+}
+
+export interface Certificate extends Subject {
+  readonly notAfter: Date;
+  readonly isForServer: boolean;
+}
+
+const SERVER_AUTH = "1.3.6.1.5.5.7.3.1";
+
+/** What a pair certifies. Undefined unless the key is the certificate's own and the certificate leads to a root in `ca`. */
+export function verifyPair({ cert, key }: KeyPair, ca: string): Certificate | undefined {
+  try {
+    const [leaf, ...intermediates] = parseBundle(cert);
+    if (!leaf?.checkPrivateKey(createPrivateKey(key)) || !leadsTo(leaf, intermediates, parseBundle(ca)))
+      return undefined;
+    const names = leaf.subjectAltName?.split(", ") ?? [];
+    return {
+      commonName: String(leaf.toLegacyObject().subject.CN ?? ""),
+      sans: sortedSans(names.flatMap((name) => readSan(name.replace(/^(DNS|IP Address):/, "")) ?? [])),
+      notAfter: new Date(leaf.validTo),
+      isForServer: leaf.keyUsage?.includes(SERVER_AUTH) ?? true,
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+export const covers = (certificate: Subject, sans: readonly string[]): boolean =>
+  sans.every((san) => certificate.sans.includes(san));
+
+function parseBundle(pem: string): X509Certificate[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block));
+}
+
+function leadsTo(certificate: X509Certificate, intermediates: X509Certificate[], roots: X509Certificate[]): boolean {
+  const issued = (issuer: X509Certificate) => certificate.checkIssued(issuer) && certificate.verify(issuer.publicKey);
+  if (roots.some(issued)) return true;
+  const next = intermediates.findIndex(issued);
+  const issuer = intermediates[next];
+  return issuer !== undefined && leadsTo(issuer, intermediates.toSpliced(next, 1), roots);
+}

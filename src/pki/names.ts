@@ -1,0 +1,12 @@
+import { parseAddress, readAddress } from "../net/address.ts";
+
+/** A subject alternative name in canonical form: an address, or a wildcard such as `*.example.com`. */
+export function readSan(text: string): string | undefined {
+  const [, wildcard = "", rest] = /^\s*(\*\.)?(.*)$/s.exec(text) ?? [];
+  const address = readAddress(rest);
+  return address && wildcard + address;
+}
+
+export const parseSan = (text: string): string => readSan(text) ?? parseAddress(text);
+
+export const sortedSans = (sans: readonly string[]): string[] => [...new Set(sans)].sort();
