@@ -42,9 +42,9 @@ export function hierarchies(): Hierarchy[] {
   return mounted;
 }
 
-/** The hierarchy in which systemd keeps track of processes. */
+/** The hierarchy in which systemd keeps track of processes, on hybrid and unified hosts alike. */
 export function trackingHierarchy(all: readonly Hierarchy[]): Hierarchy | undefined {
-  return all.find(({ type }) => type === "cgroup2") ?? all.find(({ options }) => options.includes("name=systemd"));
+  return all.find(({ type }) => type === "cgroup2");
 }
 
 /** A group's folder in each hierarchy; without a group, the lab's. */
@@ -100,6 +100,10 @@ function processesIn(folder: string): number[] {
 export function membersOf(group: Group, child = ""): number[] {
   const tracking = trackingHierarchy(hierarchies());
   return tracking ? processesIn(join(tracking.mountPoint, LAB, group, child)) : [];
+}
+
+export function everyProcess(): number[] {
+  return [...new Set(foldersOf().flatMap(deepestFirst).flatMap(processesIn))];
 }
 
 export function moveSelfTo(folders: readonly string[]): void {

@@ -2,11 +2,11 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Progress, Supplies } from "../supplies/index.ts";
 import { runTool } from "../supplies/tools.ts";
-import { createGroup, foldersOf, moveSelfTo, removeGroup } from "./cgroups.ts";
+import { createGroup, everyProcess, foldersOf, moveSelfTo, removeGroup } from "./cgroups.ts";
 import { createDisk, writePublicFile } from "./disk.ts";
 import { Machine } from "./machine.ts";
 import { checkNetworking, requireRoot } from "./preflight.ts";
-import type { Command } from "./processes.ts";
+import { type Command, untilCollected } from "./processes.ts";
 import { provideSeededLayer } from "./seed.ts";
 import type { MachineSpec } from "./spec.ts";
 import {
@@ -101,7 +101,9 @@ export function findLab(): Lab | undefined {
 /** Ends every process of the lab but the caller, and removes its cgroups and state. The cache stays. */
 export async function down(): Promise<void> {
   requireRoot();
+  const processes = everyProcess();
   // Mounts, interfaces and namespaces go with the last process that holds them.
   await removeGroup();
   await runTool(["rm", "-rf", "--one-file-system", STATE_DIR]);
+  await untilCollected(processes);
 }

@@ -5,8 +5,11 @@ import { CGROUP_ROOT, type Hierarchy, hierarchies, trackingHierarchy, words } fr
 
 const TOOLS = ["apt-get", "dpkg-deb", "tar", "bash", "chroot", "mount", "unshare", "nsenter", "setpriv", "pivot_root"];
 
-/** The controllers without which kubelet does not start. */
-const CONTROLLERS = { v1: ["cpu", "cpuacct", "cpuset", "memory", "pids"], v2: ["cpu", "cpuset", "memory", "pids"] };
+/** The controllers without which kubelet or systemd does not start. */
+const CONTROLLERS = {
+  v1: ["cpu", "cpuacct", "cpuset", "memory", "pids", "name=systemd"],
+  v2: ["cpu", "cpuset", "memory", "pids"],
+};
 
 export function requireRoot(): void {
   if (process.platform !== "linux") throw new Error("The lab needs Linux.");
@@ -52,7 +55,8 @@ export async function checkNetworking(system: string): Promise<void> {
 
 /** `delegated` is what the root of a cgroup v2 host hands to its children. */
 export function cgroupProblem(all: readonly Hierarchy[], delegated: readonly string[]): string | undefined {
-  if (!trackingHierarchy(all)) return `The lab needs cgroup v2, or systemd's cgroup v1 hierarchy, in ${CGROUP_ROOT}.`;
+  // A machine's systemd mounts any hierarchy that it misses, and would then work in the host's root cgroup there.
+  if (!trackingHierarchy(all)) return `The lab needs cgroup v2 mounted, at ${CGROUP_ROOT} or beside v1 at unified/.`;
   if (all.some(({ mountPoint }) => mountPoint === CGROUP_ROOT)) {
     const missing = CONTROLLERS.v2.filter((controller) => !delegated.includes(controller));
     if (missing.length === 0) return undefined;

@@ -9,6 +9,7 @@ import { GUEST_DIR } from "./state.ts";
 import { unlessGone, waitFor } from "./waiting.ts";
 
 const START_DEADLINE_MS = 120_000;
+const COLLECTION_DEADLINE_MS = 5_000;
 
 /** A program and its arguments. */
 export type Command = readonly [string, ...string[]];
@@ -49,6 +50,14 @@ export function startCommand([file, ...args]: Command): RunningCommand {
       if (pid && exitCode === null && signalCode === null) unlessGone(() => process.kill(-pid, signal));
     },
   };
+}
+
+/** Gives the host's init a moment to collect killed processes. Until it does, they and their PID namespaces show. */
+export async function untilCollected(pids: readonly number[]): Promise<void> {
+  const isOrphanedZombie = (pid: number) =>
+    /^State:\tZ.*^PPid:\t1$/ms.test(unlessGone(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "");
+  // In a container, PID 1 may never collect them.
+  await waitFor("init", COLLECTION_DEADLINE_MS, () => !pids.some(isOrphanedZombie)).catch(() => {});
 }
 
 interface Daemon {

@@ -7,26 +7,17 @@ import { architecture, runTool } from "./tools.ts";
 export const SUITE = "bookworm";
 
 const DEFAULT_MIRROR = "http://deb.debian.org/debian";
-const KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const KEYRING = `/usr/share/keyrings/debian-archive-${SUITE}-automatic.gpg`;
+/** Debian 12's archive signing key. Only its signature counts, whatever else a keyring holds. */
+const FINGERPRINT = "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8";
 
 /** Fetches packages and all they depend on into the pool, and returns the names of the files that are new there. */
 export type Download = (packages: readonly string[]) => Promise<string[]>;
 
-/** Points the host's apt at Debian with a state of its own: the host's proxy applies, and its packages do not matter. */
 export async function openArchive(scratch: string, pool: string): Promise<Download> {
-  const state = join(scratch, "apt");
-  const archives = join(state, "archives");
-  for (const folder of ["lists/partial", "archives/partial", "empty"]) {
-    await mkdir(join(state, folder), { recursive: true });
-  }
-  const config = join(state, "apt.conf");
-  await writeFile(config, privateSettings(state));
-  await writeFile(join(state, "status"), "");
-  const mirror = process.env.LAB_DEBIAN_MIRROR || DEFAULT_MIRROR;
-  await writeFile(join(state, "sources.list"), `deb [signed-by=${await keyring(scratch)}] ${mirror} ${SUITE} main\n`);
-
-  const apt = ["apt-get", "--config-file", config];
-  await runTool([...apt, "update", "--error-on=any"]);
+  const keyring = existsSync(KEYRING) ? KEYRING : await fetchKeyring(join(scratch, "keyring"));
+  const apt = await privateApt(join(scratch, "apt"), `signed-by=${keyring},${FINGERPRINT}`);
+  const archives = join(scratch, "apt/archives");
   const seen = new Set<string>();
   return async (packages) => {
     await runTool([...apt, "install", "--download-only", "--yes", "--no-install-recommends", ...packages]);
@@ -44,6 +35,29 @@ function withoutEpoch(file: string): string {
   return file.replace(/_\d+%3a/, "_");
 }
 
+/** Ubuntu lacks Debian's key. The fingerprint vouches for it, so it can come unverified from the archive itself. */
+async function fetchKeyring(state: string): Promise<string> {
+  const apt = await privateApt(state, "trusted=yes");
+  await runTool([...apt, "download", "debian-archive-keyring"], state);
+  const read = `dpkg-deb --fsys-tarfile debian-archive-keyring_*.deb | tar -xO .${KEYRING} >key.gpg`;
+  await runTool(["sh", "-c", `${read} && chmod a+r key.gpg`], state);
+  return join(state, "key.gpg");
+}
+
+/** The host's apt, pointed at Debian with a state of its own: the host's proxy applies, and its packages do not. */
+async function privateApt(state: string, trust: string): Promise<string[]> {
+  for (const folder of ["lists/partial", "archives/partial", "empty"]) {
+    await mkdir(join(state, folder), { recursive: true });
+  }
+  const mirror = process.env.LAB_DEBIAN_MIRROR || DEFAULT_MIRROR;
+  await writeFile(join(state, "sources.list"), `deb [${trust}] ${mirror} ${SUITE} main\n`);
+  await writeFile(join(state, "status"), "");
+  await writeFile(join(state, "apt.conf"), privateSettings(state));
+  const apt = ["apt-get", "--config-file", join(state, "apt.conf")];
+  await runTool([...apt, "update", "--error-on=any"]);
+  return apt;
+}
+
 function privateSettings(state: string): string {
   const hostHooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"].map((hook) => `APT::Update::${hook}`);
   const cleared = [...hostHooks, "APT::Architectures", "APT::Default-Release", "AptCli::Hooks", "Binary::apt-get"];
@@ -56,6 +70,7 @@ function privateSettings(state: string): string {
     "Dir::Etc::sourceparts": join(state, "empty"),
     "Dir::Etc::preferences": join(state, "empty/none"),
     "Dir::Etc::preferencesparts": join(state, "empty"),
+    "Dir::Etc::trustedparts": join(state, "empty"),
     "APT::Architecture": architecture(),
     "APT::Architectures": architecture(),
     "APT::Sandbox::User": "root",
@@ -66,18 +81,6 @@ function privateSettings(state: string): string {
     ...cleared.map((key) => `#clear ${key};\n`),
     ...Object.entries(settings).map(([key, value]) => `${key} "${value}";\n`),
   ].join("");
-}
-
-/** Ubuntu does not install Debian's keys, but its own signed archive has them. */
-async function keyring(scratch: string): Promise<string> {
-  if (existsSync(KEYRING)) return KEYRING;
-  const folder = join(scratch, "keyring");
-  await mkdir(join(folder, "lists/partial"), { recursive: true });
-  const apt = ["apt-get", "-o", `Dir::State::lists=${folder}/lists`, "-o", `Dir::Cache=${folder}`];
-  await runTool([...apt, "update"]);
-  await runTool([...apt, "download", "debian-archive-keyring"], folder);
-  await runTool(["sh", "-c", "dpkg-deb --extract debian-archive-keyring_*.deb ."], folder);
-  return join(folder, KEYRING);
 }
 
 /** Stores a package uncompressed, since xz would be most of what each machine spends installing it. */

@@ -27,20 +27,22 @@ describe("finding the host's hierarchies", () => {
 
   test("tracks processes where systemd does", () => {
     expect(trackingHierarchy(parse(systemd, hybridUnified)).mountPoint).toBe("/sys/fs/cgroup/unified");
-    expect(trackingHierarchy(parse(...controllers, systemd)).mountPoint).toBe("/sys/fs/cgroup/systemd");
+    expect(trackingHierarchy(parse(unified)).mountPoint).toBe("/sys/fs/cgroup");
   });
 });
 
 describe("the host check", () => {
-  test("accepts legacy, hybrid and unified hosts", () => {
-    expect(cgroupProblem(parse(...controllers, systemd), [])).toBeUndefined();
+  test("accepts hybrid and unified hosts", () => {
     expect(cgroupProblem(parse(...controllers, systemd, hybridUnified), [])).toBeUndefined();
     expect(cgroupProblem(parse(unified), ["cpuset", "cpu", "io", "memory", "pids"])).toBeUndefined();
   });
 
   test("names what is missing", () => {
-    expect(cgroupProblem([], [])).toMatch(/needs cgroup v2/);
-    expect(cgroupProblem(parse(v1("cpu,cpuacct"), v1("pids"), systemd), [])).toMatch(/: cpuset, memory\.$/);
+    expect(cgroupProblem(parse(...controllers, hybridUnified), [])).toMatch(/: name=systemd\.$/);
+    expect(cgroupProblem(parse(...controllers, systemd), [])).toMatch(/needs cgroup v2/);
+    expect(cgroupProblem(parse(v1("cpu,cpuacct"), v1("pids"), systemd, hybridUnified), [])).toMatch(
+      /: cpuset, memory\.$/,
+    );
     expect(cgroupProblem(parse(unified), ["memory", "pids"])).toContain("echo +cpu +cpuset >");
   });
 });
