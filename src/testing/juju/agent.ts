@@ -108,7 +108,8 @@ export async function runStep(world: World, unit: Unit, step: Hook | Job): Promi
   } catch (cause) {
     error = `cannot run "${hook.name}": ${cause instanceof Error ? cause.message : cause}`;
   }
-  const again = context.reboot === "now" && !job && machine.power === "on";
+  // `juju-reboot --now` kills the process too, but its writes are kept and a hook runs again after the boot.
+  const again = context.reboot === "now" && machine.power === "on";
   const killed = abort.signal.aborted && !again;
   if (killed) error = `killed: ${abort.signal.reason}`;
   else if (outcome.code === 0 || again) error = tryCommit(context);
@@ -118,7 +119,7 @@ export async function runStep(world: World, unit: Unit, step: Hook | Job): Promi
   if (kind === "hook" && exit !== 0) {
     agent.failed = hook;
     world.log(unit, "ERROR", AGENT_LOG, `hook "${hook.name}" failed: ${error ?? `exit status ${exit}`}`);
-  } else if (again) {
+  } else if (kind === "hook" && again) {
     agent.retry = hook;
   } else if (kind === "hook") {
     hook.handled?.();
