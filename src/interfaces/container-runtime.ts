@@ -39,11 +39,6 @@ export class RuntimeRequirer {
       ownUnit.update({ socket: JSON.stringify(socket), runtime: '"remote"', nvidia_enabled: "false" });
     }
   }
-
-  async sandboxImage(): Promise<string | undefined> {
-    const [relation] = await this.endpoint.relations();
-    return readText((await relation?.units())?.[0]?.data.sandbox_image);
-  }
 }
 
 export const provider = endpoint(DESCRIPTION, (bound) => new RuntimeProvider(bound));

@@ -43,7 +43,7 @@ export class CniProvider {
     const units = (await Promise.all((await this.endpoint.relations()).map((relation) => relation.units()))).flat();
     const networks = units.flatMap(({ name, data }) => {
       const configFile = readText(data["cni-conf-file"]) ?? "";
-      const cidrs = words(readText(data.cidr) ?? "").flatMap((text) => readCidr(text) ?? []);
+      const cidrs = readCidrs(data.cidr);
       return /^\w[\w.-]*$/.test(configFile) ? [[appOf(name), { cidrs, configFile }] as const] : [];
     });
     return new Map(networks.sort(([a], [b]) => (a < b ? -1 : 1)));
@@ -72,11 +72,18 @@ export class CniRequirer {
     }
   }
 
-  async hasKubeconfig(): Promise<boolean> {
+  /** Undefined until the node has a kubeconfig. */
+  async nodeFacts(): Promise<NodeFacts | undefined> {
     const [relation] = await this.endpoint.relations();
-    return Boolean((await relation?.units())?.[0]?.data["kubeconfig-hash"]);
+    const data = (await relation?.units())?.[0]?.data ?? {};
+    const { "kubeconfig-hash": kubeconfigHash, "image-registry": imageRegistry = "" } = data;
+    return kubeconfigHash
+      ? { kubeconfigHash, imageRegistry, serviceCidrs: readCidrs(data["service-cidr"]) }
+      : undefined;
   }
 }
+
+const readCidrs = (value: string | undefined) => words(readText(value) ?? "").flatMap((text) => readCidr(text) ?? []);
 
 export const provider = endpoint(DESCRIPTION, (bound) => new CniProvider(bound));
 export const requirer = endpoint(DESCRIPTION, (bound) => new CniRequirer(bound));

@@ -1,12 +1,13 @@
 /** Everything that goes into machines, fetched and built on first use and cached in /var/cache/ck-lab. */
 import { basename, join } from "node:path";
 import { renderCatalogue } from "./catalogue.ts";
-import { IMAGES_DIR, provideImages } from "./images.ts";
+import { IMAGES_DIR } from "./image-names.ts";
+import { provideImages } from "./images.ts";
 import { provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
 import { provideSystem } from "./system.ts";
 import type { Progress } from "./tools.ts";
 
-export { IMAGES, IMAGES_DIR } from "./images.ts";
+export { IMAGES, IMAGES_DIR } from "./image-names.ts";
 export type { Progress } from "./tools.ts";
 
 const DEFAULT_KUBERNETES = "1.34";
