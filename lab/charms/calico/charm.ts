@@ -1,11 +1,11 @@
 import * as etcd from "../../../src/interfaces/etcd.ts";
 import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
-import { type Context, defineCharm, endpoint, option, ownAddresses, waiting, words } from "../../../src/juju/index.ts";
+import { type Context, defineCharm, endpoint, option, ownAddresses, waiting } from "../../../src/juju/index.ts";
 import { ensureDaemon } from "../../../src/machine/daemon.ts";
 import { ensureFile, PUBLIC } from "../../../src/machine/files.ts";
 import { unitFile } from "../../../src/machine/systemd.ts";
 import { kindOf } from "../../../src/net/address.ts";
-import { formatCidrs, parseCidr } from "../../../src/net/cidr.ts";
+import { parseCidr } from "../../../src/net/cidr.ts";
 
 const CONFIG_FILE = "10-calico.conflist";
 const ROUTES = "/etc/cni/pod-routes";
@@ -25,12 +25,11 @@ type Calico = Context<typeof options, typeof requires & typeof peers>;
 /** Like the real charm, it does nothing until it has etcd and the node has a kubeconfig. */
 async function planNetwork({ model, relations }: Calico) {
   await relations.etcd.connection();
-  const node = await relations.cni.nodeFacts();
-  if (!node) throw waiting("Waiting for the node's kubeconfig");
+  if (!(await relations.cni.nodeFacts())) throw waiting("Waiting for the node's kubeconfig");
   const { primary } = await ownAddresses(model, "cni");
   const family = kindOf(primary) === "ipv6" ? FAMILIES.ipv6 : FAMILIES.ipv4;
   const subnet = family.subnet(Number(model.unit.name.split("/")[1]));
-  return { family, subnet, address: primary, services: formatCidrs(node.serviceCidrs ?? []) };
+  return { family, subnet, address: primary };
 }
 
 async function configureBridge({ host, relations, need }: Calico): Promise<void> {
@@ -43,21 +42,15 @@ async function configureBridge({ host, relations, need }: Calico): Promise<void>
 }
 
 async function routeToOtherNodes({ host, relations, need }: Calico): Promise<void> {
-  const { subnet, address, services } = await need(planNetwork);
+  const { subnet, address } = await need(planNetwork);
   const [relation] = await relations.nodes.relations();
-  relation?.ownUnit.update({ subnet, address, services });
+  relation?.ownUnit.update({ subnet, address });
   const others = ((await relation?.units()) ?? []).map(({ data }) => data).filter((data) => data.subnet);
-
-  const serviceCidrs = new Set([services, ...others.map((other) => other.services ?? "")].flatMap(words));
-  const routes = [
-    ...others.map((other) => `${other.subnet} via ${other.address}`),
-    // A machine has no default route, and without any the kernel refuses a Service's address before kube-proxy's rules apply.
-    ...[...serviceCidrs].map((cidr) => `${cidr} dev eth0`),
-  ];
+  const routes = others.map((other) => `route replace ${other.subnet} via ${other.address}\n`);
   await ensureDaemon(host, {
     unit: ROUTES_UNIT,
     files: [
-      { path: ROUTES, content: routes.map((route) => `route replace ${route}\n`).join(""), mode: PUBLIC },
+      { path: ROUTES, content: routes.join(""), mode: PUBLIC },
       unitFile(ROUTES_UNIT, {
         Unit: { Description: "Routes to other nodes' pods", StartLimitIntervalSec: 0 },
         Service: { Type: "oneshot", RemainAfterExit: "yes", ExecStart: ["/bin/ip", "-force", "-batch", ROUTES] },
