@@ -42,7 +42,7 @@ else
   echo "Downloading $url" >&2
   curl --fail --silent --show-error --location --connect-timeout 30 --speed-limit 1000 --speed-time 60 \
     --output "$download/node.tar.gz" "$url" ||
-    fail "Cannot download Node. To build offline, unpack $name.tar.gz in $cache."
+    fail "Cannot download Node. To build offline, unpack $name.tar.gz in the project's .cache folder."
   tar -xzf "$download/node.tar.gz" --no-same-owner -C "$download" || fail "$url is not a whole archive."
   is_pinned "$download" || fail "$url does not match the pinned checksums, and was discarded."
   # Another build may have finished the same download meanwhile.
