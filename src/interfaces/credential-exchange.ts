@@ -1,6 +1,7 @@
 /**
  * Schema 2, as `kube-control` and `tokens` share it. A requirer unit publishes a random request id. The provider's
- * leader answers under that id in application data, with the URI of a Juju secret that only that unit may read.
+ * leader answers under that id in application data, with the URI of a Juju secret that only that unit may read (across
+ * models, where Juju grants to whole applications, its siblings may too).
  */
 import * as v from "valibot";
 import { type Bag, type BoundEndpoint, blocked, type Relation, readJson, type SecretContent } from "../juju/index.ts";
@@ -14,6 +15,11 @@ const answerSchema = v.union([
   v.object({ ...addressed, refused: v.string() }),
 ]);
 type Answer = v.InferOutput<typeof answerSchema>;
+
+interface Delivery {
+  readonly secret: string;
+  readonly marker: string;
+}
 
 /** Entry by entry, so that one that a later release adds cannot hide the rest. */
 const answersSchema = v.record(v.string(), v.fallback(v.optional(answerSchema), undefined));
@@ -77,19 +83,32 @@ export class Answers {
         "refused" in decision
           ? { refused: decision.refused }
           : await this.deliver(requester, decision.content, previous && "secret" in previous ? previous : undefined);
-      answers.set(requestId, { user, owner, ...outcome });
+      if (outcome) answers.set(requestId, { user, owner, ...outcome });
     }
     const sorted = Object.fromEntries([...answers].sort(([a], [b]) => (a < b ? -1 : 1)));
     relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sorted) });
   }
 
-  /** Puts `content` in the requester's own secret, unless `previous` shows that it is there already. */
-  async deliver({ relation, owner }: Requester, content: SecretContent, previous?: { secret: string; marker: string }) {
+  /**
+   * Puts `content` in the requester's own secret, unless `previous` shows that it is there already.
+   * Resolves to undefined if Juju will not grant it the secret in this hook.
+   */
+  async deliver(
+    { relation, owner }: Requester,
+    content: SecretContent,
+    previous: Delivery | undefined,
+  ): Promise<Delivery | { refused: string } | undefined> {
     const marker = markerOf(content);
     if (previous?.marker === marker) return { secret: previous.secret, marker };
     const { secrets } = this.endpoint.model;
-    const secret = await secrets.put(this.#label(owner), content);
-    await secrets.grant(secret, relation, owner);
+    const label = this.#label(owner);
+    const isGranted = previous && previous.secret === (await secrets.find(label));
+    const when = isGranted ? "now" : await secrets.canGrant(relation, owner);
+    if (when === "never")
+      return { refused: "across models, the control plane has to be the side that makes the offer" };
+    if (when === "later") return undefined;
+    const secret = await secrets.put(label, content);
+    if (!isGranted) await secrets.grant(secret, relation, owner);
     return { secret, marker };
   }
 

@@ -56,9 +56,8 @@ interface Hook {
 async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Promise<void> {
   const { event, model, host, log } = hook;
   const { guards = [], steps, teardown = [], provides, requires, peers } = definition;
-  const stateDir = `/var/lib/charm-state/${model.unit.name.replace("/", "-")}`;
 
-  const options = await loadOptions(host, definition.options ?? {}, stateDir);
+  const options = await loadOptions(host, definition.options ?? {}, model.stateDir);
   const relations = Object.fromEntries(
     Object.entries({ ...provides, ...requires, ...peers }).map(([name, { bind }]) => [
       name,
@@ -86,7 +85,7 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
 
   if (await isLeaving(model, event)) {
     if (event.name === "stop") await reconciler.run(teardown);
-    else if (event.name === "remove") host.files.remove(stateDir);
+    else if (event.name === "remove") host.files.remove(model.stateDir);
     else await model.unit.setStatus(maintenance("Being removed"));
     return;
   }

@@ -87,12 +87,17 @@ export class KubeControlProvider {
     for (const decision of decisions) {
       const { request } = decision;
       if (request.requestId || !("tokens" in decision)) continue;
-      entries.set(request.user, await this.#entryFor(request, decision.tokens, before.get(request.user)));
+      const entry = await this.#entryFor(request, decision.tokens, before.get(request.user));
+      if (entry) entries.set(request.user, entry);
     }
     relation.ownUnit.update({ creds: JSON.stringify(Object.fromEntries(entries)) });
   }
 
-  async #entryFor(request: NodeRequest, tokens: NodeTokens, before: UnitEntry | undefined): Promise<UnitEntry> {
+  async #entryFor(
+    request: NodeRequest,
+    tokens: NodeTokens,
+    before: UnitEntry | undefined,
+  ): Promise<UnitEntry | undefined> {
     const scope = request.owner;
     if (!request.schemas.includes(1)) {
       return { client_token: tokens.client, kubelet_token: tokens.kubelet, proxy_token: tokens.proxy, scope };
@@ -101,8 +106,16 @@ export class KubeControlProvider {
       before?.["secret-id"] && before.marker ? { secret: before["secret-id"], marker: before.marker } : undefined;
     // Python's reader acts on `secret-changed` only if the secret names the endpoint.
     const content = { ...toSecret(tokens), endpoint: this.endpoint.name };
-    const { secret, marker } = await this.#answers.deliver(request, content, previous);
-    return { client_token: "", kubelet_token: "", proxy_token: "", scope, "secret-id": secret, marker };
+    const delivery = await this.#answers.deliver(request, content, previous);
+    if (!delivery || "refused" in delivery) return undefined;
+    return {
+      client_token: "",
+      kubelet_token: "",
+      proxy_token: "",
+      scope,
+      "secret-id": delivery.secret,
+      marker: delivery.marker,
+    };
   }
 }
 

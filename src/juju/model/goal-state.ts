@@ -1,7 +1,7 @@
 import type { GoalStateReport } from "../tools/goal-state.ts";
 import { appOf, compareUnits } from "./names.ts";
 
-/** `unknown` covers a relation that has ended or is ending, and one to another model: Juju cannot vouch either way. */
+/** `unknown` covers a relation that has ended and one to another model: Juju cannot vouch either way. */
 export type Fate = "alive" | "gone" | "unknown";
 
 const isAlive = (entry: { status: string } | undefined) => !!entry && !["dying", "dead"].includes(entry.status);
@@ -17,7 +17,7 @@ export class GoalState {
   ) {}
 
   get isDying(): boolean {
-    return !isAlive(this.report.units[this.unit]);
+    return this.unit in this.report.units && !isAlive(this.report.units[this.unit]);
   }
 
   /** The units of this application that are not being removed, started or not. */
@@ -27,11 +27,20 @@ export class GoalState {
       .sort(compareUnits);
   }
 
+  /** Whether a related application is in this model. Offers are listed by their URL, and consumers not at all. */
+  isLocal(app: string): boolean {
+    return Object.values(this.report.relations).some((side) => app in side);
+  }
+
   /** What became of a unit of this application, or of one related on `endpoint`. A dying unit can be sure of nothing. */
   fateOf(unit: string, endpoint?: string): Fate {
     if (this.isDying) return "unknown";
     const app = appOf(unit);
-    if (app === appOf(this.unit)) return isAlive(this.report.units[unit]) ? "alive" : "gone";
+    if (app === appOf(this.unit)) {
+      // A subordinate is shown no unit of its own application, not even itself.
+      if (!(this.unit in this.report.units)) return "unknown";
+      return isAlive(this.report.units[unit]) ? "alive" : "gone";
+    }
 
     const sides = endpoint ? [this.report.relations[endpoint] ?? {}] : Object.values(this.report.relations);
     if (sides.some((side) => isAlive(side[unit]))) return "alive";

@@ -9,6 +9,7 @@ import { relationIds } from "../tools/relations.ts";
 import { type Storage, storageAdd, storageGet, storageList } from "../tools/storage.ts";
 import { resourceGet, statusSet } from "../tools/unit.ts";
 import { GoalState } from "./goal-state.ts";
+import { GrantGuard } from "./grant-guard.ts";
 import { once, oncePer } from "./memo.ts";
 import { appOf } from "./names.ts";
 import { type Network, toNetwork } from "./network.ts";
@@ -32,6 +33,8 @@ export class Model {
   readonly jujuVersion: string;
   readonly charmName: string;
   readonly charmDir: string;
+  /** For this unit's private files. It survives a refresh, and goes with the unit. */
+  readonly stateDir: string;
   readonly availabilityZone: string | undefined;
   /** For a subordinate, the unit that it serves. */
   readonly principalUnit: string | undefined;
@@ -46,6 +49,7 @@ export class Model {
   readonly resource: (name: string) => Promise<string | undefined>;
 
   readonly #network: (of: string | Relation) => Promise<Network>;
+  readonly #grantGuard: GrantGuard;
   readonly #loadedRelations: Relation[] = [];
 
   /** @internal */
@@ -69,7 +73,10 @@ export class Model {
       name: appOf(unit),
       setStatus: ({ name, message }) => statusSet(host, { name, message: redactor.redact(message) }, "application"),
     };
-    this.secrets = new Secrets(host, this.uuid, redactor);
+    this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
+    this.goalState = once(async () => new GoalState(unit, await goalState(host)));
+    this.#grantGuard = new GrantGuard(host, this.unit.state, this.stateDir);
+    this.secrets = new Secrets(host, this.uuid, redactor, this.goalState, this.#grantGuard);
 
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
     this.relations = oncePer(async (endpoint: string) => {
@@ -79,7 +86,6 @@ export class Model {
       this.#loadedRelations.push(...relations);
       return relations;
     });
-    this.goalState = once(async () => new GoalState(unit, await goalState(host)));
     this.resource = oncePer(async (name: string) => {
       const path = await resourceGet(host, name);
       return path && host.files.stat(path)?.size ? path : undefined;
@@ -116,6 +122,7 @@ export class Model {
   /** @internal Hands the buffered writes to Juju, which commits them if the hook exits 0. */
   async flush(): Promise<void> {
     for (const relation of this.#loadedRelations) await relation.flush();
+    this.#grantGuard.flush();
     await this.unit.flush();
   }
 }

@@ -7,3 +7,6 @@ export function compareUnits(a: string, b: string): number {
   if (appA !== appB) return appA < appB ? -1 : 1;
   return Number(a.slice(appA.length + 1)) - Number(b.slice(appB.length + 1));
 }
+
+/** Whether this is the name under which an offer's model sees a consumer in another model. */
+export const isRemoteConsumer = (app: string): boolean => /^remote-[0-9a-f]{32}$/.test(app);

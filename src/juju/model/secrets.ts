@@ -1,8 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Host } from "../../machine/host.ts";
 import type { Redactor } from "../redactor.ts";
+import { waiting } from "../status.ts";
 import type { SecretContent, SecretRef } from "../tools/secrets.ts";
 import * as tools from "../tools/secrets.ts";
+import type { GoalState } from "./goal-state.ts";
+import type { GrantGuard } from "./grant-guard.ts";
+import { appOf, isRemoteConsumer } from "./names.ts";
 import type { Relation } from "./relation.ts";
 
 export interface OwnedSecret {
@@ -20,6 +24,8 @@ export class Secrets {
     private readonly host: Host,
     private readonly modelUuid: string,
     private readonly redactor: Redactor,
+    private readonly goalState: () => Promise<GoalState>,
+    private readonly guard: GrantGuard,
   ) {}
 
   /** The latest content; undefined if there is no such secret or it is not granted. A label finds the application's own. */
@@ -34,6 +40,8 @@ export class Secrets {
   /** Makes the secret with this label hold `content`, and returns its URI. An application's secrets are the leader's to write. */
   async put(label: string, content: SecretContent, owner: "application" | "unit" = "application"): Promise<string> {
     let uri = await this.find(label);
+    // Juju would fail the commit, and again on every retry.
+    if (!uri && (await this.goalState()).isDying) throw waiting("Being removed");
     const current = uri && (await this.read({ label }));
     this.#remember({ label }, content);
     if (!uri) uri = this.#fullUri(await tools.secretAdd(this.host, label, content, owner));
@@ -63,9 +71,26 @@ export class Secrets {
     return secrets;
   }
 
-  /** To one unit, or else the whole far side. Of several grants of one secret on one relation in a hook, Juju 3.6 keeps the last. */
+  /**
+   * Whether Juju would accept a grant to this unit. It says nothing until the commit, which it then fails.
+   * `later` is for a unit that is leaving, or a hook that is being retried; `never` is for the far side of an offer.
+   */
+  async canGrant(relation: Relation, unit: string): Promise<"now" | "later" | "never"> {
+    if (!isRemoteConsumer(appOf(unit))) {
+      const goal = await this.goalState();
+      if (!goal.isLocal(appOf(unit))) return "never";
+      if (goal.fateOf(unit, relation.endpoint) !== "alive") return "later";
+    }
+    return (await this.guard.allowsGrants()) ? "now" : "later";
+  }
+
+  /**
+   * To one unit, or else to the whole far side, which is all that Juju allows across models.
+   * Of several grants of one secret on one relation in a hook, Juju 3.6 keeps the last.
+   */
   grant(uri: string, relation: Relation, unit?: string): Promise<void> {
-    return tools.secretGrant(this.host, uri, relation.id, unit);
+    this.guard.noteGrant();
+    return tools.secretGrant(this.host, uri, relation.id, unit && !isRemoteConsumer(appOf(unit)) ? unit : undefined);
   }
 
   revoke(uri: string, relation: Relation, unit?: string): Promise<void> {

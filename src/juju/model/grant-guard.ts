@@ -1,0 +1,45 @@
+import * as v from "valibot";
+import type { Host } from "../../machine/host.ts";
+import { StoredRecord } from "../../machine/record.ts";
+import type { Databag } from "./databag.ts";
+import { once } from "./memo.ts";
+
+const COMMITTED = "charm.v1.grants";
+
+/**
+ * Juju fails the commit of a hook that grants a secret on a relation that is being removed. No hook tool reveals that
+ * it is, and the hooks that would are held up behind the failed one, so the retry would fail for ever. A mark on the
+ * disk and its twin in unit state, which commits with the hook, tell a retry to get through without granting.
+ */
+export class GrantGuard {
+  readonly #attempted: StoredRecord<string>;
+  #hasGranted = false;
+
+  readonly allowsGrants: () => Promise<boolean>;
+
+  constructor(
+    private readonly host: Host,
+    private readonly state: Databag,
+    stateDir: string,
+  ) {
+    this.#attempted = new StoredRecord(host.files, `${stateDir}/grants.json`, 1, v.string());
+    this.allowsGrants = once(async () => {
+      const mark = this.#attempted.read();
+      if (mark === undefined || mark === (await state.read())[COMMITTED]) return true;
+      state.update({ [COMMITTED]: mark });
+      return false;
+    });
+  }
+
+  noteGrant(): void {
+    this.#hasGranted = true;
+  }
+
+  /** Call it last, so that a hook that fails before its commit leaves no mark. */
+  flush(): void {
+    if (!this.#hasGranted) return;
+    const mark = this.host.randomBytes(8).toString("hex");
+    this.#attempted.write(mark);
+    this.state.update({ [COMMITTED]: mark });
+  }
+}
