@@ -16,6 +16,22 @@ options:
     type: string
     default: "{net.ipv4.conf.all.forwarding: 1, net.ipv4.conf.all.rp_filter: 1, net.ipv4.neigh.default.gc_thresh1: 128, net.ipv4.neigh.default.gc_thresh2: 28672, net.ipv4.neigh.default.gc_thresh3: 32768, net.ipv6.neigh.default.gc_thresh1: 128, net.ipv6.neigh.default.gc_thresh2: 28672, net.ipv6.neigh.default.gc_thresh3: 32768, fs.inotify.max_user_instances: 8192, fs.inotify.max_user_watches: 1048576, kernel.panic: 10, kernel.panic_on_oops: 1, vm.overcommit_memory: 1}"
     description: Kernel parameters, as a YAML mapping. A container shares its host's kernel, so there they have to be set on the host.
+  extra_sans:
+    type: string
+    default: ""
+    description: More host names and IP addresses for the certificate that API clients see.
+  ha-cluster-dns:
+    type: string
+    default: ""
+    description: Host names that a related hacluster points, through MAAS, at a unit that is up. Clients are given the first.
+  ha-cluster-vip:
+    type: string
+    default: ""
+    description: Virtual IP addresses that a related hacluster keeps on a unit that is up. Clients are given the first.
+  loadbalancer-ips:
+    type: string
+    default: ""
+    description: Addresses or host names of a balancer that Juju does not manage. Clients are given the first, in preference to any other.
   allow-privileged:
     type: string
     default: auto
@@ -28,10 +44,6 @@ options:
     type: string
     default: cluster.local
     description: The DNS domain under which Services are named.
-  extra_sans:
-    type: string
-    default: ""
-    description: More host names and IP addresses for the API server's certificate.
   image-registry:
     type: string
     default: rocks.canonical.com:443/cdk

@@ -19,8 +19,16 @@ requires:
   certificates:
     interface: tls-certificates
     limit: 1
+  ha:
+    interface: hacluster
   etcd:
     interface: etcd
+    limit: 1
+  loadbalancer-external:
+    interface: loadbalancer
+    limit: 1
+  loadbalancer-internal:
+    interface: loadbalancer
     limit: 1
 peers:
   coordinator:

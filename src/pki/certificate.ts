@@ -41,6 +41,11 @@ export function verifyPair({ cert, key }: KeyPair, ca: string): Certificate | un
 export const covers = (certificate: Subject, sans: readonly string[]): boolean =>
   sans.every((san) => certificate.sans.includes(san));
 
+/** Whether a unit's server certificate is good for an address. */
+export function certifies({ ca, server }: { ca: string; server: KeyPair }, address: string): boolean {
+  return verifyPair(server, ca)?.sans.includes(address) ?? false;
+}
+
 function parseBundle(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.map((block) => new X509Certificate(block));

@@ -1,24 +1,32 @@
+import type { Wish } from "../../interfaces/loadbalancer.ts";
 import { blocked, type OwnAddresses, ownAddresses } from "../../juju/index.ts";
+import { sharedAddresses } from "../../kubernetes/front-address.ts";
 import { type Cidr, formatCidrs } from "../../net/cidr.ts";
-import { onLoopback, type Server, uniqueServers } from "../../net/url.ts";
+import { onLoopback, type Server } from "../../net/url.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { parseServiceCidrs } from "./options.ts";
 
 export const API_PORT = 6443;
 export const LOCAL_API = onLoopback(API_PORT);
 
-export function findOwnAddresses({ model }: ControlPlane): Promise<OwnAddresses> {
-  return ownAddresses(model, "kube-control");
+const BACKEND = { backendPort: API_PORT, healthPath: "/livez" };
+
+export const WISHES = {
+  "loadbalancer-internal": { name: "api-server-internal", isPublic: false, listenPort: API_PORT, ...BACKEND },
+  "loadbalancer-external": { name: "api-server-external", isPublic: true, listenPort: 443, ...BACKEND },
+} satisfies Record<string, Wish>;
+
+export async function findOwnAddresses({ model, need }: ControlPlane): Promise<OwnAddresses> {
+  return ownAddresses(model, "kube-control", await need(sharedAddresses));
 }
 
-/** Where workers reach the API. Every unit works out the same list. */
-export async function internalEndpoints({ relations }: ControlPlane): Promise<Server[]> {
-  return uniqueServers((await relations.peer.everyone()).flatMap(({ apiServer }) => apiServer ?? []));
-}
+export const internalBalancer = (context: ControlPlane) => balancerOn(context, "loadbalancer-internal");
+export const externalBalancer = (context: ControlPlane) => balancerOn(context, "loadbalancer-external");
 
-/** Where people reach the API. */
-export async function externalEndpoint({ need }: ControlPlane): Promise<Server> {
-  return { address: (await need(findOwnAddresses)).public, port: API_PORT };
+async function balancerOn({ relations }: ControlPlane, endpoint: keyof typeof WISHES): Promise<Server | undefined> {
+  const { name, listenPort } = WISHES[endpoint];
+  const address = await relations[endpoint].address(name);
+  return address && { address, port: listenPort };
 }
 
 /** Services keep their addresses and the API server keeps its first range, so the first value stays in force. */

@@ -1,16 +1,17 @@
+import { sharedAddresses } from "../../kubernetes/front-address.ts";
 import { nameNode } from "../../kubernetes/node/name.ts";
 import { CDK } from "../../kubernetes/paths.ts";
 import { LOOPBACK } from "../../net/address.ts";
 import { firstHost } from "../../net/cidr.ts";
 import type { Identity } from "../../pki/store.ts";
-import { findOwnAddresses, serviceNetworks } from "./addresses.ts";
+import { externalBalancer, findOwnAddresses, internalBalancer, serviceNetworks } from "./addresses.ts";
 import type { ControlPlane } from "./declarations.ts";
 
 /** As whom the API server calls kubelets and aggregated APIs. */
 export const API_SERVER_USER = "system:kube-apiserver";
 
 /** One server certificate serves every daemon on the unit. */
-export async function obtainCertificates({ options, relations, need, report }: ControlPlane): Promise<Identity> {
+export async function obtainCertificates({ options, relations, need, want, report }: ControlPlane): Promise<Identity> {
   const addresses = await need(findOwnAddresses);
   const domain = options.dns_domain;
   const sans = [
@@ -19,6 +20,8 @@ export async function obtainCertificates({ options, relations, need, report }: C
     ...addresses.all,
     ...["", `.${domain}`, ".default", ".default.svc", `.default.svc.${domain}`].map((suffix) => `kubernetes${suffix}`),
     ...(await need(serviceNetworks)).map(firstHost),
+    ...(await need(sharedAddresses)),
+    ...[await want(internalBalancer), await want(externalBalancer)].flatMap((balancer) => balancer?.address ?? []),
     ...options.extra_sans,
   ];
   return relations.certificates.install(

@@ -11,7 +11,9 @@ import { serveCredentials } from "./credentials/issuing.ts";
 import { settleLeadership } from "./credentials/leadership.ts";
 import { confirmOwnTokens, retireReplacedTokens } from "./credentials/retiring.ts";
 import { revokeDeparted } from "./credentials/revocation.ts";
+import { rotateTokens } from "./credentials/rotation.ts";
 import { peers, provides, requires } from "./declarations.ts";
+import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
 import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
@@ -32,16 +34,18 @@ export const controlPlane = defineCharm({
   peers,
   resources: nodeResources,
   programs: [WEBHOOK],
-  actions: { "get-kubeconfig": getKubeconfig, upgrade: upgradeAction(SNAPS) },
+  actions: { "get-kubeconfig": getKubeconfig, "rotate-tokens": rotateTokens, upgrade: upgradeAction(SNAPS) },
   guards: [refusePythonState],
   steps: [
     settleLeadership,
+    requestBalancers,
     installSnaps,
     installCniPlugins,
     obtainCertificates,
     keepClusterSecret,
     runWebhook,
     runApiServer,
+    offerToHacluster,
     grantRights,
     revokeDeparted,
     writeKubeconfigs,

@@ -1,13 +1,21 @@
 import * as etcd from "../../interfaces/etcd.ts";
 import * as kubeControl from "../../interfaces/kube-control/index.ts";
+import * as loadbalancer from "../../interfaces/loadbalancer.ts";
 import * as tokens from "../../interfaces/tokens.ts";
 import { type Context, endpoint } from "../../juju/index.ts";
+import { frontRequires } from "../../kubernetes/front-address.ts";
 import { nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
 import type { options } from "./options.ts";
 import { controlPlanePeers } from "./peers.ts";
 
 export const provides = { ...nodeProvides, "kube-control": kubeControl.provider, tokens: tokens.provider };
-export const requires = { ...nodeRequires, etcd: etcd.requirer };
+export const requires = {
+  ...nodeRequires,
+  ...frontRequires,
+  etcd: etcd.requirer,
+  "loadbalancer-external": loadbalancer.requirer,
+  "loadbalancer-internal": loadbalancer.requirer,
+};
 export const peers = { coordinator: endpoint({ interface: "coordinator" }), peer: controlPlanePeers };
 
 export type ControlPlane = Context<typeof options, typeof provides & typeof requires & typeof peers>;

@@ -1,10 +1,10 @@
 import type { V1Service } from "@kubernetes/client-node";
 import { formatLabels, formatTaint } from "../../kubernetes/node/syntax.ts";
 import { type Address, readAddress } from "../../net/address.ts";
-import { internalEndpoints } from "./addresses.ts";
 import { runApiServer } from "./api-server.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { internalEndpoints } from "./endpoints.ts";
 
 export async function findClusterDns({ need }: ControlPlane): Promise<Address | undefined> {
   const service = await (await need(runApiServer)).get<V1Service>("/api/v1/namespaces/kube-system/services/kube-dns");

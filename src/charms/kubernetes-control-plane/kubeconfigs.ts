@@ -5,9 +5,10 @@ import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { UBUNTU_HOME } from "../../kubernetes/paths.ts";
 import { ensureHomeFile } from "../../machine/files.ts";
 import { toYaml } from "../../machine/yaml.ts";
-import { externalEndpoint, serviceNetworks } from "./addresses.ts";
+import { serviceNetworks } from "./addresses.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { externalEndpoint } from "./endpoints.ts";
 import { ADMIN_KUBECONFIG_NAME } from "./paths.ts";
 
 export async function writeKubeconfigs(context: ControlPlane): Promise<void> {

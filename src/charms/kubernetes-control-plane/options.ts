@@ -1,12 +1,13 @@
 import { option, parseDuration, words } from "../../juju/index.ts";
+import { frontOptions } from "../../kubernetes/front-address.ts";
 import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
 import { kindOf } from "../../net/address.ts";
 import { type Cidr, parseCidr } from "../../net/cidr.ts";
-import { parseSan } from "../../pki/names.ts";
 
 export const options = {
   ...nodeOptions,
+  ...frontOptions,
   "allow-privileged": option.string({
     description:
       "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",
@@ -31,11 +32,6 @@ export const options = {
       if (!isDnsName(domain)) throw new Error(`"${text}" is not a domain (such as cluster.local)`);
       return domain;
     },
-  }),
-  extra_sans: option.string({
-    description: "More host names and IP addresses for the API server's certificate.",
-    default: "",
-    parse: (text) => words(text).map(parseSan),
   }),
   "image-registry": option.string({
     description: "The registry, with any path, from which nodes pull the cluster's own images.",

@@ -9,6 +9,8 @@ export interface SharedFacts {
   /** Its only job is to change, since no hook tells a former leader to withdraw what it published. */
   readonly leader?: string;
   readonly "cluster-name"?: string;
+  /** Changes when a token of the control plane's own is replaced. */
+  readonly "tokens-marker"?: string;
   /** As it was when the API server first ran. */
   readonly "service-cidr"?: string;
 }

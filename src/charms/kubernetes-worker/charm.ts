@@ -5,6 +5,7 @@ import { nodeResources } from "../../kubernetes/node/options.ts";
 import { NODE_SNAPS, upgradeAction } from "../../kubernetes/snaps.ts";
 import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import { options, provides, requires } from "./declarations.ts";
+import { FAILOVER, retireFailover } from "./failover/service.ts";
 import { confirmCredentials, installSnaps, labelNode, runKubelet, runProxy } from "./node.ts";
 
 export const worker = defineCharm({
@@ -17,6 +18,7 @@ export const worker = defineCharm({
   requires,
   peers: { coordinator: endpoint({ interface: "coordinator" }) },
   resources: nodeResources,
+  programs: [FAILOVER],
   actions: { upgrade: upgradeAction(NODE_SNAPS) },
   guards: [refusePythonState],
   steps: [
@@ -31,5 +33,5 @@ export const worker = defineCharm({
     confirmCredentials,
     obtainMonitoringToken,
   ],
-  teardown: [retireNode],
+  teardown: [retireNode, retireFailover],
 });

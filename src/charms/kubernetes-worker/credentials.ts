@@ -9,6 +9,7 @@ import { LOOPBACK } from "../../net/address.ts";
 import { httpsUrl, type Server } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 import type { Worker } from "./declarations.ts";
+import { ensureFailover, FAILOVER_SERVER } from "./failover/service.ts";
 
 export interface Credentials {
   readonly server: Server;
@@ -30,10 +31,16 @@ export async function requestCredentials({ relations, need }: Worker): Promise<O
   return relations["kube-control"].obtain(userOfNode(await need(nameNode)), NODES_GROUP);
 }
 
-/** Settles on one API server and one set of tokens. Only copies that disagree are tried out. */
-export async function chooseCredentials({ host, need }: Worker): Promise<Credentials> {
+/** Settles on one way to the API and one set of tokens. Only copies that disagree are tried out. */
+export async function chooseCredentials(context: Worker): Promise<Credentials> {
+  const { host, need } = context;
   const { ca } = await need(obtainCertificates);
-  const { facts, tokens: copies } = await need(requestCredentials);
+  const { facts, tokens: copies, isFromLeader } = await need(requestCredentials);
+  if (isFromLeader && facts.apiServers.length > 1) {
+    await ensureFailover(context, { servers: facts.apiServers, ca, token: copies[0].kubelet });
+    return { server: FAILOVER_SERVER, ca, tokens: copies[0] };
+  }
+
   const candidates = facts.apiServers.flatMap((server) => copies.map((tokens) => ({ server, ca, tokens })));
   if (candidates[0] && candidates.length === 1) return candidates[0];
 

@@ -7,6 +7,7 @@ import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
 import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
 import { chooseCredentials, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
+import { FAILOVER_SERVER, retireFailover } from "./failover/service.ts";
 
 export function installSnaps(context: Worker): Promise<void> {
   return ensureSnaps(context, NODE_SNAPS);
@@ -40,7 +41,10 @@ export async function labelNode(context: Worker): Promise<void> {
   await ensureLabels(context, new KubeClient(context.host, { server, ca, token: tokens.client }), node);
 }
 
+/** Once everything runs on the new credentials, what the old ones needed can go. */
 export async function confirmCredentials({ relations, need }: Worker): Promise<void> {
   for (const user of [shareKubeconfig, runProxy]) await need(user);
-  await relations["kube-control"].confirm((await need(chooseCredentials)).tokens);
+  const { server, tokens } = await need(chooseCredentials);
+  await relations["kube-control"].confirm(tokens);
+  if (server !== FAILOVER_SERVER) await need(retireFailover);
 }

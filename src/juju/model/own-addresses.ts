@@ -26,8 +26,10 @@ export async function ownAddresses(
   shared: readonly Address[] = [],
 ): Promise<OwnAddresses> {
   const { interfaces, ingress, egressSubnets } = await model.network(endpoint);
+  // An operator may well point `shared` at the only address that the machine has.
+  const floating = ingress.every((address) => shared.includes(address)) ? [] : shared;
   const foreign = [
-    ...shared,
+    ...floating,
     ...interfaces.flatMap(({ name, addresses }) => (VIRTUAL_DEVICE.test(name) ? addresses : [])),
   ];
   const own = (addresses: readonly Address[]) =>

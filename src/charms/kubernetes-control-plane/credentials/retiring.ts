@@ -1,3 +1,4 @@
+import { fingerprint } from "../../../machine/fingerprint.ts";
 import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { writeAdminKubeconfig, writeKubeconfigs } from "../kubeconfigs.ts";
@@ -38,7 +39,13 @@ async function retireRequesters({ host, options, need }: ControlPlane): Promise<
 
 async function retireOwn({ model, relations, need }: ControlPlane): Promise<void> {
   const store = await need(openTokenStore);
-  for (const token of store.all().filter((token) => endpointOf(token) === OWN)) {
+  const own = store.all().filter((token) => endpointOf(token) === OWN);
+  const replacements = own.filter((token) => token.generation > 1 && token === store.newest(token));
+  await relations.peer.share({
+    "tokens-marker": fingerprint(replacements.map(({ name }) => name).sort()).slice(0, 16),
+  });
+
+  for (const token of own) {
     const newest = store.newest(token);
     if (!newest || newest === token) continue;
     const goal = await model.goalState();

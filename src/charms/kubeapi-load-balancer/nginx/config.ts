@@ -1,0 +1,126 @@
+import { ANY_ADDRESS, parseAddress } from "../../../net/address.ts";
+import { joinHostPort, onLoopback, type Server } from "../../../net/url.ts";
+import { identityPaths } from "../../../pki/store.ts";
+import { type Directive, renderDirectives } from "./syntax.ts";
+
+export const TLS_DIRECTORY = "/srv/kubernetes";
+
+/** Says which configuration is live, which a reload's exit code does not. */
+export const STATUS_SERVER = onLoopback(8080);
+
+/** nginx can check only host names, and this is the one that every API server's certificate has. */
+const BACKEND_NAME = "kubernetes.default.svc";
+
+export interface Proxying {
+  readonly frontends: ReadonlyMap<number, readonly Server[]>;
+  readonly isPassthrough: boolean;
+  readonly idleSeconds: number;
+  readonly hasIpv6: boolean;
+}
+
+export function renderConfig(proxying: Proxying, edition: string): string {
+  const status: Directive = [
+    "server",
+    [
+      ["listen", joinHostPort(STATUS_SERVER)],
+      ["access_log", "off"],
+      ["return", 200, edition],
+    ],
+  ];
+  return renderDirectives([
+    ["include", "/etc/nginx/modules-enabled/*.conf"],
+    ["user", "www-data"],
+    ["pid", "/run/nginx.pid"],
+    ["error_log", "/var/log/nginx/error.log"],
+    ["worker_processes", "auto"],
+    // Each watch of each node holds two connections.
+    ["worker_rlimit_nofile", 65536],
+    ["events", [["worker_connections", 16384]]],
+    ["http", [status, ...(proxying.isPassthrough ? [] : terminating(proxying))]],
+    ...(proxying.isPassthrough ? [["stream", passingThrough(proxying)] as const] : []),
+  ]);
+}
+
+/** A backend that does not answer costs one client two seconds, and is then left alone for a while. */
+const SKIP_THE_DEAD: readonly Directive[] = [
+  ["proxy_connect_timeout", "2s"],
+  ["proxy_socket_keepalive", "on"],
+];
+
+/** For each port that has backends: its upstream, and a server with the directives that `serve` gives. */
+function perFrontend(
+  { frontends, hasIpv6 }: Proxying,
+  flags: string[],
+  serve: (upstream: string) => Directive[],
+): Directive[] {
+  const addresses = hasIpv6 ? [ANY_ADDRESS, parseAddress("::")] : [ANY_ADDRESS];
+  return [...frontends].flatMap(([port, backends]): Directive[] => {
+    if (backends.length === 0) return [];
+    const name = `upstream_${port}`;
+    const servers = backends.map(
+      (backend): Directive => ["server", joinHostPort(backend), "max_fails=1", "fail_timeout=10s"],
+    );
+    const listens = addresses.map((address): Directive => ["listen", joinHostPort({ address, port }), ...flags]);
+    // The zone lets all workers share what one has learnt about a backend.
+    return [
+      ["upstream", name, [["zone", name, "256k"], ...servers]],
+      ["server", [...listens, ...serve(name)]],
+    ];
+  });
+}
+
+function passingThrough(proxying: Proxying): Directive[] {
+  return [
+    ...SKIP_THE_DEAD,
+    ["proxy_timeout", `${proxying.idleSeconds}s`],
+    ...perFrontend(proxying, [], (upstream) => [["proxy_pass", upstream]]),
+  ];
+}
+
+function terminating(proxying: Proxying): Directive[] {
+  const { ca, server } = identityPaths(TLS_DIRECTORY);
+  return [
+    ["access_log", "/var/log/nginx/access.log"],
+    ["server_tokens", "off"],
+    ["ssl_certificate", server.cert],
+    ["ssl_certificate_key", server.key],
+    ["ssl_protocols", "TLSv1.2", "TLSv1.3"],
+    ["ssl_ciphers", "ECDHE+AESGCM:ECDHE+CHACHA20"],
+    ["client_max_body_size", "3m"],
+    ["client_body_buffer_size", "128k"],
+    ["large_client_header_buffers", 4, "64k"],
+
+    ["proxy_ssl_verify", "on"],
+    ["proxy_ssl_verify_depth", 4],
+    ["proxy_ssl_trusted_certificate", ca],
+    ["proxy_ssl_name", BACKEND_NAME],
+    ["proxy_ssl_protocols", "TLSv1.2", "TLSv1.3"],
+    ...SKIP_THE_DEAD,
+
+    // Watches and logs must arrive as they happen, and `exec` upgrades its connection.
+    ["proxy_http_version", "1.1"],
+    ["proxy_buffering", "off"],
+    ["proxy_buffer_size", "16k"],
+    ["proxy_buffers", 8, "16k"],
+    ["proxy_read_timeout", `${proxying.idleSeconds}s`],
+    [
+      "map",
+      "$http_upgrade",
+      "$connection_upgrade",
+      [
+        ["default", "upgrade"],
+        ["", "close"],
+      ],
+    ],
+    ["proxy_set_header", "Upgrade", "$http_upgrade"],
+    ["proxy_set_header", "Connection", "$connection_upgrade"],
+    ["proxy_set_header", "Host", "$http_host"],
+    ["proxy_set_header", "X-Real-IP", "$remote_addr"],
+    ["proxy_set_header", "X-Forwarded-For", "$proxy_add_x_forwarded_for"],
+    ["proxy_set_header", "X-Forwarded-Proto", "$scheme"],
+
+    ...perFrontend(proxying, ["ssl", "http2"], (upstream) => [
+      ["location", "/", [["proxy_pass", `https://${upstream}`]]],
+    ]),
+  ];
+}

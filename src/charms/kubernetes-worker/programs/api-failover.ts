@@ -1,0 +1,4 @@
+import { runProgram } from "../../../machine/program-main.ts";
+import { startProxy } from "../failover/proxy.ts";
+
+runProgram(startProxy);

@@ -1,0 +1,153 @@
+/** Requests for load balancers and the addresses that answer them, both in application data. */
+import * as v from "valibot";
+import { type BoundEndpoint, blocked, endpoint, type Relation, readJson, waiting } from "../juju/index.ts";
+import { fingerprint } from "../machine/fingerprint.ts";
+import { type Address, readAddresses } from "../net/address.ts";
+import { isPort, mendAddress } from "../net/url.ts";
+
+const INTERFACE = "loadbalancer";
+
+/** Python's library treats a relation whose far side lacks this as absent. */
+const VERSION = { version: "1" };
+
+const REQUEST = "request_";
+const RESPONSE = "response_";
+
+const port = v.pipe(v.union([v.string(), v.number()]), v.transform(Number), v.check(isPort));
+
+const requestSchema = v.object({
+  name: v.pipe(v.string(), v.regex(/^[\w.-]{1,200}$/)),
+  protocol: v.string(),
+  port_mapping: v.pipe(
+    v.record(v.string(), v.unknown()),
+    v.transform((mapping): unknown => Object.entries(mapping)),
+    v.array(v.tuple([port, port])),
+    v.nonEmpty(),
+    v.maxLength(100),
+  ),
+  public: v.nullish(v.boolean(), true),
+  backends: v.nullish(v.array(v.string()), []),
+  sent_hash: v.nullish(v.string(), null),
+});
+
+const responseSchema = v.object({
+  // Old providers send a list where one address belongs.
+  address: v.nullish(v.union([v.string(), v.array(v.string())])),
+  error: v.nullish(v.string()),
+  error_message: v.nullish(v.string()),
+  error_fields: v.nullish(v.record(v.string(), v.string()), {}),
+});
+
+export interface BalancerRequest {
+  readonly relation: Relation;
+  readonly name: string;
+  readonly protocol: string;
+  readonly isPublic: boolean;
+  readonly ports: readonly (readonly [listen: number, backend: number])[];
+  readonly backends: readonly Address[];
+  readonly hash: string | null;
+}
+
+export type BalancerResponse = { readonly request: BalancerRequest } & (
+  | { readonly address: Address }
+  | { readonly refused: string }
+);
+
+export class BalancerProvider {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  /** Every unit may read these, oldest relation first. A malformed one is logged and left out. */
+  async requests(): Promise<BalancerRequest[]> {
+    const requests: BalancerRequest[] = [];
+    for (const relation of await this.endpoint.relations()) {
+      for (const [key, text] of Object.entries(await relation.appData()).sort()) {
+        if (!key.startsWith(REQUEST)) continue;
+        const request = readJson(requestSchema, text);
+        if (!request) {
+          this.endpoint.log.warn(`Ignoring the malformed ${key} of ${await relation.appName()}`);
+          continue;
+        }
+        const { name, protocol, public: isPublic, port_mapping: ports, sent_hash: hash } = request;
+        const named =
+          request.backends.length > 0
+            ? request.backends
+            : (await relation.units()).map(({ data }) => data["ingress-address"]);
+        requests.push({ relation, name, protocol, isPublic, ports, hash, backends: readAddresses(named).sort() });
+      }
+    }
+    return requests;
+  }
+
+  /** Leader only. Python requirers ask for nothing until they see this. */
+  async announce(): Promise<void> {
+    for (const { ownApp } of await this.endpoint.relations()) ownApp.update(VERSION);
+  }
+
+  /** Leader only. Replaces every response, so one whose request has gone goes too. */
+  async respond(responses: readonly BalancerResponse[]): Promise<void> {
+    for (const { ownApp } of await this.endpoint.relations()) {
+      for (const key of Object.keys(await ownApp.read()))
+        if (key.startsWith(RESPONSE)) ownApp.update({ [key]: undefined });
+    }
+    for (const response of responses) {
+      const { relation, name, hash } = response.request;
+      const outcome =
+        "address" in response
+          ? { address: response.address, error: null, error_fields: {}, error_message: null }
+          : { address: null, error: "unsupported", error_fields: {}, error_message: response.refused };
+      relation.ownApp.update({ [RESPONSE + name]: JSON.stringify({ ...outcome, received_hash: hash }) });
+    }
+  }
+}
+
+/** A TCP balancer in front of every unit of this application. */
+export interface Wish {
+  readonly name: string;
+  readonly isPublic: boolean;
+  readonly listenPort: number;
+  readonly backendPort: number;
+  readonly healthPath: string;
+}
+
+export class BalancerRequirer {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  /** Leader only. */
+  async request({ name, isPublic, listenPort, backendPort, healthPath }: Wish): Promise<void> {
+    for (const { ownApp } of await this.endpoint.relations()) {
+      // Cloud providers name what they make after the id, so it has to last.
+      const before = readJson(v.object({ id: v.string() }), (await ownApp.read())[REQUEST + name]);
+      const request = {
+        id: before?.id ?? this.endpoint.host.randomBytes(16).toString("hex"),
+        name,
+        protocol: "tcp",
+        port_mapping: { [listenPort]: backendPort },
+        public: isPublic,
+        health_checks: [{ protocol: "http", port: backendPort, path: healthPath, interval: 30, retries: 3 }],
+      };
+      ownApp.update({
+        ...VERSION,
+        [REQUEST + name]: JSON.stringify({ ...request, sent_hash: fingerprint(request).slice(0, 32) }),
+      });
+    }
+  }
+
+  /** Undefined without a relation. With one, it stops the step until there is an address. */
+  async address(name: string): Promise<Address | undefined> {
+    const [relation] = await this.endpoint.relations();
+    if (!relation) return undefined;
+    const response = readJson(responseSchema, (await relation.appData())[RESPONSE + name]);
+    if (response?.error) {
+      const reason = response.error_message ?? Object.values(response.error_fields).join("; ");
+      throw blocked(`Blocked by ${this.endpoint.name}: ${reason || response.error}`);
+    }
+    const [text] = [response?.address ?? []].flat();
+    if (!text) throw waiting(`Waiting for ${this.endpoint.name}`);
+    const address = mendAddress(text);
+    if (!address) throw blocked(`Blocked by ${this.endpoint.name}: "${text.slice(0, 80)}" is not an address`);
+    return address;
+  }
+}
+
+export const provider = endpoint({ interface: INTERFACE }, (bound) => new BalancerProvider(bound));
+export const requirer = endpoint({ interface: INTERFACE, limit: 1 }, (bound) => new BalancerRequirer(bound));
