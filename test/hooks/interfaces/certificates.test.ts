@@ -1,0 +1,90 @@
+import { expect, test } from "vitest";
+import * as tls from "../../../src/interfaces/tls-certificates/index.ts";
+import { FakeHost } from "../../../src/testing/index.ts";
+import { probe } from "../../unit/juju/probe.ts";
+import { newAuthority } from "../../unit/pki/support.ts";
+
+// The provider's side is tested through the easyrsa charm.
+const authority = await newAuthority(new FakeHost());
+const { ca } = authority;
+const SANS = ["10.0.0.21", "fd00::21", "node"];
+const [server, shared, client] = [
+  await authority.server("10.0.0.21", SANS),
+  await authority.client("client"),
+  await authority.client("system:kubelet"),
+];
+const WAITING = "waiting: Waiting for certificates from ca";
+
+const answer = ({ cert, key }) => ({
+  ca,
+  "client.cert": shared.cert,
+  "client.key": shared.key,
+  "w_0.server.cert": cert,
+  "w_0.server.key": key,
+  "w_0.processed_client_requests": JSON.stringify({ "system:kubelet": client }),
+});
+
+function install(bags, { host = new FakeHost(), ...changes } = {}) {
+  const request = { commonName: "10.0.0.21", sans: ["node", "fd00::21"], clientName: "system:kubelet", ...changes };
+  const remoteUnits = Object.fromEntries((bags ?? []).map((bag, n) => [`ca/${n}`, bag]));
+  return probe(
+    { requires: { certificates: tls.requirer } },
+    ({ relations, report }) => relations.certificates.install(request, "/tls", report),
+    { relations: bags && [{ endpoint: "certificates", remoteApp: "ca", remoteUnits }] },
+    { unit: "w/0", host },
+  );
+}
+
+test("the requirer asks as Python providers expect, without waiting to be spoken to", async () => {
+  const { bag, status } = await install([]);
+  expect(status).toBe(WAITING);
+  expect(bag).toEqual({
+    unit_name: "w_0",
+    certificate_name: "w_0",
+    common_name: "10.0.0.21",
+    sans: '["10.0.0.21","fd00::21","node"]',
+    client_cert_requests: '{"system:kubelet":{"sans":[]}}',
+  });
+});
+
+test("it takes its own client pair or the shared one, and appends Vault's chain", async () => {
+  expect((await install([answer(server)])).value).toEqual({ ca, server, client });
+  const { value } = await install([{ ...answer(server), chain: ca }], { clientName: undefined });
+  expect([value.server.cert, value.client.cert]).toEqual([server.cert + ca, shared.cert + ca]);
+});
+
+test("of a former leader's answer and the present one's, it takes the one that fits, in either order", async () => {
+  const stale = answer(await authority.server("10.0.0.21", [...SANS, "dropped.example"]));
+  for (const bags of [
+    [stale, answer(server)],
+    [answer(server), stale],
+  ]) {
+    expect((await install(bags)).value.server).toEqual(server);
+  }
+});
+
+test.each([
+  ["an earlier request", async () => answer(await authority.server("10.0.0.21"))],
+  ["another's key", async () => answer({ ...server, key: client.key })],
+  ["another CA", async () => ({ ...answer(server), ca: (await newAuthority()).ca })],
+  ["garbled JSON", async () => ({ ...answer(server), "w_0.processed_client_requests": '{"system:kubelet": 1}' })],
+])("it writes nothing from an answer with %s", async (_, bag) => {
+  expect(await install([await bag()])).toMatchObject({ status: WAITING, writes: [] });
+});
+
+test("it refuses an expired certificate", async () => {
+  const host = new FakeHost();
+  host.clock.advance(11 * 365 * 86_400_000);
+  expect((await install([answer(server)], { host })).status).toBe(WAITING);
+});
+
+test("the installed identity stays in use while the CA is behind or gone", async () => {
+  const { host, value } = await install([answer(server)]);
+  expect(await install([answer(server)], { host, sans: ["new"] })).toMatchObject({
+    value,
+    status: WAITING,
+    writes: [],
+  });
+  const status = "blocked: Missing certificates relation: juju integrate w:certificates easyrsa";
+  expect(await install(undefined, { host })).toMatchObject({ value, status, writes: [] });
+});

@@ -1,0 +1,152 @@
+import { pino } from "pino";
+import { expect, onTestFinished, test } from "vitest";
+import { startWebhook } from "../../../src/charms/kubernetes-control-plane/webhook/server.ts";
+import { toSecret } from "../../../src/kubernetes/tokens/token.ts";
+import { sendRequest } from "../../../src/machine/local-http.ts";
+import { newAuthority } from "../pki/support.ts";
+import { MockApiServer } from "./api-server.ts";
+
+const { ca, server: issue } = await newAuthority();
+const tls = await issue("127.0.0.1");
+const bootstrap = { token: "bootstrap-token", user: "juju:charm:cp/0" };
+const V1 = "authentication.k8s.io/v1";
+
+const secretOf = (user, token = `${user}-token`) =>
+  toSecret({ owner: `${user}/0`, purpose: "test", user, groups: ["a", "b"] }, 1, token, new Date(0));
+const fromPython = (user) => ({ ...secretOf(user), metadata: { name: `auth-${user}` } });
+const reviewOf = (token, apiVersion = V1) => JSON.stringify({ apiVersion, kind: "TokenReview", spec: { token } });
+const eventually = (read) => expect.poll(read, { interval: 5, timeout: 60_000 });
+const isLookUp = (query) => "labelSelector" in query;
+
+/** The webhook's clock moves only when a test moves it. */
+async function start(settings = {}) {
+  const api = Object.assign(new MockApiServer(tls, bootstrap.token), settings);
+  const [clock, logs] = [{ ms: 0 }, []];
+  const server = await startWebhook(
+    { listen: { address: "127.0.0.1", port: 0 }, tls, apiUrl: await api.start(), ca, bootstrap },
+    pino({}, { write: (line) => logs.push(line) }),
+    () => clock.ms,
+  );
+  onTestFinished(() => {
+    server.close().closeAllConnections();
+    api.stop();
+  });
+  const send = (body, path = "/v1", method = "POST") =>
+    sendRequest({ method, url: `https://127.0.0.1:${server.address().port}${path}`, body, tls: { ca } });
+  /** The user's name, "refused", or the status of an error. */
+  const ask = async (token) => {
+    const { status, body } = await send(reviewOf(token));
+    return status === 200 ? (JSON.parse(body).status.user?.username ?? "refused") : status;
+  };
+  if (!api.isDown) await eventually(() => api.isWatched).toBe(true);
+  return { api, clock, logs, send, ask };
+}
+
+test.each([V1, `${V1}beta1`])("answers a review of %s in kind", async (apiVersion) => {
+  const { send } = await start({ secrets: [secretOf("ann")] });
+  const answerTo = async (token) => JSON.parse((await send(reviewOf(token, apiVersion))).body);
+  const user = { username: "ann", uid: "ann/0", groups: ["a", "b"] };
+  const review = { apiVersion, kind: "TokenReview" };
+  expect(await answerTo("ann-token")).toEqual({ ...review, status: { authenticated: true, user } });
+  expect(await answerTo("ann-token ")).toEqual({ ...review, status: { authenticated: false } });
+  expect((await answerTo(bootstrap.token)).status.user.groups).toEqual(["system:masters"]);
+});
+
+test("until every page is listed, answers 503 to all but the bootstrap token", async () => {
+  const users = ["a", "b", "c", "d", "e"];
+  const { api, ask, send } = await start({ isDown: true, secrets: users.map((user) => secretOf(user)) });
+  expect((await send(undefined, "/livez", "GET")).status).toBe(200);
+  const isLastPage = (query) => query.continue === "4";
+  Object.assign(api, { isDown: false, fails: isLastPage });
+  await eventually(() => api.queries.some(isLastPage)).toBe(true);
+  expect([await ask("a-token"), await ask("wrong"), await ask(bootstrap.token)]).toEqual([503, 503, bootstrap.user]);
+
+  api.fails = isLookUp;
+  await eventually(() => api.isWatched).toBe(true);
+  expect(await Promise.all(users.map((user) => ask(`${user}-token`)))).toEqual(users);
+  expect(new Set(api.queries.map((query) => query.fieldSelector))).toEqual(new Set(["type=juju.is/token-auth"]));
+});
+
+test("follows additions, changes and deletions, and resumes a watch where it ended", async () => {
+  // The lists stay empty, so whatever is accepted came by the watch.
+  const { api, ask, clock } = await start();
+  const verdictOn = (token) =>
+    eventually(() => {
+      clock.ms += 1000;
+      return ask(token);
+    });
+  api.emit("ADDED", secretOf("ann"));
+  await verdictOn("ann-token").toBe("ann");
+  api.emit("MODIFIED", secretOf("ann", "rotated"));
+  await verdictOn("rotated").toBe("ann");
+  expect(await ask("ann-token")).toBe("refused");
+
+  const resourceVersion = api.emit("BOOKMARK", {});
+  api.endWatch();
+  await eventually(() => api.isWatched).toBe(true);
+  expect(api.queries.at(-1)).toMatchObject({ watch: "true", resourceVersion });
+  expect(await ask("rotated")).toBe("ann");
+  api.emit("DELETED", secretOf("ann", "rotated"));
+  await verdictOn("rotated").toBe("refused");
+});
+
+test.each([
+  ["expires", (api) => api.emit("ERROR", { kind: "Status", code: 410 })],
+  ["is garbled", (api) => api.write('{"password": HUSH}\n')],
+])("lists again when the watch %s, and logs no Secret", async (_, spoil) => {
+  const { api, ask, logs } = await start({ secrets: [secretOf("ann")] });
+  api.secrets = [];
+  spoil(api);
+  await eventually(() => ask("ann-token")).toBe("refused");
+  expect(logs.join()).toContain("Cannot follow the token store");
+  expect(logs.join()).not.toContain("HUSH");
+});
+
+test("refuses Secrets of another type, whether listed, watched or looked up", async () => {
+  const opaque = (user) => ({ ...secretOf(user), type: "Opaque" });
+  const { api, ask } = await start({ secrets: [opaque("listed"), { ...secretOf("empty"), data: undefined }] });
+  api.emit("ADDED", opaque("watched"));
+  api.emit("ADDED", secretOf("ann"));
+  await eventually(() => ask("ann-token")).toBe("ann");
+  expect([await ask("listed-token"), await ask("watched-token")]).toEqual(["refused", "refused"]);
+});
+
+test("looks up a token that the watch has not brought yet, without putting it in a URL", async () => {
+  const { api, ask } = await start();
+  api.secrets = [secretOf("ann"), fromPython("bob")];
+  expect([await ask("ann-token"), await ask("bob-token")]).toEqual(["ann", "bob"]);
+  expect(JSON.stringify(api.queries)).not.toMatch(/(ann|bob)-token/);
+});
+
+test("limits look-ups to a burst of 30 and then 10 a second, which holds up no known token", async () => {
+  const { api, ask, clock } = await start({ secrets: [secretOf("ann")] });
+  const refusals = async () => {
+    let count = 0;
+    while (count < 50 && (await ask("wrong")) === "refused") count++;
+    return count;
+  };
+  expect(await refusals()).toBe(30);
+  api.queries = [];
+  expect([await ask("wrong"), await ask("ann-token"), api.queries]).toEqual([503, "ann", []]);
+  clock.ms += 500;
+  expect(await refusals()).toBe(5);
+});
+
+test("keeps answering while the API server is down, and catches up when it is back", async () => {
+  const { api, ask, logs } = await start({ secrets: [secretOf("ann")] });
+  api.crash();
+  await eventually(() => logs.join()).toContain("Cannot follow the token store");
+  expect([await ask("ann-token"), await ask("wrong")]).toEqual(["ann", 503]);
+  Object.assign(api, { isDown: false, secrets: [] });
+  await eventually(() => ask("ann-token")).toBe("refused");
+});
+
+test("refuses what is not a review, and goes on serving", async () => {
+  const { ask, send } = await start({ secrets: [secretOf("ann")] });
+  for (const body of ["", "{", "null", reviewOf(""), reviewOf(7), reviewOf("ann-token", "v2")]) {
+    expect((await send(body)).status).toBe(400);
+  }
+  expect((await send(reviewOf("x".repeat(64 * 1024)))).status).toBe(413);
+  expect((await send(reviewOf("ann-token"), "/other")).status).toBe(404);
+  expect([await ask("x".repeat(60 * 1024)), await ask("ann-token")]).toEqual(["refused", "ann"]);
+});
