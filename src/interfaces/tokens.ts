@@ -8,7 +8,12 @@ const INTERFACE = "tokens";
 /** Keyed by user. In a request the values are groups, and in an answer they are tokens. */
 type ByUser = Readonly<Record<string, string>>;
 
-const byUser = v.record(v.string(), v.string());
+// On its own, `record` takes a list for a map from its indexes.
+const byUser = v.pipe(
+  v.unknown(),
+  v.check((value) => !Array.isArray(value)),
+  v.record(v.string(), v.string()),
+);
 const MOST_USERS = 50;
 
 const sorted = (entries: ByUser) => JSON.stringify(Object.fromEntries(Object.entries(entries).sort()));

@@ -274,6 +274,7 @@ describe("tokens", () => {
       "w/1": { requests: '{"cos1": "system:cos"}', request_id: ID.b },
       "w/2": { requests: '{"cos2": 1}' },
       "w/3": { requests: '{"cos3": "system:cos"}' },
+      "w/4": { requests: '["system:masters"]' },
     });
     expect(bag).toEqual({ tokens: '{"cos1":"cos1::t","cos3":"cos3::t"}' });
 
