@@ -1,6 +1,6 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { setTimeout } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import type { Host } from "./host.ts";
 import { localFiles } from "./local-files.ts";
@@ -11,19 +11,26 @@ const DEFAULT_TIMEOUT_MS = 2 * 60_000;
 /** The machine that this process runs on. */
 export const localHost: Host = {
   files: localFiles,
-  clock: { now: () => new Date(), sleep: (ms) => setTimeout(ms) },
+  clock: { now: () => new Date(), sleep: (ms) => sleep(ms) },
   request: sendRequest,
   hostname,
   randomBytes,
 
   async run(command, args, { input, env, timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
-    const result = await execa(command, args, {
+    const subprocess = execa(command, args, {
       ...(input === undefined ? { stdin: "ignore" } : { input }),
       env,
       timeout: timeoutMs,
       reject: false,
       stripFinalNewline: false,
     });
+    // execa waits for the pipes to close, and a child of the command may hold them for ever.
+    const cutOff = setTimeout(() => {
+      subprocess.stdout.destroy();
+      subprocess.stderr.destroy();
+    }, timeoutMs);
+    const result = await subprocess;
+    clearTimeout(cutOff);
     const { stdout = "", stderr = "", exitCode, timedOut, signal, code } = result;
     if (timedOut) return { code: 124, stdout, stderr: `${stderr}\ngave up after ${timeoutMs / 1000} s` };
     if (signal) return { code: 128, stdout, stderr: `${stderr}\nkilled by ${signal}` };

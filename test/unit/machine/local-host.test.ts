@@ -64,6 +64,14 @@ describe("a command", () => {
     ["has too long an argument", 127, "true", ["x".repeat(200_000)]],
     ["is killed", 128, "sh", ["-c", "kill -9 $$"]],
     ["overruns", 124, "tail", ["-f", "/dev/null"], { timeoutMs: 20 }],
+    // The child ends once nobody reads what it writes.
+    [
+      "leaves a child holding its output",
+      124,
+      "sh",
+      ["-c", "while echo; do sleep 0.05; done & wait"],
+      { timeoutMs: 100 },
+    ],
   ])("that %s gives %i", async (_, code, command, args, options = {}) => {
     expect((await run(command, args, options)).code).toBe(code);
   });
