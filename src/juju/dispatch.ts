@@ -84,6 +84,7 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
   }
 
   if (await isLeaving(model, event)) {
+    if (event.kind === "action") return;
     if (event.name === "stop") await reconciler.run(teardown);
     else if (event.name === "remove") host.files.remove(model.stateDir);
     else await model.unit.setStatus(maintenance("Being removed"));

@@ -9,9 +9,9 @@ const LEAVING = "charm.v1.leaving";
  * run, so the answer is kept: a dying unit never recovers.
  */
 export async function isLeaving(model: Model, { kind, name, relation }: JujuEvent): Promise<boolean> {
-  if (kind === "action") return false;
-  if (name === "stop" || name === "remove") return true;
+  if (kind === "hook" && (name === "stop" || name === "remove")) return true;
   if ((await model.unit.state.read())[LEAVING]) return true;
+  if (kind === "action") return false;
 
   const isAmbiguous = /-(relation-broken|storage-detaching)$/.test(name);
   const leaving = isAmbiguous ? (await model.goalState()).isDying : relation?.departingUnit === model.unit.name;

@@ -127,6 +127,16 @@ describe.each(VERSIONS)("on Juju %s", (version) => {
     expect(model.host("app/0").disk.list("/var/lib/charm-state")).toEqual([]);
   });
 
+  test("a dying unit reconciles neither in a hook nor after an action, whatever the action is called", async () => {
+    const bug = stoppedBy(new Error("It ran"));
+    const actions = { stop: defineAction({ description: "Stops.", reconcile: true, run: async () => ({}) }) };
+    const harness = harnessFor({ requires, actions, steps: [bug], teardown: [bug] });
+    const relations = [{ endpoint: "db", remoteUnits: { "db/0": {} } }];
+    const departed = await harness.run(on.relationDeparted("db"), { dying: true, relations });
+    const { state } = await harness.run(on.action("stop"), departed.state);
+    expect(shown(state.status)).toBe("maintenance: Being removed");
+  });
+
   test.each([
     [false, "active: Ready"],
     [true, "maintenance: Being removed"],
