@@ -65,12 +65,12 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
     ]),
   );
   const reconciler = new Reconciler({ ...hook, options: options.values, relations });
-  options.problems.forEach(reconciler.context.report);
 
   if (!(await reconciler.run(guards))) {
     if (event.kind === "action") await actionFail(host, redactor.redact(reconciler.status.message));
     return model.unit.setStatus(reconciler.status);
   }
+  options.problems.forEach(reconciler.context.report);
 
   if (event.kind === "action") {
     const action = definition.actions?.[event.name];

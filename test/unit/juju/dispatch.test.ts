@@ -164,6 +164,11 @@ describe("guards", () => {
     await expect(harness.run(on.action("go"))).rejects.toThrow(REFUSAL);
     await expect(harness.run(on.stop())).resolves.toBeDefined();
   });
+
+  test("give the status, even over a bad option", async () => {
+    const { state } = await overPython({ options: { grace } }).run(on.upgradeCharm(), { config: { grace: "soon" } });
+    expect(state.status.message).toBe(REFUSAL);
+  });
 });
 
 describe("logging", () => {
