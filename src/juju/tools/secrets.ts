@@ -13,8 +13,9 @@ export interface SecretInfo {
   readonly revision: number;
 }
 
-const ABSENT = /\b(secret|label)\b(?! backend).*not found/i;
-const ABSENT_OR_NOT_GRANTED = new RegExp(`${ABSENT.source}|permission denied|not allowed to read`, "i");
+/** A backend that has lost a secret's content also says "not found", and the owner must not then make a new one. */
+const ABSENT = /^(?!.*secret (backend|revision) ).*\b(secret|label)\b.*not found/is;
+const ABSENT_OR_NOT_GRANTED = /\b(secret|label)\b(?! backend).*not found|permission denied|not allowed to read/i;
 
 const selector = (ref: SecretRef) => ("uri" in ref ? [ref.uri] : [`--label=${ref.label}`]);
 

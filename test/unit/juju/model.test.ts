@@ -137,6 +137,13 @@ describe("a hook tool", () => {
     },
   );
 
+  test.each(['secret revision "abc-1" not found', 'getting secret "abc": secret backend "vault" not found'])(
+    "that says %j does not mean that an owned secret is free to be made again",
+    async (reason) => {
+      await expect(secretGet(refusing("secret-get", reason), { label: "ca" })).rejects.toThrow(reason);
+    },
+  );
+
   test("that fails in any other way is an error, which never quotes its output", async () => {
     const down = refusing("relation-get", "connection is shut down");
     await expect(relationGet(down, 7, "a/0")).rejects.toThrow("relation-get: connection is shut down");
