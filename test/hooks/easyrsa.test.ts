@@ -71,6 +71,13 @@ test.each([
   expect(verifyPair(pair("w_1.server"), bag.ca).commonName).toBe("10.0.0.21");
 });
 
+test("refuses more names than one unit's secret could hold", async () => {
+  const sans = Array.from({ length: 400 }, (_, n) => `${`${"a".repeat(60)}.`.repeat(4)}n${n}`);
+  const cert_requests = JSON.stringify(Object.fromEntries([..."abcdefg"].map((name) => [name, { sans }])));
+  const { state } = await serve({ "w/0": { cert_requests } });
+  expect(state.status.message).toContain("Refused w/0: it asks for more than 500 names in all");
+});
+
 test("addresses a unit in another model by its own name, but no unit by another's", async () => {
   const far = await serve({ [`remote-${"0".repeat(32)}/0`]: pythonWorker(7) });
   expect(verifyPair(far.pair("w_7.server"), far.bag.ca).commonName).toBe("10.0.0.27");

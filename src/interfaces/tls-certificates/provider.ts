@@ -95,6 +95,8 @@ function readRequests(bag: Bag) {
     const bad = given.find((name) => !readSan(name));
     if (!/^[\x20-\x7e]{1,253}$/.test(commonName)) problems.push("a common name is not printable ASCII");
     else if (bad) problems.push(`${JSON.stringify(bad.slice(0, 80))} is not an IP address or a host name`);
+    else if (asked.flatMap(({ sans }) => sans).length + given.length > MOST_SANS)
+      problems.push(`it asks for more than ${MOST_SANS} names in all`);
     else asked.push({ slot: { kind, commonName }, sans: sortedSans(given.flatMap((name) => readSan(name) ?? [])) });
   };
 
