@@ -1,4 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
+// On Node 20, `toLegacyObject` breaks every later TLS connection unless this was loaded before it.
+import "node:tls";
 import { readSan, sortedSans } from "./names.ts";
 
 /** PEM. `cert` may be followed by its intermediates. */
