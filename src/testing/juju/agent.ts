@@ -128,5 +128,6 @@ export async function runStep(world: World, unit: Unit, step: Hook | Job): Promi
   if (job) finishJob(job, outcome, exit, error ?? context.actionFailure);
   if (context.reboot && exit === 0) reboot(world, machine);
   world.wakeAll(machine.units);
-  return { seq, unit: unit.id, kind, hook: hook.name, exit, tools, ...(error === undefined ? {} : { error }) };
+  const { commits } = context;
+  return { seq, unit: unit.id, kind, hook: hook.name, exit, tools, commits, ...(error === undefined ? {} : { error }) };
 }

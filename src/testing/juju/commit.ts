@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { HookContext } from "./context.ts";
 import { merged, sameData, sizeOf } from "./data.ts";
 import { JujuError } from "./errors.ts";
@@ -31,6 +32,15 @@ function check({ unit, unitBags, applicationBags, state, addedStorage }: HookCon
   }
 }
 
+/** Rewriting a bag, the state or the ports with what they hold is no change. Any write to a secret is one. */
+function countWrites({ unit, unitBags, applicationBags, secrets, state, ports }: HookContext): number {
+  const bags = [...unitBags, ...applicationBags].filter(([{ bag }, data]) => !sameData(bag.data, data));
+  const { changes, grants, revocations, removals } = secrets;
+  const secretIds = new Set([changes, grants, revocations, removals].flatMap((pending) => [...pending.keys()]));
+  const samePorts = isDeepStrictEqual(new Set(unit.ports), new Set(ports));
+  return bags.length + secretIds.size + Number(!sameData(unit.state, state)) + Number(!samePorts);
+}
+
 /** Applies a successful hook's writes, or throws `JujuError` if the controller rejects them. */
 export function commit(context: HookContext): void {
   const { world, unit } = context;
@@ -41,6 +51,7 @@ export function commit(context: HookContext): void {
   if (commitFault !== "everything") applySecrets();
   if (commitFault) throw new JujuError("connection is shut down");
 
+  context.commits = countWrites(context);
   for (const [membership, data] of context.unitBags) writeUnitBag(world, membership, data);
   for (const [side, data] of context.applicationBags) writeApplicationBag(world, side, data);
   unit.state = context.state;

@@ -17,6 +17,8 @@ export class HookContext {
   readonly addedStorage = new Map<string, number>();
   state: Data;
   ports: readonly Port[];
+  /** How many changes it has committed. */
+  commits = 0;
   actionFailure: string | undefined;
   reboot: "after" | "now" | undefined;
   readonly #cache = new Map<string, unknown>();

@@ -61,6 +61,8 @@ export interface RunRecord {
   readonly exit: number;
   /** How many hook tools it called. */
   readonly tools: number;
+  /** How many changes it committed: one for each bag or secret, one for the unit's state and one for its ports. */
+  readonly commits: number;
   /** Why it failed, where the process's own exit code is not the reason. */
   readonly error?: string;
 }
