@@ -10,9 +10,9 @@
 export type { ServiceStart } from "./journal.ts";
 export { down, findLab, type Lab, startLab } from "./lab.ts";
 export { type CommandOptions, type CommandResult, MACHINE_ENV, type Machine } from "./machine.ts";
-export { NETWORK, parseAddress } from "./network.ts";
+export { NETWORK, parseAddress, withPrefix } from "./network.ts";
 export { SHARED_DIR } from "./power.ts";
 export { checkHost } from "./preflight.ts";
-export type { RunningCommand } from "./processes.ts";
-export type { MachineSpec } from "./spec.ts";
+export { type RunningCommand, startDaemon } from "./processes.ts";
+export { type MachineSpec, parseSpec } from "./spec.ts";
 export { STATE_DIR } from "./state.ts";

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -12,12 +13,16 @@ import { type LabRecord, type MachineRecord, machineDir, machineFile } from "./s
 export const MACHINE_ENV = { PATH: `${SYSTEM_PATH}:/snap/bin`, HOME: "/root", LANG: "C.UTF-8" } as const;
 
 const BOOT_TIMEOUT = "120s";
+const LARGEST_READ = 64 * 2 ** 20;
+const THROUGH_PIPES = 'exec "$@" </dev/null > >(exec cat) 2> >(exec cat >&2)';
 
 export interface CommandOptions {
   /** The whole environment; nothing is added. By default, `MACHINE_ENV`. */
   readonly env?: Record<string, string>;
   /** A folder in the machine. By default, its root. */
   readonly cwd?: string;
+  /** Stdin is the null device and output goes to pipes. Node's are sockets, which /dev/stdout cannot open. */
+  readonly unattended?: boolean;
 }
 
 export interface CommandResult {
@@ -74,8 +79,9 @@ export class Machine {
   }
 
   /** Starts a command as root. The caller ends its stdin and reads its output. Throws if the machine is off. */
-  spawn(argv: readonly string[], { env = MACHINE_ENV, cwd = "/" }: CommandOptions = {}): RunningCommand {
-    return startCommand(inMachine(this.name, argv, env, cwd));
+  spawn(argv: readonly string[], { env = MACHINE_ENV, cwd = "/", unattended }: CommandOptions = {}): RunningCommand {
+    const command = inMachine(this.name, argv, env, cwd);
+    return startCommand(unattended ? ["bash", "--norc", "-c", THROUGH_PIPES, "bash", ...command] : command);
   }
 
   /** Runs a command to its end, whatever its exit status. */
@@ -96,6 +102,13 @@ export class Machine {
 
   readFile(path: string): Promise<Buffer> {
     return this.#output(["cat", "--", path]);
+  }
+
+  /** For a caller that cannot wait. Undefined if the file cannot be read. */
+  readFileSync(path: string): Buffer | undefined {
+    const [file, ...args] = inMachine(this.name, ["cat", "--", path], MACHINE_ENV, "/");
+    const { status, stdout } = spawnSync(file, args, { env: { PATH: SYSTEM_PATH }, maxBuffer: LARGEST_READ });
+    return status === 0 ? stdout : undefined;
   }
 
   /** Copies a host file or folder to `target`, in place of what is there. Under `SHARED_DIR` that takes one copy. */

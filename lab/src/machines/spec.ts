@@ -20,7 +20,10 @@ const MACHINE_NAME = /^[a-z0-9][a-z0-9-]{0,31}$/;
 const HOSTNAME = /^(?=.{1,64}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/i;
 
 /** Checks a new machine against those that exist. Two may share a host name, as they can in a cloud. */
-export function parseSpec(spec: MachineSpec, existing: readonly MachineRecord[]): MachineRecord {
+export function parseSpec(
+  spec: MachineSpec,
+  existing: readonly Pick<MachineSpec, "name" | "addresses">[],
+): MachineRecord {
   const { name, hostname, ubuntu, binds = [] } = spec;
   if (!MACHINE_NAME.test(name)) throw new Error(`"${name}" is not a machine name: use a-z, 0-9 and hyphens.`);
   if (existing.some((other) => other.name === name)) throw new Error(`Machine ${name} already exists.`);

@@ -1,0 +1,35 @@
+import type { Bundle } from "./bundle-file.ts";
+import { controller } from "./controller.ts";
+import type { Project } from "./project.ts";
+import { locateCharm, uploadCharm, uploadResources } from "./uploads.ts";
+
+/** Everything is read and uploaded first, so that a missing file leaves the model as it was. */
+export async function deployBundle(project: Project, bundle: Bundle): Promise<void> {
+  const { applications: existing } = await controller.snapshot();
+  const taken = existing.find(({ id }) => Object.hasOwn(bundle.applications, id));
+  if (taken) throw new Error(`application "${taken.id}" already exists, and the lab cannot merge a bundle into it`);
+
+  const applications = await Promise.all(
+    Object.entries(bundle.applications).map(async ([name, application]) => ({
+      ...application,
+      name,
+      charm: await uploadCharm(await locateCharm(project, application.charm, bundle.folder)),
+      resources: await uploadResources(application.resources, bundle.folder),
+    })),
+  );
+
+  for (const { name, charm, options, resources } of applications) {
+    await controller.deploy(charm, { name, config: options, resources, units: 0 });
+  }
+  for (const [first, second] of bundle.relations) await controller.integrate(first, second);
+
+  const machines = new Map<string, string>();
+  for (const name of Object.keys(bundle.machines)) machines.set(name, await controller.addMachine());
+  for (const { name, num_units, to } of applications) {
+    for (let index = 0; index < num_units; index++) {
+      // As in Juju, the last placement serves for the units that have none.
+      const machine = machines.get(to[index] ?? to.at(-1) ?? "new");
+      await controller.addUnits(name, { to: machine === undefined ? [] : [machine] });
+    }
+  }
+}

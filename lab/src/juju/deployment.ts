@@ -1,0 +1,99 @@
+import type { Command } from "commander";
+import { deployBundle } from "../client/bundle.ts";
+import { readBundle } from "../client/bundle-file.ts";
+import { commaSeparated, repeated, wholeNumber } from "../client/command-line.ts";
+import { controller } from "../client/controller.ts";
+import type { Project } from "../client/project.ts";
+import { locateCharm, uploadCharm, uploadResource, uploadResources } from "../client/uploads.ts";
+import { pair, settingsFromFlags } from "./arguments.ts";
+import { modelCommand } from "./command.ts";
+
+interface PlacementFlags {
+  readonly numUnits?: number;
+  readonly to?: string[];
+}
+
+interface CharmFlags {
+  readonly config?: string[];
+  readonly resource?: string[];
+}
+
+function withPlacement(command: Command): Command {
+  return command
+    .option("-n, --num-units <count>", "how many units", wholeNumber)
+    .option("--to <machines>", "existing machines for the first units", commaSeparated);
+}
+
+function withCharmSettings(command: Command): Command {
+  return command
+    .option("--config <setting>", "key=value, key=@file or a YAML file", repeated)
+    .option("--resource <name=file>", "a resource to upload", repeated);
+}
+
+function placement({ numUnits = 1, to = [] }: PlacementFlags) {
+  if (numUnits === 0) throw new Error("--num-units must be a positive integer");
+  const directive = to.find((machine) => !/^\d+$/.test(machine));
+  if (directive !== undefined) throw new Error(`the lab does not support the placement "${directive}": name a machine`);
+  return { units: numUnits, to };
+}
+
+async function charmSettings(application: string, { config = [], resource = [] }: CharmFlags) {
+  return {
+    config: settingsFromFlags(config, application),
+    resources: await uploadResources(Object.fromEntries(resource.map(pair))),
+  };
+}
+
+async function deploy(project: Project, source: string, alias: string | undefined, flags: PlacementFlags & CharmFlags) {
+  if (/\.ya?ml$/.test(source)) {
+    if (alias ?? flags.numUnits ?? flags.to ?? flags.config ?? flags.resource) {
+      throw new Error("a name, -n, --to, --config and --resource are not supported when deploying a bundle");
+    }
+    await deployBundle(project, readBundle(source));
+    return console.error("Deploy of bundle completed.");
+  }
+  const units = placement(flags);
+  await controller.snapshot();
+  const charm = await uploadCharm(await locateCharm(project, source));
+  const name = alias ?? charm.metadata.name;
+  const isPlaced = !charm.metadata.subordinate || units.units > 1 || units.to.length > 0;
+  await controller.deploy(charm, { name, ...(isPlaced && units), ...(await charmSettings(name, flags)) });
+  console.error(`Deployed "${name}" from local charm "${charm.metadata.name}", revision 0`);
+}
+
+async function refresh(application: string, flags: CharmFlags & { path: string; forceUnits?: boolean }) {
+  const { revision } = await controller.application(application);
+  const charm = await uploadCharm(flags.path);
+  const settings = await charmSettings(application, flags);
+  await controller.refresh(application, charm, { ...settings, forceUnits: flags.forceUnits });
+  console.error(`Added local charm "${charm.metadata.name}", revision ${revision + 1}, to the model`);
+}
+
+export function addDeploymentCommands(program: Command, project: Project): void {
+  withPlacement(
+    withCharmSettings(modelCommand(program, "deploy <charm> [name]", "Deploy a .charm file or a bundle")),
+  ).action((source, alias, flags) => deploy(project, source, alias, flags));
+
+  withPlacement(modelCommand(program, "add-unit <application>", "Add units")).action(async (application, flags) => {
+    await controller.addUnits(application, placement(flags));
+  });
+
+  withCharmSettings(modelCommand(program, "refresh <application>", "Change an application's charm"))
+    .requiredOption("--path <file>", "the .charm file")
+    .option("--force-units", "refresh units that are in error too")
+    .action(refresh);
+
+  modelCommand(program, "attach-resource <application> <name=file>", "Upload a resource").action(
+    async (application, resource) => {
+      const [name, file] = pair(resource);
+      await controller.application(application);
+      await controller.attachResource(application, name, await uploadResource(file));
+    },
+  );
+
+  modelCommand(program, "integrate <endpoint> <other>", "Relate two applications")
+    .alias("relate")
+    .action(async (first, second) => {
+      await controller.integrate(first, second);
+    });
+}

@@ -1,0 +1,37 @@
+import { createInterface } from "node:readline";
+import type { Command } from "commander";
+import { controller } from "../client/controller.ts";
+import { modelCommand } from "./command.ts";
+
+const FORCE = "remove at once, without waiting for hooks";
+
+async function confirm(): Promise<void> {
+  process.stderr.write("\nContinue [y/N]? ");
+  const lines = createInterface({ input: process.stdin });
+  const { value } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  process.stdin.destroy();
+  if (!/^y(es)?$/i.test(value?.trim() ?? "")) throw new Error("removal: aborted");
+}
+
+export function addRemovalCommands(program: Command): void {
+  const kinds = [
+    { kind: "unit", find: controller.unit, remove: controller.removeUnit },
+    { kind: "application", find: controller.application, remove: controller.removeApplication },
+  ];
+  for (const { kind, find, remove } of kinds) {
+    modelCommand(program, `remove-${kind} <${kind}...>`, `Remove ${kind}s, and the machines that they leave empty`)
+      .option("--force", FORCE)
+      .option("--no-prompt", "do not ask first")
+      .action(async (names: string[], { force, prompt }: { force?: boolean; prompt: boolean }) => {
+        const ids = new Set(await Promise.all(names.map(async (name) => (await find(name)).id)));
+        for (const id of ids) console.error(`will remove ${kind} ${id}`);
+        if (prompt) await confirm();
+        for (const id of ids) await remove(id, { force });
+      });
+  }
+
+  modelCommand(program, "remove-relation <endpoint> <other>", "Remove a relation")
+    .option("--force", FORCE)
+    .action((first, second, { force }) => controller.removeRelation(first, second, { force }));
+}
