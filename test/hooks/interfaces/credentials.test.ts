@@ -227,10 +227,16 @@ describe.each(VERSIONS)("both sides of kube-control on Juju %s", (version) => {
   test("a relation that is removed just as a request arrives leaves no unit in error", async () => {
     const { model } = deploy();
     await model.settle();
-    const [added] = [model.addUnits("w")].flat();
-    while (await model.step(added));
-    model.removeRelation("cp", "w");
-    await model.settle({ retries: 1 });
+    model.addUnits("w");
+    while (await model.step("w/2"));
+    // The leader is shown the request, and the relation starts dying before its hook can commit the grant.
+    const stop = model.host(model.view.unit("cp/leader").id).onEffect(({ argv }) => {
+      if (argv?.[0] !== "secret-grant") return;
+      stop();
+      model.removeRelation("cp", "w");
+    });
+    const hooks = await model.settle({ retries: 5 });
+    expect(hooks.flatMap(({ error }) => error ?? [])).toContainEqual(expect.stringContaining("not alive"));
     expect(model.view.relations("cp:kube-control")).toEqual([]);
   });
 });
