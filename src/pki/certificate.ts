@@ -1,6 +1,4 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-// On Node 20, `toLegacyObject` breaks every later TLS connection unless this was loaded before it.
-import "node:tls";
 import { readSan, sortedSans } from "./names.ts";
 
 /** PEM. `cert` may be followed by its intermediates. */
@@ -30,7 +28,7 @@ export function verifyPair({ cert, key }: KeyPair, ca: string): Certificate | un
       return undefined;
     const names = leaf.subjectAltName?.split(", ") ?? [];
     return {
-      commonName: String(leaf.toLegacyObject().subject.CN ?? ""),
+      commonName: commonNameOf(leaf),
       sans: sortedSans(names.flatMap((name) => readSan(name.replace(/^(DNS|IP Address):/, "")) ?? [])),
       notAfter: new Date(leaf.validTo),
       isForServer: leaf.keyUsage?.includes(SERVER_AUTH) ?? true,
@@ -46,6 +44,15 @@ export const covers = (certificate: Subject, sans: readonly string[]): boolean =
 /** Whether a unit's server certificate is good for an address. */
 export function certifies({ ca, server }: { ca: string; server: KeyPair }, address: string): boolean {
   return verifyPair(server, ca)?.sans.includes(address) ?? false;
+}
+
+/** Not from `toLegacyObject`: on Node 20, calling that before TLS is loaded breaks every later connection. */
+function commonNameOf({ subject = "" }: X509Certificate): string {
+  const escaped = /^CN=(.*)/ms.exec(subject)?.[1]?.split("\n")[0] ?? "";
+  return escaped.replace(
+    /\\(?:([0-9A-F]{2})|(.))/g,
+    (_, hex, plain) => plain ?? String.fromCharCode(Number(`0x${hex}`)),
+  );
 }
 
 function parseBundle(pem: string): X509Certificate[] {
