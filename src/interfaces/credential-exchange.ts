@@ -134,13 +134,14 @@ export class Inbox {
     relation.ownUnit.update({ request_id: this.endpoint.host.randomBytes(16).toString("hex") });
   }
 
-  /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit. */
-  async read(relation: Relation, user: string): Promise<SecretContent | undefined> {
+  /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit, unless a Python leader may have answered since. */
+  async read(relation: Relation, user: string, { mayBeStale = false } = {}): Promise<SecretContent | undefined> {
     const { request_id = "" } = await relation.ownUnit.read();
     const answer = readJson(answersSchema, (await relation.appData())[this.key])?.[request_id];
     if (answer?.user !== user) return undefined;
-    if ("refused" in answer) throw blocked(`Refused on ${this.endpoint.name}: ${answer.refused}`);
-    return this.endpoint.model.secrets.read({ uri: answer.secret });
+    if ("secret" in answer) return this.endpoint.model.secrets.read({ uri: answer.secret });
+    if (mayBeStale) return undefined;
+    throw blocked(`Refused on ${this.endpoint.name}: ${answer.refused}`);
   }
 
   /** Tells the provider that whatever came before this content may be revoked. */

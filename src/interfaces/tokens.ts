@@ -1,6 +1,6 @@
 /** Extra tokens, such as the one for monitoring, from the control plane to the units that ask. */
 import * as v from "valibot";
-import { type BoundEndpoint, endpoint, readJson, type SecretContent, waiting } from "../juju/index.ts";
+import { type Bag, type BoundEndpoint, endpoint, readJson, type SecretContent, waiting } from "../juju/index.ts";
 import { Answers, Inbox, markerOf, type Requester, readRequester } from "./credential-exchange.ts";
 
 const INTERFACE = "tokens";
@@ -100,8 +100,10 @@ export class TokensRequirer {
     await this.#inbox.open(relation);
     relation.ownUnit.update({ requests: sorted({ [user]: group }) });
 
-    const bags = [(await this.#inbox.read(relation, user)) ?? {}, ...(await relation.units()).map(({ data }) => data)];
-    const copies = new Set(bags.flatMap((bag) => readJson(byUser, bag.tokens)?.[user] || []));
+    const tokenIn = (bag: Bag | undefined) => readJson(byUser, bag?.tokens)?.[user] || [];
+    const plain = (await relation.units()).flatMap(({ data }) => tokenIn(data));
+    const fromLeader = await this.#inbox.read(relation, user, { mayBeStale: plain.length > 0 });
+    const copies = new Set([tokenIn(fromLeader), plain].flat());
     for (const token of copies) {
       this.endpoint.model.conceal(token);
       if (copies.size > 1 && !(await accepts(token))) continue;

@@ -12,7 +12,6 @@ import { Reconciler } from "./reconciler.ts";
 import { Redactor } from "./redactor.ts";
 import { maintenance } from "./status.ts";
 import { actionFail } from "./tools/actions.ts";
-import { secretRemove } from "./tools/secrets.ts";
 
 export interface Runtime {
   /** The environment that Juju gives a hook. */
@@ -95,7 +94,7 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
 }
 
 /** Revisions pile up unless the owner removes them. This precedes the steps, since it cancels pending writes to the secret. */
-async function dropUntrackedRevision({ event, host }: Hook): Promise<void> {
+async function dropUntrackedRevision({ event, model }: Hook): Promise<void> {
   const { uri, revision } = event.secret ?? {};
-  if (event.name === "secret-remove" && uri && revision) await secretRemove(host, uri, revision);
+  if (event.name === "secret-remove" && uri && revision) await model.secrets.removeRevision(uri, revision);
 }

@@ -1,3 +1,4 @@
+export { readJson } from "../machine/json.ts";
 export { type Action, type ActionCall, ActionFailure, defineAction } from "./action.ts";
 export { type Charm, defineCharm, isCharm } from "./charm.ts";
 export type { Context, HookContext, Step } from "./context.ts";
@@ -17,7 +18,7 @@ export { type OwnAddresses, ownAddresses } from "./model/own-addresses.ts";
 export type { Relation, RemoteUnit } from "./model/relation.ts";
 export type { OwnedSecret, Secrets } from "./model/secrets.ts";
 export type { Port, Unit } from "./model/unit.ts";
-export { parseDuration, readJson, words } from "./parse.ts";
+export { parseDuration, words } from "./parse.ts";
 export { active, blocked, maintenance, type Status, Unmet, waiting } from "./status.ts";
 export type { ActionResults } from "./tools/actions.ts";
 export type { Bag } from "./tools/relations.ts";

@@ -1,5 +1,3 @@
-import * as v from "valibot";
-
 /** The items of a list as people type one: separated by spaces, commas or lines. */
 export function words(text: string): string[] {
   return text.split(/[\s,]+/).filter(Boolean);
@@ -13,10 +11,4 @@ export function parseDuration(text: string): number {
   if (!/^(0|(\d+[smhd])+)$/.test(compact)) throw new Error(`"${text}" is not a duration (such as 90s, 1h30m or 7d)`);
   const parts = [...compact.matchAll(/(\d+)([smhd])/g)];
   return parts.reduce((total, [, count, unit = ""]) => total + Number(count) * (UNIT_MS[unit] ?? 0), 0);
-}
-
-/** Reads JSON that another charm wrote. Undefined if it is absent, malformed or of another shape: it never throws. */
-export function readJson<T>(schema: v.GenericSchema<unknown, T>, text: string | undefined): T | undefined {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), schema), text);
-  return result.success ? result.output : undefined;
 }

@@ -38,6 +38,7 @@ export function ensureHomeFile(files: Files, home: string, name: string, content
   const paths = parts.map((_, depth) => [home, ...parts.slice(0, depth + 1)].join("/"));
   // The user controls these paths, and could use a link to aim root's write at any directory.
   if (paths.some((path) => files.readLink(path) !== undefined)) return;
+  if (paths.some((path, depth) => files.stat(path)?.kind === (depth < parts.length - 1 ? "file" : "directory"))) return;
   ensureFile(files, { path: `${home}/${name}`, content, mode: PRIVATE });
   for (const path of paths) if (files.stat(path)?.uid !== owner.uid) files.chown(path, owner.uid, owner.gid);
 }

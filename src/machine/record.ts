@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { ensureAbsent, ensureFile, PRIVATE } from "./files.ts";
 import type { Files } from "./host.ts";
+import { readJson } from "./json.ts";
 
 /**
  * A small private JSON file, stored as `{"version": n, "data": …}`. A record only saves work or adds safety:
@@ -15,9 +16,8 @@ export class StoredRecord<T> {
   ) {}
 
   read(): T | undefined {
-    const stored = v.pipe(v.string(), v.parseJson(), v.object({ version: v.literal(this.version), data: this.schema }));
-    const result = v.safeParse(stored, this.files.read(this.path));
-    return result.success ? result.output.data : undefined;
+    return readJson(v.object({ version: v.literal(this.version), data: this.schema }), this.files.read(this.path))
+      ?.data;
   }
 
   write(data: T): void {

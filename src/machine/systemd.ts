@@ -27,7 +27,7 @@ export function alwaysRestart(unit: string): FileSpec {
 function renderUnit(sections: UnitSections): string {
   const quote = (word: string) => JSON.stringify(word).replaceAll("$", () => "$$");
   const render = (value: UnitValue) =>
-    (typeof value === "object" ? value.map(quote).join(" ") : oneLine(`${value}`)).replaceAll("%", "%%");
+    (typeof value === "object" ? value.map(quote).join(" ") : `${value}`.replace(/\s+/g, " ")).replaceAll("%", "%%");
   return Object.entries(sections)
     .map(
       ([name, values]) =>

@@ -3,9 +3,9 @@ import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Uint8ArrayReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
+import { toYaml } from "../machine/yaml.ts";
 import { type CompiledCharm, type CompileOptions, compileCharm } from "./compile.ts";
 import { type CharmFile, createAtomically, modeOf } from "./files.ts";
-import { toJujuYaml } from "./juju-yaml.ts";
 import { layout } from "./layout.ts";
 import { localRuntime, type NodeRuntime } from "./runtime.ts";
 
@@ -58,7 +58,7 @@ async function licenceOf({ licence, version }: NodeRuntime): Promise<string> {
 
 function manifestFor({ architecture }: NodeRuntime): string {
   const bases = UBUNTU_RELEASES.map((channel) => ({ name: "ubuntu", channel, architectures: [architecture] }));
-  return toJujuYaml({ bases });
+  return toYaml({ bases });
 }
 
 /** The entries of `startingWith`, another zip, are copied without being compressed again. */

@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { copyFile, link, readFile, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { CharmDescription } from "../juju/description.ts";
+import { toYaml } from "../machine/yaml.ts";
 import { UBUNTU_RELEASES } from "./archive.ts";
 import type { CompiledCharm } from "./compile.ts";
 import { type CharmFile, createAtomically, writeTree } from "./files.ts";
-import { toJujuYaml } from "./juju-yaml.ts";
 import { layout } from "./layout.ts";
 import { ARCHITECTURES } from "./runtime.ts";
 
@@ -55,11 +55,11 @@ function projectFiles({ metadata, config, actions }: CharmDescription, script: s
     parts: { [metadata.name]: { plugin: "nil", source: ".", "override-build": script } },
   };
   return [
-    { path: "charmcraft.yaml", content: HEADER + toJujuYaml(project) },
+    { path: "charmcraft.yaml", content: HEADER + toYaml(project) },
     // charmcraft takes these three from the project, and drops those that a part makes.
-    { path: "metadata.yaml", content: HEADER + toJujuYaml(metadata) },
-    { path: "config.yaml", content: HEADER + toJujuYaml(config) },
-    { path: "actions.yaml", content: HEADER + toJujuYaml(actions) },
+    { path: "metadata.yaml", content: HEADER + toYaml(metadata) },
+    { path: "config.yaml", content: HEADER + toYaml(config) },
+    { path: "actions.yaml", content: HEADER + toYaml(actions) },
   ];
 }
 

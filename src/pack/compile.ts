@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { CharmDescription } from "../juju/description.ts";
 import type { Charm } from "../juju/index.ts";
+import { toYaml } from "../machine/yaml.ts";
 import { type Bundle, type BundleOptions, bundle } from "./bundle.ts";
 import { messageOf, PackError } from "./errors.ts";
 import { type CharmFile, readTree } from "./files.ts";
-import { toJujuYaml } from "./juju-yaml.ts";
 import { layout } from "./layout.ts";
 import { noticesFor } from "./notices.ts";
 
@@ -48,9 +48,9 @@ export async function compileCharm(path: string, { forbidden = [] }: CompileOpti
     // charmcraft takes the last word of `dispatch` for the entry point, and wants it executable.
     { path: "lib/charm.cjs", content: hooks.code, executable: true },
     ...services.map(({ name, code }) => ({ path: `lib/${name}.cjs`, content: code })),
-    { path: "metadata.yaml", content: toJujuYaml(description.metadata) },
-    { path: "config.yaml", content: toJujuYaml(description.config) },
-    { path: "actions.yaml", content: toJujuYaml(description.actions) },
+    { path: "metadata.yaml", content: toYaml(description.metadata) },
+    { path: "config.yaml", content: toYaml(description.config) },
+    { path: "actions.yaml", content: toYaml(description.actions) },
     { path: "NOTICES", content: await noticesFor([hooks, ...services].flatMap(({ sources }) => sources)) },
     ...(await licenceOf(folder, options.projectRoot)),
     ...(await readTree(join(folder, "files"))),

@@ -1,24 +1,6 @@
-import { Document, parse, Scalar, type Tags, visit } from "yaml";
+import { parse, type Tags } from "yaml";
 
-// Juju reads YAML with go-yaml, which follows version 1.1: `no` and `on` are booleans, and `0755` is octal.
-
-export function toJujuYaml(value: unknown): string {
-  const document = new Document(value, { version: "1.1", aliasDuplicateObjects: false });
-  visit(document, {
-    Scalar(_, scalar) {
-      if (typeof scalar.value === "string" && needsQuotes(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
-    },
-  });
-  return document.toString({ lineWidth: 0, directives: false, doubleQuotedAsJSON: true });
-}
-
-function needsQuotes(text: string): boolean {
-  // go-yaml takes more spellings for numbers than either YAML version, such as `0X1F` and `1_e3`.
-  const mayReadAsNumber = /^[-+.\d]\S*$/.test(text);
-  const mayReadAsIndentation = /^\s|\t/.test(text);
-  return mayReadAsNumber || mayReadAsIndentation;
-}
-
+/** Reads YAML as Juju does, with go-yaml, which follows version 1.1: `no` is a boolean, and `0755` is octal. */
 export function fromJujuYaml(text: string): unknown {
   return parse(text, {
     version: "1.1",

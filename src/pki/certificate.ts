@@ -20,8 +20,21 @@ export interface Certificate extends Subject {
 
 const SERVER_AUTH = "1.3.6.1.5.5.7.3.1";
 
+/** OpenSSL takes over a millisecond for each pair, and several steps ask about the same one. */
+const verdicts = new Map<string, { key: string; ca: string; certificate: Certificate | undefined }>();
+const MOST_VERDICTS = 1000;
+
 /** What a pair certifies. Undefined unless the key is the certificate's own and the certificate leads to a root in `ca`. */
-export function verifyPair({ cert, key }: KeyPair, ca: string): Certificate | undefined {
+export function verifyPair(pair: KeyPair, ca: string): Certificate | undefined {
+  const known = verdicts.get(pair.cert);
+  if (known?.key === pair.key && known.ca === ca) return known.certificate;
+  if (verdicts.size >= MOST_VERDICTS) verdicts.clear();
+  const certificate = inspect(pair, ca);
+  verdicts.set(pair.cert, { key: pair.key, ca, certificate });
+  return certificate;
+}
+
+function inspect({ cert, key }: KeyPair, ca: string): Certificate | undefined {
   try {
     const [leaf, ...intermediates] = parseBundle(cert);
     if (!leaf?.checkPrivateKey(createPrivateKey(key)) || !leadsTo(leaf, intermediates, parseBundle(ca)))

@@ -1,5 +1,5 @@
 import * as ha from "../../../src/interfaces/hacluster.ts";
-import { type Context, defineCharm, option, waiting } from "../../../src/juju/index.ts";
+import { type Context, defineCharm, endpoint, option, waiting } from "../../../src/juju/index.ts";
 import { installPackages } from "../../../src/machine/apt.ts";
 import { ensureDaemon, retireDaemon } from "../../../src/machine/daemon.ts";
 import { PUBLIC } from "../../../src/machine/files.ts";
@@ -58,6 +58,8 @@ export const hacluster = defineCharm({
   subordinate: true,
   options,
   provides,
+  // Juju wants every subordinate to require something in container scope.
+  requires: { "juju-info": endpoint({ interface: "juju-info", scope: "container" }) },
   steps: [runKeepalived],
   teardown: [({ host }) => retireDaemon(host, UNIT)],
 });

@@ -29,7 +29,7 @@ export async function answerRequests(context: EasyRsa): Promise<void> {
     );
   }
   await relations.client.publish(root.cert, sharedClient, replies);
-  await forgetOthers(model, served);
+  await forgetOthers(context, served);
 
   const [refusal] = requesters.flatMap(({ unit, problems }) => problems.map((problem) => `${unit}: ${problem}`));
   const summary = `Certificate Authority ${requesters.length > 0 ? "connected" : "ready"}.`;

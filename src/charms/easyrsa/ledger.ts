@@ -3,8 +3,9 @@
  * without this every change of leader would reissue every certificate and restart the whole cluster.
  */
 import * as v from "valibot";
-import { type Model, readJson } from "../../juju/index.ts";
+import { appOf, type Model, readJson } from "../../juju/index.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
+import type { EasyRsa } from "./declarations.ts";
 
 const PREFIX = "issued:";
 const VERSION = "1";
@@ -20,15 +21,20 @@ export async function record(model: Model, unit: string, pairs: readonly KeyPair
   await model.secrets.put(PREFIX + unit, { version: VERSION, pairs: JSON.stringify(pairs) });
 }
 
-/** Forgets every unit but those `served` and those that this leader has yet to be shown. */
-export async function forgetOthers(model: Model, served: ReadonlySet<string>): Promise<void> {
+/** Forgets every unit but those `served` and those that this leader may yet be shown. */
+export async function forgetOthers({ model, event }: EasyRsa, served: ReadonlySet<string>): Promise<void> {
   // The one secret besides is the CA's.
   if ((await model.secrets.count()) <= served.size + 1) return;
   const goal = await model.goalState();
   if (goal.isDying) return;
+  const related = await Promise.all((await model.relations("client")).map((relation) => relation.appName()));
+
   for (const { label } of await model.secrets.owned()) {
     const unit = label.slice(PREFIX.length);
-    if (label.startsWith(PREFIX) && !served.has(unit) && goal.fateOf(unit) !== "alive")
-      await model.secrets.remove(label);
+    if (!label.startsWith(PREFIX) || served.has(unit)) continue;
+    // Across models Juju cannot say, so a unit is kept until it is seen to leave or its relation ends.
+    const hasLeft = event.relation?.departingUnit === unit || !related.includes(appOf(unit));
+    const fate = goal.fateOf(unit);
+    if (fate === "gone" || (fate === "unknown" && hasLeft)) await model.secrets.remove(label);
   }
 }

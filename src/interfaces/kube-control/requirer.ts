@@ -1,4 +1,4 @@
-import { type BoundEndpoint, endpoint, type Relation, Unmet, waiting } from "../../juju/index.ts";
+import { type BoundEndpoint, endpoint, type Relation, waiting } from "../../juju/index.ts";
 import { uniqueServers } from "../../net/url.ts";
 import { Inbox, markerOf, SCHEMA } from "../credential-exchange.ts";
 import { requireRelation } from "../missing.ts";
@@ -45,8 +45,8 @@ export class KubeControlRequirer {
     return this.#inbox.confirm(markerOf(toSecret(tokens)));
   }
 
-  async #fromLeader(relation: Relation, user: string): Promise<Offer | undefined> {
-    const tokens = fromSecret((await this.#inbox.read(relation, user)) ?? {});
+  async #fromLeader(relation: Relation, user: string, mayBeStale = false): Promise<Offer | undefined> {
+    const tokens = fromSecret((await this.#inbox.read(relation, user, { mayBeStale })) ?? {});
     const facts = readFacts(await relation.appData());
     return facts && tokens && { facts, tokens: [tokens], isFromLeader: true };
   }
@@ -64,10 +64,7 @@ export class KubeControlRequirer {
     const [first, ...others] = copies.flatMap(({ facts, tokens }) => (facts && tokens ? [{ facts, tokens }] : []));
     if (!first) return undefined;
 
-    const fromLeader = await this.#fromLeader(relation, user).catch((problem) => {
-      if (problem instanceof Unmet) return undefined;
-      throw problem;
-    });
+    const fromLeader = await this.#fromLeader(relation, user, true);
     const apiServers = uniqueServers([...copies, fromLeader].flatMap((copy) => copy?.facts?.apiServers ?? []));
     const distinct = new Map(
       [...(fromLeader?.tokens ?? []), first.tokens, ...others.map(({ tokens }) => tokens)].map((tokens) => [

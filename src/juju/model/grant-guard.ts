@@ -13,7 +13,7 @@ const COMMITTED = "charm.v1.grants";
  */
 export class GrantGuard {
   readonly #attempted: StoredRecord<string>;
-  #hasGranted = false;
+  #hasAllowed = false;
 
   readonly allowsGrants: () => Promise<boolean>;
 
@@ -25,19 +25,15 @@ export class GrantGuard {
     this.#attempted = new StoredRecord(host.files, `${stateDir}/grants.json`, 1, v.string());
     this.allowsGrants = once(async () => {
       const mark = this.#attempted.read();
-      if (mark === undefined || mark === (await state.read())[COMMITTED]) return true;
-      state.update({ [COMMITTED]: mark });
-      return false;
+      this.#hasAllowed = mark === undefined || mark === (await state.read())[COMMITTED];
+      if (!this.#hasAllowed) state.update({ [COMMITTED]: mark });
+      return this.#hasAllowed;
     });
-  }
-
-  noteGrant(): void {
-    this.#hasGranted = true;
   }
 
   /** Call it last, so that a hook that fails before its commit leaves no mark. */
   flush(): void {
-    if (!this.#hasGranted) return;
+    if (!this.#hasAllowed) return;
     const mark = this.host.randomBytes(8).toString("hex");
     this.#attempted.write(mark);
     this.state.update({ [COMMITTED]: mark });

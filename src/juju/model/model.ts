@@ -76,7 +76,7 @@ export class Model {
     this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
     this.goalState = once(async () => new GoalState(unit, await goalState(host)));
     this.#grantGuard = new GrantGuard(host, this.unit.state, this.stateDir);
-    this.secrets = new Secrets(host, this.uuid, redactor, this.goalState, this.#grantGuard);
+    this.secrets = new Secrets(host, this, redactor, this.goalState, this.#grantGuard);
 
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
     this.relations = oncePer(async (endpoint: string) => {

@@ -22,7 +22,7 @@ export class Secrets {
 
   constructor(
     private readonly host: Host,
-    private readonly modelUuid: string,
+    private readonly model: { readonly uuid: string; readonly jujuVersion: string },
     private readonly redactor: Redactor,
     private readonly goalState: () => Promise<GoalState>,
     private readonly guard: GrantGuard,
@@ -89,7 +89,6 @@ export class Secrets {
    * Of several grants of one secret on one relation in a hook, Juju 3.6 keeps the last.
    */
   grant(uri: string, relation: Relation, unit?: string): Promise<void> {
-    this.guard.noteGrant();
     return tools.secretGrant(this.host, uri, relation.id, unit && !isRemoteConsumer(appOf(unit)) ? unit : undefined);
   }
 
@@ -100,10 +99,20 @@ export class Secrets {
   /** Removes an owned secret if it exists. Juju would accept an unknown one here, and then fail the commit. */
   async remove(label: string): Promise<void> {
     const uri = await this.find(label);
-    if (!uri) return;
+    if (!uri || !this.#canRemove) return;
     await tools.secretRemove(this.host, uri);
     this.#remember({ label }, undefined);
     this.#remember({ uri }, undefined);
+  }
+
+  /** Removes one revision that nobody reads any more. It cancels this hook's earlier writes to the secret. */
+  async removeRevision(uri: string, revision: number): Promise<void> {
+    if (this.#canRemove) await tools.secretRemove(this.host, uri, revision);
+  }
+
+  /** Up to 4.0.5, Juju 4 fails the commit of any hook that removes a secret. A leftover secret is the lesser harm. */
+  get #canRemove(): boolean {
+    return !/^4\.0\.[0-5]\b/.test(this.model.jujuVersion);
   }
 
   #remember(ref: SecretRef, content: SecretContent | undefined): void {
@@ -113,6 +122,6 @@ export class Secrets {
 
   /** The short form means "in the reader's model", so only the full one works across models. */
   #fullUri(idOrUri: string): string {
-    return `secret://${this.modelUuid}/${idOrUri.split(/[:/]/).at(-1)}`;
+    return `secret://${this.model.uuid}/${idOrUri.split(/[:/]/).at(-1)}`;
   }
 }

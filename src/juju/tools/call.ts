@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { Host, RunResult } from "../../machine/host.ts";
+import { readJson } from "../../machine/json.ts";
 
 /** Juju sets no deadline, and `resource-get` may download for a long time. */
 const TOOL_TIMEOUT_MS = 30 * 60_000;
@@ -29,12 +30,10 @@ export async function query<T>(
   schema: v.GenericSchema<unknown, T>,
 ): Promise<T> {
   const output = await call(host, tool, ["--format=json", ...args]);
-  try {
-    return v.parse(schema, JSON.parse(output || "null"));
-  } catch {
-    // Both parsers quote their input, and it may be secret.
-    throw new Error(`${tool}: the output has an unexpected shape`);
-  }
+  const answer = readJson(schema, output || "null");
+  // The output is not quoted, since it may be secret.
+  if (answer === undefined) throw new Error(`${tool}: the output has an unexpected shape`);
+  return answer;
 }
 
 /** Resolves to undefined if the tool refused for a reason that matches. Exit codes do not tell reasons apart. */

@@ -8,6 +8,19 @@ type Entry = Directory | (Attributes & { readonly kind: "file" | "link"; readonl
 
 const MOST_LINKS = 40;
 
+/** Splitting paths is otherwise the largest cost of a simulation. */
+const splitPaths = new Map<string, readonly string[]>();
+
+function namesIn(path: string): readonly string[] {
+  let names = splitPaths.get(path);
+  if (!names) {
+    if (splitPaths.size > 10_000) splitPaths.clear();
+    names = posix.normalize(path).split("/").filter(Boolean);
+    splitPaths.set(path, names);
+  }
+  return names;
+}
+
 function failure(code: string, path: string): Error {
   return Object.assign(new Error(`${code}: ${path}`), { code, path });
 }
@@ -40,10 +53,11 @@ export class FakeFiles implements Files {
   #locate(path: string, mode: "follow" | "last" | "create", links = 0): { parent?: Directory; name: string } {
     if (!path.startsWith("/")) throw new Error(`"${path}" is not an absolute path`);
     if (links > MOST_LINKS) throw failure("ELOOP", path);
-    const names = (path.includes("/.") ? posix.normalize(path) : path).split("/").filter(Boolean);
+    const names = namesIn(path);
     let parent = this.#root;
-    for (const [index, name] of names.entries()) {
-      const isLast = index === names.length - 1;
+    let index = -1;
+    for (const name of names) {
+      const isLast = ++index === names.length - 1;
       let entry = parent.entries.get(name);
       if (entry?.kind === "link" && (!isLast || mode === "follow")) {
         const target = posix.resolve("/", ...names.slice(0, index), entry.content, ...names.slice(index + 1));

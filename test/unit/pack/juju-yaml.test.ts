@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fromJujuYaml, toJujuYaml } from "../../../src/pack/juju-yaml.ts";
+import { toYaml } from "../../../src/machine/yaml.ts";
+import { fromJujuYaml } from "../../../src/pack/juju-yaml.ts";
 
 test.each([
   "no",
@@ -19,19 +20,19 @@ test.each([
   ".inf",
   "2024-01-31",
 ])("quotes %j, which go-yaml would not read as text", (text) =>
-  expect(toJujuYaml({ [text]: text })).toBe(`"${text}": "${text}"\n`),
+  expect(toYaml({ [text]: text })).toBe(`"${text}": "${text}"\n`),
 );
 
 test("writes no directive and no alias", () => {
   const shared = { type: "int", default: 1 };
-  expect(toJujuYaml({ a: shared, b: shared })).toBe("a:\n  type: int\n  default: 1\nb:\n  type: int\n  default: 1\n");
+  expect(toYaml({ a: shared, b: shared })).toBe("a:\n  type: int\n  default: 1\nb:\n  type: int\n  default: 1\n");
 });
 
 test("text comes back as it went in", () => {
   const text = fc.string({ unit: fc.constantFrom(..."ab1 \t\n:#-'\"\\|é") });
   fc.assert(
     fc.property(text, (value) => {
-      expect(fromJujuYaml(toJujuYaml({ option: { default: value } }))).toEqual({ option: { default: value } });
+      expect(fromJujuYaml(toYaml({ option: { default: value } }))).toEqual({ option: { default: value } });
     }),
     { seed: 1, numRuns: 1000 },
   );
