@@ -8,7 +8,14 @@ const onTheLab = { fileParallelism: false, testTimeout: 10 * MINUTE, hookTimeout
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/{unit,hooks,model}/**/*.test.ts"], testTimeout: 2 * MINUTE } },
+      {
+        test: {
+          name: "unit",
+          include: ["test/{unit,hooks,model}/**/*.test.ts"],
+          testTimeout: 2 * MINUTE,
+          isolate: false,
+        },
+      },
       { test: { name: "cluster", include: ["test/cluster/**/*.test.ts"], ...onTheLab } },
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...onTheLab } },
     ],

@@ -1,0 +1,38 @@
+import { randomInt } from "node:crypto";
+import { availableParallelism } from "node:os";
+import { program } from "commander";
+import { CAUSES } from "./support/simulation/causes.ts";
+import { launch } from "./support/simulation/launch.ts";
+
+const PER_SEED = 100;
+
+const { histories, seed, threads, causes } = program
+  .description("Play random histories on the in-memory model until one breaks a promise.")
+  .option("--histories <n>", `how many, in batches of ${PER_SEED} with a seed each`, Number, 10_000)
+  .option("--seed <n>", "the first batch's seed", Number, randomInt(2 ** 30))
+  .option("--threads <n>", "how many batches at a time", Number, availableParallelism())
+  .option("--causes", "put each known cause of an outage back, and show how soon the simulation finds it")
+  .parse()
+  .opts();
+if (![histories, seed, threads].every(Number.isInteger) || histories < 1 || threads < 1)
+  program.error("error: give whole numbers, and at least one history and thread");
+
+const jobs = Array.from({ length: Math.ceil(histories / PER_SEED) }, (_, batch) => ({
+  seed: seed + batch,
+  histories: Math.min(PER_SEED, histories - batch * PER_SEED),
+  shrink: !causes,
+}));
+console.log(`Seed ${seed}`);
+
+if (causes) {
+  for (const [cause, edits] of Object.entries(CAUSES)) {
+    const { histories, failure } = await launch(jobs, { edits });
+    console.log(`${cause}: ${failure ? `found in history ${histories}\n  ${failure.split("\n")[1]}` : "NOT FOUND"}`);
+    if (!failure) process.exitCode = 1;
+  }
+} else {
+  const onResult = ({ histories, hooks }) => console.log(`${histories} histories, ${hooks} hooks`);
+  const { failure } = await launch(jobs, { threads, onResult });
+  console.log(failure ?? "No violation");
+  if (failure) process.exitCode = 1;
+}

@@ -1,0 +1,61 @@
+const CP = "src/charms/kubernetes-control-plane";
+
+/** Followers keep what they published as leaders, and the leader answers in its own unit's data. */
+const staleUnitData = [
+  { file: `${CP}/credentials/leadership.ts`, from: 'await relations["kube-control"].withdraw();', to: "" },
+  { file: `${CP}/credentials/leadership.ts`, from: "await relations.tokens.withdraw();", to: "" },
+];
+
+/** The causes of the five outages that the charms were rewritten to rule out, as edits that put each back. */
+export const CAUSES = {
+  "F1: a former leader's tokens win the merge": [
+    staleUnitData[1],
+    { file: `${CP}/credentials/requests.ts`, from: "(unit) => older.has(unit)", to: "() => true" },
+    {
+      file: "src/interfaces/tokens.ts",
+      from: "(await relation.units()).flatMap(({ data }) => tokenIn(data))",
+      to: "[tokenIn((await relation.units()).findLast(({ data }) => data.tokens)?.data)].flat()",
+    },
+  ],
+  "F2: the highest-numbered unit's credentials win": [
+    staleUnitData[0],
+    { file: "src/interfaces/kube-control/requirer.ts", from: "[0, SCHEMA]", to: "[0]" },
+    {
+      file: "src/interfaces/kube-control/requirer.ts",
+      from: "(await relation.units()).map(",
+      to: "(await relation.units()).filter(({ data }) => data.creds).slice(-1).map(",
+    },
+  ],
+  "F3: token names use the bare unit number": [
+    {
+      file: "src/kubernetes/tokens/token.ts",
+      from: "  const readable =",
+      to: "  owner = owner.split('/').at(-1);\n  const readable =",
+    },
+  ],
+  "F4: a list is sent where one address belongs": [
+    {
+      file: "src/interfaces/loadbalancer.ts",
+      from: "address: response.address,",
+      to: "address: '[' + response.address + ']',",
+    },
+    { file: "src/interfaces/loadbalancer.ts", from: "mendAddress(text)", to: "text" },
+  ],
+  "F5: the client certificate is published once": [
+    {
+      file: "src/interfaces/tls-certificates/provider.ts",
+      from: "    await this.withdraw();\n",
+      to: `    await this.withdraw();
+    const { state } = this.endpoint.model.unit;
+    const seen = JSON.parse((await state.read()).published ?? "{}");
+    for (const relation of await this.endpoint.relations()) seen[await relation.appName()] ??= relation.id;
+    state.update({ published: JSON.stringify(seen) });
+`,
+    },
+    {
+      file: "src/interfaces/tls-certificates/provider.ts",
+      from: '...writePair("client", sharedClient)',
+      to: '...(Object.values(seen).includes(relation.id) && writePair("client", sharedClient))',
+    },
+  ],
+};

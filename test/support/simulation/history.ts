@@ -1,0 +1,35 @@
+import fc from "fast-check";
+import { OPERATIONS } from "./operations.ts";
+
+/** Small to begin with: histories grow the cluster, and shrinking makes it smaller still. */
+const shape = fc.record({
+  seed: fc.noShrink(fc.noBias(fc.nat())),
+  etcd: fc.constantFrom(1, 1, 1, 3),
+  cp: fc.constantFrom(1, 2, 2, 3),
+  w: fc.constantFrom(1, 1, 2),
+  lb: fc.constantFrom(0, 0, 1),
+  ipv6: fc.constantFrom(false, false, true),
+  version: fc.constantFrom("3.6.8", "3.6.8", "4.0.8"),
+});
+
+/** How far the model gets before the next operation: a few hooks, many, or all that are due. */
+const progress = fc.oneof(fc.constant(Number.POSITIVE_INFINITY), fc.nat(5), fc.nat(40));
+
+const step = fc.record({
+  operation: fc.noBias(fc.constantFrom(...Object.keys(OPERATIONS))),
+  /** Whatever the operation has to choose, it chooses by these. */
+  picks: fc.noBias(fc.tuple(fc.nat(999), fc.nat(999), fc.nat(999))),
+  hooks: progress,
+  /** How many machines run a hook at the same time. */
+  width: fc.constantFrom(1, 1, 3),
+});
+
+export const history = fc.record({
+  shape,
+  /** Some histories begin while the cluster is still coming up. */
+  hooks: fc.oneof(
+    { weight: 3, arbitrary: fc.constant(Number.POSITIVE_INFINITY) },
+    { weight: 1, arbitrary: fc.nat(150) },
+  ),
+  steps: fc.noBias(fc.array(step, { minLength: 1, maxLength: 12, size: "max" })),
+});

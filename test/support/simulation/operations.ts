@@ -1,0 +1,163 @@
+import { CHARMS } from "../world/cluster.ts";
+
+const choose = (items, pick) => items[pick % items.length];
+
+const MOST_UNITS = { ca: 2, etcd: 4, cp: 3, lb: 2, w: 3 };
+
+/** Each is routed by `Run`, and each other value is one that the charm must refuse. */
+export const FRONT_ADDRESSES = ["10.0.0.200", "fd00::200", "api.example.test"];
+export const BAD_OPTIONS = { labels: "not a label", channel: "1.99/stable", sysctl: "{" };
+
+const OPTIONS = [
+  ["w", "labels", ["", "disk=ssd", "disk=hdd zone=a", BAD_OPTIONS.labels]],
+  ["w", "channel", ["1.35/stable", "1.35/edge", BAD_OPTIONS.channel]],
+  ["cp", "sysctl", ["{}", BAD_OPTIONS.sysctl]],
+  ["cp", "extra_sans", ["", " k8s.example.test  10.9.9.9 "]],
+  ["cp", "dns_domain", ["cluster.local", "example.internal"]],
+  ["lb", "tls-passthrough", [true, false]],
+];
+
+/**
+ * What operators and the world do to a cluster. Each returns a line for the report of a failure, or nothing if it does
+ * not apply. None asks the impossible: no application loses its last unit, and etcd keeps a majority of its machines.
+ */
+export const OPERATIONS = {
+  addUnit(run, [a]) {
+    const app = choose(run.apps, a);
+    return run.living(app).length < MOST_UNITS[run.kindOf(app)] && `add ${run.cluster.addUnit(app)}`;
+  },
+
+  removeUnit(run, [a, b, c]) {
+    const units = run.living(choose(run.apps, a));
+    const unit = choose(units, b);
+    if (units.length < 2) return undefined;
+    const force = c % 3 === 0 && run.canSpare(unit);
+    run.model.removeUnit(unit, { force });
+    return `remove ${unit}${force ? " by force" : ""}`;
+  },
+
+  addApplication(run, [a]) {
+    if (run.workerApps.length >= 3) return undefined;
+    const name = `w${++run.applications}x`;
+    const app = run.cluster.addWorkers(name, { model: a % 3 === 0 ? `far${name}` : undefined });
+    run.workerApps.push(app);
+    return `deploy ${app}`;
+  },
+
+  removeApplication(run, [a]) {
+    if (run.workerApps.length < 2) return undefined;
+    const [app] = run.workerApps.splice(1 + (a % (run.workerApps.length - 1)), 1);
+    run.cluster.relations = run.cluster.relations.filter((ends) => !ends.some((end) => end.startsWith(`${app}:`)));
+    run.model.removeApplication(app);
+    return `remove ${app}`;
+  },
+
+  removeRelation(run, [a]) {
+    // Removing a subordinate's relation removes its units, which is not what is under test.
+    const ends = choose(
+      run.cluster.relations.filter((ends) => !/container-runtime|:cni|:ha\b/.test(`${ends}`)),
+      a,
+    );
+    return run.attempt(() => run.model.removeRelation(...ends)) && `remove the relation ${ends}`;
+  },
+
+  remakeRelations(run) {
+    return run.remakeRelations() && "remake the missing relations";
+  },
+
+  changeLeader(run, [a, b]) {
+    const unit = choose(run.running(choose(["cp", ...run.apps], a)), b);
+    if (unit) run.model.setLeader(unit);
+    return unit && `make ${unit} the leader`;
+  },
+
+  changeLeaderInMidHook(run, [a, b, c]) {
+    const app = choose(["cp", "cp", "etcd", "ca"], a);
+    const [leader, heir] = [run.cluster.leaderOf(app), choose(run.running(app), b)];
+    if (!leader || !heir || leader === heir) return undefined;
+    let effects = 1 + (c % 60);
+    const stop = run.model.host(leader).onEffect(() => {
+      if (--effects > 0) return;
+      stop();
+      run.attempt(() => run.model.setLeader(heir));
+    });
+    run.cancellers.push(stop);
+    return `make ${heir} the leader at effect ${effects} of ${leader}`;
+  },
+
+  powerOffLeader(run, [a]) {
+    return OPERATIONS.powerOff(run, [], run.cluster.leaderOf(choose(["cp", "cp", "ca", "etcd"], a)));
+  },
+
+  powerOff(run, [a, b], unit = choose(run.running(choose(run.apps, a)), b)) {
+    if (unit) run.model.powerOff(run.cluster.machineOf(unit));
+    return unit && `power off ${unit}`;
+  },
+
+  powerOn(run, [a]) {
+    const machine = choose(
+      run.model.view.machines().filter(({ power }) => power === "off"),
+      a,
+    );
+    if (machine) run.model.powerOn(machine.id);
+    return machine && `power on ${machine.units}`;
+  },
+
+  reboot(run, [a, b]) {
+    const unit = choose(run.running(choose(run.apps, a)), b);
+    if (unit) run.model.reboot(run.cluster.machineOf(unit));
+    return unit && `reboot ${unit}`;
+  },
+
+  changeOption(run, [a, b]) {
+    const [app, option, values] = choose(OPTIONS, a);
+    if (!run.apps.includes(app)) return undefined;
+    run.model.configure(app, { [option]: choose(values, b) });
+    return `config ${app} ${option}=${choose(values, b)}`;
+  },
+
+  changeFrontAddress(run, [a, b]) {
+    const app = run.apps.includes("lb") ? "lb" : "cp";
+    const address = choose([...FRONT_ADDRESSES, ""], a);
+    const option = b % 2 === 0 ? "loadbalancer-ips" : address.includes("example") ? "ha-cluster-dns" : "ha-cluster-vip";
+    if (option !== "loadbalancer-ips" && !run.model.view.relations(`${app}:ha`).length) run.cluster.addHacluster(app);
+    run.model.configure(app, { "loadbalancer-ips": "", "ha-cluster-dns": "", "ha-cluster-vip": "", [option]: address });
+    return `config ${app} ${option}=${address}`;
+  },
+
+  refresh(run, [a]) {
+    const app = choose(run.apps, a);
+    run.model.refresh(app, CHARMS[run.kindOf(app)]);
+    return `refresh ${app}`;
+  },
+
+  rotateTokens(run, [a]) {
+    const leader = run.cluster.leaderOf("cp");
+    const params = choose([{}, {}, { admin: true }, { unit: choose(run.living("w"), a) }], a);
+    return (
+      leader &&
+      run.attempt(() => run.model.runAction(leader, "rotate-tokens", params)) &&
+      `rotate ${JSON.stringify(params)}`
+    );
+  },
+
+  killHook(run, [a, b, c]) {
+    const unit = choose(run.running(choose(["cp", ...run.apps], a)), b);
+    if (!unit) return undefined;
+    const host = run.model.host(unit);
+    host.killAt(1 + (c % 150));
+    run.cancellers.push(() => host.killAt(undefined));
+    return `kill ${unit} at effect ${1 + (c % 150)}`;
+  },
+
+  failCommit(run, [a, b]) {
+    const unit = run.cluster.leaderOf(choose(["cp", ...run.apps], a));
+    if (unit) run.model.failNextCommit(unit, { keepSecrets: b % 2 === 0 });
+    return unit && `fail the next commit of ${unit}`;
+  },
+
+  toggleApi({ cluster: { daemons } }) {
+    daemons.api.isDown = !daemons.api.isDown;
+    return `the API is ${daemons.api.isDown ? "down" : "up"}`;
+  },
+};

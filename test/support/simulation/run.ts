@@ -1,0 +1,155 @@
+import { JujuError } from "../../../src/testing/index.ts";
+import { Cluster } from "../world/cluster.ts";
+import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
+import { BAD_OPTIONS, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
+import { isExcusable, watchForLosses } from "./watch.ts";
+
+const DAY_MS = 86_400_000;
+const MOST_HOOKS = 5000;
+
+/** One history being played on a cluster. */
+class Run {
+  workerApps = ["w"];
+  applications = 0;
+  /** Call off the faults that are armed and have not struck yet. */
+  cancellers = [];
+  story = [];
+  /** Noticed while hooks run, where an exception would only fail the hook. */
+  violations = [];
+
+  constructor(shape) {
+    // Waiting passes on a clock that all machines share, so only the final leap outlasts this grace period.
+    this.cluster = new Cluster({ ...shape, cni: false, config: { "token-grace-period": "30d" } });
+    this.model = this.cluster.model;
+    this.fixedApps = ["cp", "etcd", "ca", ...(shape.lb > 0 ? ["lb"] : [])];
+    for (const address of FRONT_ADDRESSES) this.cluster.route(address, shape.lb > 0 ? "lb" : "cp");
+    this.seen = watchForLosses(this);
+  }
+
+  get apps() {
+    return [...this.fixedApps, ...this.workerApps];
+  }
+
+  kindOf(app) {
+    return this.workerApps.includes(app) ? "w" : app;
+  }
+
+  living(app) {
+    return this.model.view.units(app).flatMap(({ id, dying }) => (dying ? [] : id));
+  }
+
+  running(app) {
+    return this.living(app).filter((unit) => this.model.host(unit).isOn);
+  }
+
+  /** Whether the unit's machine can vanish. An etcd member's can only if a majority of the voters is staying. */
+  canSpare(unit) {
+    if (!unit.startsWith("etcd/")) return true;
+    const voters = this.cluster.daemons.etcd.clusters.at(-1)?.voters ?? [];
+    const staying = this.living("etcd").filter(
+      (other) => other !== unit && voters.some(({ name }) => name === other.replace("/", "")),
+    );
+    return staying.length > Math.max(voters.length, this.cluster.unitsOf("etcd").length) / 2;
+  }
+
+  /** Whether Juju accepted the command. */
+  attempt(command) {
+    try {
+      command();
+      return true;
+    } catch (error) {
+      if (error instanceof JujuError) return false;
+      throw error;
+    }
+  }
+
+  remakeRelations() {
+    return this.cluster.relations.filter((ends) => this.attempt(() => this.model.integrate(...ends))).length > 0;
+  }
+
+  /** Runs up to `hooks` hooks, retrying failed ones a few times as Juju does. */
+  async advance(hooks, width = 1, retries = 2) {
+    for (let count = 0, retried = 0; count < hooks; ) {
+      const started = Array.from({ length: width }, () => this.model.start()).filter(Boolean);
+      for (const entry of await Promise.all(started)) {
+        if (entry.exit !== 0 && !isExcusable(entry))
+          throw new Error(`${entry.unit} failed in ${entry.hook}`, { cause: entry.cause ?? entry.error });
+      }
+      if (this.violations[0]) throw new Error(this.violations[0]);
+      count += started.length;
+      if (count > MOST_HOOKS) throw new Error("The hooks never end");
+      if (started.length > 0) continue;
+      const failed = this.model.view.units().filter(({ agent }) => agent.status === "error");
+      if (failed.length === 0 || retried++ >= retries) return;
+      for (const { id } of failed) this.model.resolved(id);
+    }
+  }
+
+  /** Lets `update-status` come round until all is active, as it would within a quarter of an hour. */
+  async recover(rounds) {
+    await this.advance(Number.POSITIVE_INFINITY, 1, 20);
+    for (let round = 0; round < 4 && (round < rounds || Object.keys(this.cluster.troubles).length > 0); round++) {
+      this.remakeRelations();
+      this.cluster.daemons.tick();
+      this.model.updateStatus();
+      await this.advance(Number.POSITIVE_INFINITY, 1, 20);
+    }
+  }
+
+  /** Ends every fault but the power cuts of these machines. */
+  mend(staysOff = []) {
+    for (const cancel of this.cancellers) cancel();
+    this.cluster.daemons.api.isDown = false;
+    for (const { id, power } of this.model.view.machines())
+      if (power === "off" && !staysOff.includes(id)) this.model.powerOn(id);
+    for (const app of ["cp", "w"]) {
+      const { userConfig } = this.model.view.application(app);
+      this.model.configure(
+        app,
+        {},
+        { reset: Object.keys(BAD_OPTIONS).filter((name) => userConfig[name] === BAD_OPTIONS[name]) },
+      );
+    }
+    this.remakeRelations();
+  }
+
+  /** Control planes that are off and hold nothing up: a relation cannot end while one of its units is off. */
+  get dispensableMachines() {
+    const isWhole = this.model.view.relations("cp").every(({ dying }) => !dying);
+    const off = this.living("cp").filter((unit) => !this.model.host(unit).isOn);
+    return isWhole && this.running("cp").length > 0 ? off.map((unit) => this.cluster.machineOf(unit)) : [];
+  }
+}
+
+/** Plays a history, and throws at the first promise that the cluster breaks. Resolves to how many hooks ran. */
+export async function play({ shape, hooks, steps }) {
+  const run = new Run(shape);
+  try {
+    await run.advance(hooks);
+    for (const { operation, picks, hooks, width } of steps) {
+      const line = OPERATIONS[operation](run, picks);
+      if (line) run.story.push(`${line}, then ${hooks} hooks`);
+      await run.advance(hooks, width);
+    }
+
+    // Workers must be served even while a former leader is off, with whatever it last published.
+    const off = run.dispensableMachines;
+    if (off.length > 0) {
+      run.mend(off);
+      await run.recover(1);
+      checkWorkers(run);
+    }
+    run.mend();
+    await run.recover(0);
+    run.model.clock.advance(31 * DAY_MS);
+    await run.recover(1);
+
+    checkFinalState(run);
+    await checkAtRest(run);
+    checkNoLeaks(run);
+    return run.model.trace.length;
+  } catch (error) {
+    error.message += `\nAfter:\n  ${run.story.join("\n  ")}`;
+    throw error;
+  }
+}

@@ -1,0 +1,51 @@
+import { Killed } from "../../../src/testing/index.ts";
+import { decodeToken, NODES, SECRETS } from "../world/api-server.ts";
+import { KUBECONFIGS } from "../world/cluster.ts";
+import { ETCD_DATA } from "../world/etcd.ts";
+
+const TOKEN_FILES = [
+  ...Object.values(KUBECONFIGS),
+  "/root/cdk/kubecontrollermanagerconfig",
+  "/root/cdk/kubeschedulerconfig",
+];
+
+/** A hook may fail for a fault of the world's, or to hold an etcd member that the cluster cannot spare. */
+export function isExcusable({ cause, error }) {
+  return (
+    error !== undefined ||
+    cause instanceof Killed ||
+    /not the leader|cannot write relation settings|would lose its quorum/.test(cause?.message)
+  );
+}
+
+/**
+ * Catches a living unit losing its token, its Node or its etcd seat at the moment that it happens, since a later hook
+ * would mend it. Returns every signing key that an API server ran on.
+ */
+export function watchForLosses(run) {
+  const { model, daemons } = run.cluster;
+  const living = (apps) => apps.flatMap((app) => run.living(app));
+  const nodes = () => living(["cp", ...run.workerApps]);
+  const seen = { signingKeys: new Set() };
+
+  daemons.watchers.object = (path, object) => {
+    if (path.startsWith(NODES)) {
+      const loser = nodes().find((unit) => run.cluster.nodeNameOf(unit) === object.metadata.name);
+      if (loser) run.violations.push(`${loser} lost its Node`);
+    } else if (path.startsWith(SECRETS)) {
+      const { value, user } = decodeToken(object);
+      const loser = nodes().find((unit) =>
+        TOKEN_FILES.some((file) => model.host(unit).disk.read(file)?.includes(value)),
+      );
+      if (loser) run.violations.push(`${loser} lost its token for ${user}`);
+    }
+  };
+  daemons.watchers.member = ({ ID, name }) => {
+    const loser = living(["etcd"]).find(
+      (unit) => JSON.parse(model.host(unit).disk.read(ETCD_DATA) ?? "{}").member === ID,
+    );
+    if (loser) run.violations.push(`${loser} lost its seat as ${name}`);
+  };
+  daemons.watchers.signingKey = (key) => seen.signingKeys.add(key);
+  return seen;
+}

@@ -1,0 +1,119 @@
+import { readHttpsUrl } from "../../../src/net/url.ts";
+import { isTrusted, json } from "./network.ts";
+import { readFlags, readSettings } from "./reading.ts";
+
+export const SECRETS = "/api/v1/namespaces/kube-system/secrets";
+export const NODES = "/api/v1/nodes";
+const WEBHOOK = "cdk.master.auth-webhook.service";
+
+export const decodeToken = ({ metadata, data }) => ({
+  name: metadata.name,
+  owner: atob(data.uid),
+  user: atob(data.username),
+  value: atob(data.password),
+  groups: atob(data.groups).split(",").filter(Boolean),
+});
+
+function mergePatch(target, patch) {
+  if (typeof patch !== "object" || Array.isArray(patch)) return patch;
+  const merged = { ...target };
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete merged[key];
+    else merged[key] = mergePatch(merged[key], value);
+  }
+  return merged;
+}
+
+export const listIn = (objects, collection) =>
+  [...objects].filter(([path]) => path.startsWith(`${collection}/`)).map(([, object]) => object);
+
+/** kube-apiserver with its token webhook: stores objects in the fake etcd, and lets a node touch only its own Node. */
+export class FakeApiServers {
+  isDown = false;
+
+  constructor(network, watchers) {
+    this.network = network;
+    this.watchers = watchers;
+  }
+
+  attach(host) {
+    let bootstrap;
+    host.systemd.attach(WEBHOOK, {
+      start: () => {
+        const settings = readSettings(host, "token-webhook");
+        bootstrap = settings.bootstrap;
+        this.network.listen(host, 5000, { pair: settings.tls, handle: () => json(200, {}) });
+      },
+      stop: () => {
+        bootstrap = undefined;
+        this.network.close(host, 5000);
+      },
+    });
+    host.systemd.attach("snap.kube-apiserver.daemon", {
+      start: () => this.#start(host, () => bootstrap),
+      stop: () => this.network.close(host, 6443),
+    });
+  }
+
+  #start(host, bootstrap) {
+    const flags = readFlags(host, "kube-apiserver");
+    if (!flags) return;
+    const read = (flag) => host.disk.read(flags[flag]);
+    const [servers, etcdCa] = [flags["etcd-servers"].split(",").map(readHttpsUrl), read("etcd-cafile")];
+    if (flags["advertise-address"].includes(":") !== flags["service-cluster-ip-range"].split(",")[0].includes(":")) {
+      throw new Error("Error: service IP family must match public address family");
+    }
+    this.watchers.signingKey(read("service-account-signing-key-file"));
+    this.network.listen(host, 6443, {
+      pair: { cert: read("tls-cert-file"), key: read("tls-private-key-file") },
+      handle: (request) => {
+        const storage = servers
+          .map((server) => [server, this.network.dial(host, server)])
+          .find(
+            ([{ address }, etcd]) =>
+              etcd?.cluster.hasQuorum && !etcd.member.isLearner && isTrusted(etcd, etcdCa, address),
+          );
+        if (this.isDown || !storage) return json(503, { message: "etcdserver: request timed out" });
+        const { objects } = storage[1].cluster;
+        const user = authenticate(objects, bootstrap(), request.headers?.authorization?.replace("Bearer ", ""));
+        return user ? this.#serve(objects, user, request) : json(401, { message: "Unauthorized" });
+      },
+    });
+  }
+
+  #serve(objects, { user, groups }, { method, path: target, body }) {
+    const [path] = target.split("?");
+    if (path === "/readyz" || path === "/api") return json(200, { user });
+    const object = body && JSON.parse(body);
+    const key = method === "POST" ? `${path}/${object.metadata.name}` : path;
+    const isOwnNode =
+      groups.includes("system:nodes") && key === `${NODES}/${user.replace("system:node:", "")}` && method !== "PATCH";
+    if (!isOwnNode && !groups.includes("system:masters"))
+      return json(403, { message: `${user} may not ${method} ${key}` });
+
+    if (path === SECRETS && method === "GET") return json(200, { items: listIn(objects, SECRETS) });
+    if (method === "POST") {
+      if (!/^[a-z0-9][a-z0-9.-]{0,252}$/.test(object.metadata.name))
+        return json(422, { message: "metadata.name: Invalid value" });
+      if (objects.has(key)) return json(409, { message: "already exists" });
+      objects.set(key, object);
+      return json(201, object);
+    }
+    const stored = objects.get(key);
+    if (!stored) return json(404, { message: "not found" });
+    if (method === "PATCH") objects.set(key, mergePatch(stored, object));
+    if (method === "DELETE") {
+      this.watchers.object(key, stored);
+      objects.delete(key);
+    }
+    return json(200, objects.get(key) ?? stored);
+  }
+}
+
+function authenticate(objects, bootstrap, token) {
+  if (!bootstrap || !token) return undefined;
+  if (token === bootstrap.token) return { user: bootstrap.user, groups: ["system:masters"] };
+  const password = btoa(token);
+  for (const object of objects.values()) if (object.data?.password === password) return decodeToken(object);
+  return undefined;
+}

@@ -1,0 +1,153 @@
+import { readHttpsUrl } from "../../../src/net/url.ts";
+import { json } from "./network.ts";
+import { readYaml } from "./reading.ts";
+
+const UNIT = "snap.etcd.etcd.service";
+export const ETCD_DATA = "/var/snap/etcd/current/member/wal/0.wal";
+
+const refuse = (message) => json(400, { message: `etcdserver: ${message}` });
+const isMajority = (up, of) => up >= Math.floor(of / 2) + 1;
+
+/** The membership rules of etcd 3.4 with `strict-reconfig-check`. `objects` is what Kubernetes keeps in it. */
+class Cluster {
+  members = new Map();
+  objects = new Map();
+
+  constructor(id) {
+    this.id = id;
+  }
+
+  get voters() {
+    return [...this.members.values()].filter(({ isLearner }) => !isLearner);
+  }
+
+  get hasQuorum() {
+    return isMajority(this.voters.filter(({ host }) => host).length, this.voters.length);
+  }
+
+  list() {
+    return { members: [...this.members.values()].map(({ host, ...member }) => member) };
+  }
+}
+
+export class FakeEtcd {
+  clusters = [];
+  #ids = 0;
+
+  constructor(network, watchers) {
+    this.network = network;
+    this.watchers = watchers;
+  }
+
+  attach(host) {
+    let running;
+    host.systemd.attach(UNIT, {
+      start: () => {
+        const config = readYaml(host, "/var/snap/etcd/common/etcd.conf.yml");
+        running = config && this.#start(host, config);
+      },
+      stop: () => {
+        if (running) running.host = undefined;
+        this.network.close(host, 2379);
+      },
+    });
+  }
+
+  #start(host, config) {
+    const stored = host.disk.read(ETCD_DATA);
+    const { cluster, member } = stored ? this.#resume(JSON.parse(stored)) : this.#bootstrap(config);
+    host.disk.write(ETCD_DATA, JSON.stringify({ cluster: cluster.id, member: member.ID }));
+    Object.assign(member, { host, name: config.name, clientURLs: [config["advertise-client-urls"]] });
+
+    const tls = config["client-transport-security"];
+    let hasServed = false;
+    this.network.listen(host, 2379, {
+      cluster,
+      member,
+      get pair() {
+        return { cert: host.disk.read(tls["cert-file"]), key: host.disk.read(tls["key-file"]) };
+      },
+      handle: ({ path, body, tls }) => {
+        hasServed ||= cluster.hasQuorum;
+        if (!hasServed || !tls.cert) return json(503, {});
+        return this.#answer(cluster, member, path.replace("/v3/", ""), JSON.parse(body));
+      },
+    });
+    return member;
+  }
+
+  #resume(ids) {
+    const cluster = this.clusters.find(({ id }) => id === ids.cluster);
+    const member = cluster.members.get(ids.member);
+    if (!member) throw new Error("error: the member has been permanently removed from the cluster");
+    return { cluster, member };
+  }
+
+  #bootstrap(config) {
+    const peerUrl = config["initial-advertise-peer-urls"];
+    if (!readHttpsUrl(peerUrl)) throw new Error(`error: bad peer URL ${peerUrl}`);
+    if (config["initial-cluster-state"] === "new") {
+      const cluster = new Cluster(`${++this.#ids}`);
+      this.clusters.push(cluster);
+      return { cluster, member: this.#add(cluster, peerUrl, false) };
+    }
+    const listed = config["initial-cluster"].split(",").map((entry) => entry.split("=")[1]);
+    const cluster = this.clusters.find(({ voters }) =>
+      voters.some(({ host, peerURLs }) => host && listed.includes(peerURLs[0])),
+    );
+    if (!cluster) throw new Error("error: cannot fetch cluster info from peer urls");
+    if (cluster.members.size !== listed.length) throw new Error("error validating peerURLs: member count is unequal");
+    const member = [...cluster.members.values()].find(({ peerURLs }) => peerURLs[0] === peerUrl);
+    if (!member || member.name) throw new Error("panic: tocommit is out of range. Was the raft log lost?");
+    return { cluster, member };
+  }
+
+  #add(cluster, peerUrl, isLearner) {
+    const member = { ID: `${++this.#ids}`, peerURLs: [peerUrl], isLearner };
+    cluster.members.set(member.ID, member);
+    return member;
+  }
+
+  #answer(cluster, self, call, request) {
+    if (call === "maintenance/status") {
+      const leader = cluster.hasQuorum ? cluster.voters.find(({ host }) => host).ID : undefined;
+      return json(200, {
+        header: { cluster_id: cluster.id, member_id: self.ID },
+        version: "3.4.23",
+        leader,
+        isLearner: self.isLearner,
+      });
+    }
+    if (self.isLearner) return refuse("rpc not supported for learner");
+    if (call === "cluster/member/list") return json(200, cluster.list());
+    if (!cluster.hasQuorum) return refuse("request timed out");
+    if (call === "kv/range" || call === "maintenance/transfer-leadership") return json(200, {});
+
+    const members = [...cluster.members.values()];
+    if (call === "cluster/member/add") {
+      if (cluster.voters.some(({ host }) => !host)) return refuse("unhealthy cluster");
+      if (members.some(({ peerURLs }) => peerURLs[0] === request.peerURLs[0]))
+        return refuse("Peer URLs already exists");
+      if (request.isLearner && members.some(({ isLearner }) => isLearner))
+        return refuse("too many learner members in cluster");
+      this.#add(cluster, request.peerURLs[0], request.isLearner);
+      return json(200, cluster.list());
+    }
+    const member = cluster.members.get(request.ID);
+    if (!member) return refuse("member not found");
+    if (call === "cluster/member/remove") return this.#remove(cluster, member);
+    if (call === "cluster/member/update") member.peerURLs = request.peerURLs;
+    else if (member.isLearner && member.host) member.isLearner = false;
+    else return refuse("can only promote a learner member which is in sync with leader");
+    return json(200, {});
+  }
+
+  #remove(cluster, member) {
+    const rest = cluster.voters.filter((voter) => voter !== member);
+    if (!isMajority(rest.filter(({ host }) => host).length, rest.length)) return refuse("unhealthy cluster");
+    this.watchers.member(member);
+    cluster.members.delete(member.ID);
+    member.host?.systemd.crash(UNIT, "error: the member has been permanently removed from the cluster");
+    return json(200, {});
+  }
+}

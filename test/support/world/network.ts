@@ -1,0 +1,60 @@
+import { UnreachableError } from "../../../src/machine/host.ts";
+import { readHttpsUrl } from "../../../src/net/url.ts";
+import { verifyPair } from "../../../src/pki/certificate.ts";
+
+/** Carries requests between fake machines, and checks each server's certificate as a TLS client would. */
+export class Network {
+  /** Addresses and names that are no machine's own, each with a function that says which machine has it now. */
+  floating = new Map();
+  #hosts = new Map();
+  #listeners = new Map();
+
+  add(host, addresses) {
+    for (const address of addresses) this.#hosts.set(address, host);
+    this.#listeners.set(host, new Map());
+    host.onRequest((request) => this.send(host, request));
+  }
+
+  /** A listener has `handle(request)` and maybe a `pair` to serve TLS with; or `forward()`, the listener to hand TCP to. */
+  listen(host, port, listener) {
+    this.#listeners.get(host).set(port, listener);
+  }
+
+  close(host, port) {
+    this.#listeners.get(host).delete(port);
+  }
+
+  /** The listener at the far end of a TCP connection, if there is one. */
+  dial(from, { address, port }) {
+    const host = address === "127.0.0.1" ? from : (this.floating.get(address)?.() ?? this.#hosts.get(address));
+    if (!host?.isOn) return undefined;
+    host.wake();
+    const listener = this.#listeners.get(host).get(port);
+    return listener?.forward ? listener.forward() : listener;
+  }
+
+  send(from, request) {
+    const [, scheme, authority, path] = /^(https?):\/\/([^/]+)(.*)$/.exec(request.url);
+    const server = readHttpsUrl(`https://${authority}`);
+    const listener = this.dial(from, server);
+    if (!listener) throw new UnreachableError(`connect ECONNREFUSED ${authority}`);
+    if (scheme === "https" && !isTrusted(listener, request.tls?.ca, server.address)) {
+      throw new UnreachableError(`the certificate of ${authority} does not verify`);
+    }
+    return listener.handle({ ...request, path });
+  }
+
+  /** Like `send`, but undefined for a server that cannot be reached. */
+  attempt(from, request) {
+    try {
+      return this.send(from, request);
+    } catch (error) {
+      if (error instanceof UnreachableError) return undefined;
+      throw error;
+    }
+  }
+}
+
+export const isTrusted = ({ pair }, ca, name) => Boolean(pair && ca && verifyPair(pair, ca)?.sans.includes(name));
+
+export const json = (status, body) => ({ status, body: JSON.stringify(body) });

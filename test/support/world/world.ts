@@ -1,0 +1,81 @@
+import { TestModel } from "../../../src/testing/index.ts";
+import { decodeToken, FakeApiServers, listIn, NODES, SECRETS } from "./api-server.ts";
+import { FakeEtcd } from "./etcd.ts";
+import { Network } from "./network.ts";
+import { attachNginx } from "./nginx.ts";
+import { attachNodeDaemons, bearer } from "./node-daemons.ts";
+
+const kubernetes = { "1.33/stable": "1.33.7", "1.34/stable": "1.34.3", "1.35/stable": "1.35.0", "1.35/edge": "1.35.1" };
+const daemon = { channels: kubernetes, services: ["daemon"] };
+
+export const SNAPS = {
+  etcd: { channels: { "3.4/stable": "3.4.23" }, services: ["etcd"] },
+  kubectl: { channels: kubernetes, classic: true },
+  kubelet: { ...daemon, classic: true },
+  "kube-proxy": { ...daemon, classic: true },
+  "kube-apiserver": daemon,
+  "kube-controller-manager": daemon,
+  "kube-scheduler": daemon,
+};
+
+export const PACKAGES = {
+  "containernetworking-plugins": { files: { "/usr/lib/cni/loopback": "", "/usr/lib/cni/bridge": "" } },
+  nginx: { files: { "/usr/sbin/nginx": "", "/etc/nginx/nginx.conf": "" }, services: ["nginx.service"] },
+  "libnginx-mod-stream": { files: { "/usr/lib/nginx/modules/ngx_stream_module.so": "" } },
+};
+
+/** The daemons that the charms run, faked on any number of machines that can reach each other. */
+export class Daemons {
+  network = new Network();
+  hosts = [];
+  /** Called as etcd removes a member, and as an API server deletes an object or loads its signing key. */
+  watchers = { member: (_member) => {}, object: (_path, _object) => {}, signingKey: (_key) => {} };
+  etcd = new FakeEtcd(this.network, this.watchers);
+  api = new FakeApiServers(this.network, this.watchers);
+  #kubelets = [];
+
+  attach(host, addresses) {
+    this.hosts.push(host);
+    host.disk.makeDirectory("/home/ubuntu");
+    host.disk.chown("/home/ubuntu", 1000, 1000);
+    // Looking at a crashed daemon is what makes the fake systemd try it again.
+    host.wake = () => host.systemd.state("snap.etcd.etcd");
+    this.network.add(host, addresses);
+    this.etcd.attach(host);
+    this.api.attach(host);
+    attachNginx(host, this.network);
+    const register = attachNodeDaemons(host, this.network);
+    this.#kubelets.push(register);
+    host.onRequest(({ url }) => void (url.includes(NODES) && register()));
+  }
+
+  /** Lets every kubelet that has not registered yet try again. */
+  tick() {
+    for (const register of this.#kubelets) register();
+  }
+
+  get objects() {
+    return this.etcd.clusters.at(-1)?.objects ?? new Map();
+  }
+
+  get tokens() {
+    return listIn(this.objects, SECRETS).map(decodeToken);
+  }
+
+  get nodes() {
+    return listIn(this.objects, NODES);
+  }
+
+  /** As whom the API server takes a client on `host` with this `{ url, ca, token }`; undefined if it gets nowhere. */
+  whoAmI(host, access) {
+    const response = this.network.attempt(host, bearer(access, "GET", "/api"));
+    return response?.status === 200 ? JSON.parse(response.body).user : undefined;
+  }
+}
+
+/** A Juju model whose machines run the fake daemons. */
+export function newWorld(options = {}) {
+  const daemons = new Daemons();
+  const setUp = (host, { addresses }) => daemons.attach(host, addresses);
+  return { daemons, model: new TestModel({ snaps: SNAPS, packages: PACKAGES, setUp, ...options }) };
+}
