@@ -5,7 +5,7 @@ import { controller } from "../client/controller.ts";
 import { findLab, type Lab, STATE_DIR } from "../machines/index.ts";
 import { SYSTEM_PATH } from "../supplies/tools.ts";
 
-const CONTROL_PLANE = "kubernetes-control-plane";
+export const CONTROL_PLANE = "kubernetes-control-plane";
 
 /** The one that operators are told to copy, and root's own for when there is none yet. */
 const KUBECONFIGS = ["/home/ubuntu/config", "/root/.kube/config"];

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { deployBundle } from "../client/bundle.ts";
 import { type Bundle, readBundle } from "../client/bundle-file.ts";
+import { controller } from "../client/controller.ts";
 import { type Project, runAsOwner } from "../client/project.ts";
 import { isLocal } from "../client/uploads.ts";
 import type { Snapshot } from "../controller/api.ts";
@@ -9,6 +10,7 @@ import { CONTROLLER_LOG, CONTROLLER_SOCKET } from "../controller/paths.ts";
 import { checkHost, down, findLab, STATE_DIR, startDaemon, startLab } from "../machines/index.ts";
 import { provideHookTool } from "../supplies/hook-tool.ts";
 import { provideSupplies } from "../supplies/index.ts";
+import { CONTROL_PLANE, kubectl } from "./kubectl.ts";
 import { allActive, describeUnit, waitUntil } from "./waiting.ts";
 
 export interface UpFlags {
@@ -64,6 +66,14 @@ function showChanges(): (snapshot: Snapshot) => void {
   };
 }
 
+/** A unit is active once its Node is registered, which can be a moment before that is Ready. */
+async function awaitNodes(seconds: number): Promise<void> {
+  const { applications } = await controller.snapshot();
+  if (!applications.some(({ charm, units }) => charm.metadata.name === CONTROL_PLANE && units.length > 0)) return;
+  const code = await kubectl(["wait", "nodes", "--all", "--for=condition=Ready", `--timeout=${seconds}s`]);
+  if (code !== 0) throw new Error("Every unit is active, but not every node is Ready.");
+}
+
 /** If a deployment fails, the lab stays up to be looked at. */
 export async function up(project: Project, bundleFile: string | undefined, flags: UpFlags): Promise<void> {
   if (flags.empty && bundleFile) throw new Error("Give a bundle or --empty, not both.");
@@ -79,5 +89,6 @@ export async function up(project: Project, bundleFile: string | undefined, flags
   progress(`Deploying ${Object.keys(bundle.applications).join(", ")}`);
   await deployBundle(project, bundle);
   await waitUntil(allActive, flags.timeout, showChanges());
+  await awaitNodes(flags.timeout);
   progress('Every unit is active. Try "lab/juju status" and "lab/labctl kubectl get nodes".');
 }

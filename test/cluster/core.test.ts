@@ -1,0 +1,147 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
+import { createToken, fetchFrom, readyNodes, runPod, serveText, tokenSecrets, whoHas } from "./support/kubernetes.ts";
+import {
+  eventually,
+  hooksDuring,
+  hostnameOf,
+  inactiveUnits,
+  juju,
+  kubectl,
+  labctl,
+  runAction,
+  trace,
+  units,
+  useLab,
+} from "./support/lab.ts";
+
+const CONTROL_PLANE = "kubernetes-control-plane/0";
+const WORKERS = ["kubernetes-worker/0", "kubernetes-worker/1"];
+
+useLab();
+
+test("every unit is active, no hook has failed and three nodes are Ready", async () => {
+  expect(Object.keys(await units())).toHaveLength(11);
+  expect(await inactiveUnits()).toEqual([]);
+  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
+  expect((await readyNodes()).sort()).toEqual((await Promise.all([CONTROL_PLANE, ...WORKERS].map(hostnameOf))).sort());
+});
+
+describe("with a Service on one worker and its client on the other", () => {
+  const greeting = randomUUID();
+  let url: string;
+  const reachesTheService = () => eventually(async () => expect(await fetchFrom("client", url)).toBe(greeting));
+
+  beforeAll(async () => {
+    url = await serveText("web", await hostnameOf(WORKERS[0]), greeting);
+    await runPod("client", await hostnameOf(WORKERS[1]), "exec sleep 86400");
+  });
+
+  test("the client reaches it, and kubectl logs and exec work", async () => {
+    await reachesTheService();
+    expect(await kubectl("logs", "web")).toBe("serving");
+    expect(await kubectl("exec", "web", "--", "hostname")).toBe("web");
+  });
+
+  test("config-changed again writes nothing and restarts nothing", async () => {
+    const folders = "/etc /root /home /opt/charm-programs /var/snap/*/common /var/snap/*/*/args /var/lib/charm*";
+    const listFiles = `shopt -s nullglob; find $(ls -d ${folders} 2>/dev/null) -type f -printf '%p %i %C@\\n' | sort`;
+    const files = async () => {
+      const tasks = JSON.parse(await juju("exec", "--all", "--format=json", "--", listFiles));
+      return Object.entries(tasks).flatMap(([id, { results }]) => results.stdout.split("\n").map((l) => `${id} ${l}`));
+    };
+    const versions = async () =>
+      (await tokenSecrets()).map(({ metadata }) => [metadata.name, metadata.resourceVersion]);
+    const names = Object.keys(await units());
+    await labctl("settle");
+    const before = { files: await files(), versions: await versions() };
+    expect(before.files.join("\n")).toContain("/root/cdk/server.key");
+    expect(before.versions).not.toEqual([]);
+
+    const hooks = await hooksDuring(() => Promise.all(names.map((unit) => labctl("fire", unit, "config-changed"))));
+
+    const fired = hooks.filter(({ hook }) => hook !== "update-status");
+    expect(fired.map(({ unit, hook }) => `${unit} ${hook}`).sort()).toEqual(
+      names.map((unit) => `${unit} config-changed`).sort(),
+    );
+    // snapd asks for the time now and then, which starts systemd's own service for that.
+    const restarted = ({ restarts }) => restarts.some((service) => service !== "systemd-timedated.service");
+    expect(hooks.filter((hook) => hook.writes > 0 || restarted(hook))).toEqual([]);
+    expect({ files: await files(), versions: await versions() }).toEqual(before);
+  });
+
+  test.each([WORKERS[0], CONTROL_PLANE])("%s comes back by itself after a power cut", async (unit) => {
+    const node = await hostnameOf(unit);
+    const lastHeard = () => kubectl("get", "lease", node, "-n=kube-node-lease", "-o=jsonpath={.spec.renewTime}");
+
+    await labctl("power-off", unit);
+    const cutAt = Date.now();
+    expect((await units())[unit]["juju-status"].current).toBe("lost");
+    if (unit === CONTROL_PLANE) await expect(readyNodes()).rejects.toThrow();
+    else await expect(fetchFrom("client", url)).rejects.toThrow();
+    await labctl("power-on", unit);
+
+    await eventually(async () => {
+      await labctl("settle");
+      expect(await inactiveUnits()).toEqual([]);
+      expect(Date.parse(await lastHeard())).toBeGreaterThan(cutAt);
+      expect(await readyNodes()).toHaveLength(3);
+    });
+    await reachesTheService();
+    await runPod(`after-${unit.replace("/", "-")}`, await hostnameOf(WORKERS[0]), "exec sleep 86400");
+  });
+});
+
+test("get-kubeconfig gives a kubeconfig with admin rights", async () => {
+  const folder = await mkdtemp(join(tmpdir(), "kubeconfig-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  const file = join(folder, "config");
+  await writeFile(file, (await runAction("kubernetes-control-plane/leader", "get-kubeconfig")).kubeconfig);
+
+  expect(await kubectl(`--kubeconfig=${file}`, "auth", "can-i", "*", "*")).toBe("yes");
+});
+
+describe("the token webhook", () => {
+  const refusal = /Unauthorized/;
+
+  test("accepts a new token at once, and refuses it once it is deleted", async () => {
+    const token = randomUUID();
+    await createToken("alice", token);
+    expect(await whoHas(token)).toBe("alice");
+
+    await kubectl("delete", "secret", "alice", "--namespace=kube-system");
+    // The API server remembers an answer for a while.
+    await eventually(() => expect(whoHas(token)).rejects.toThrow(refusal));
+  });
+
+  test("refuses a token in a Secret of another type", async () => {
+    const token = randomUUID();
+    await createToken("bob", token, "Opaque");
+    await expect(whoHas(token)).rejects.toThrow(refusal);
+  });
+});
+
+test("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
+  const processes = labProcesses();
+  const hostNamespaces = namespacesOf(["self"]);
+  const labNamespaces = [...namespacesOf(processes)].filter((namespace) => !hostNamespaces.has(namespace));
+  expect(labNamespaces).not.toEqual([]);
+  expect(labCgroups()).not.toEqual([]);
+
+  process.kill(Number(labController()), "SIGKILL");
+  await eventually(() => expect(juju("status")).rejects.toThrow("controller has stopped"));
+  await labctl("down");
+
+  const remaining = namespacesOf();
+  expect(labProcesses()).toEqual([]);
+  expect(labNamespaces.filter((namespace) => remaining.has(namespace))).toEqual([]);
+  expect(labMounts()).toEqual([]);
+  expect(labCgroups()).toEqual([]);
+  expect(existsSync("/var/lib/ck-lab")).toBe(false);
+  await labctl("down");
+});

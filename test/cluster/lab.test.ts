@@ -1,0 +1,178 @@
+/** The lab's own commands, tried on a charm written in shell and on machines that have only IPv6. */
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import {
+  eventually,
+  hooksDuring,
+  juju,
+  labctl,
+  onUnit,
+  runAction,
+  status,
+  trace,
+  units,
+  useLab,
+} from "./support/lab.ts";
+import { writeCharm } from "./support/shell-charm.ts";
+
+const DISPATCH = `#!/bin/bash -e
+case $JUJU_DISPATCH_PATH in
+  hooks/install) cat /proc/$$/environ >environment; readlink /proc/$$/fd/0 >stdin; juju-log installed ;;
+  hooks/config-changed) test ! -e /broken; status-set active "$(config-get greeting)" ;;
+  hooks/*-relation-joined) echo "from: $JUJU_UNIT_NAME" | relation-set --file - ;;
+  actions/echo) action-set given="$(action-get --format=json)" ;;
+esac
+`;
+
+const PROBE = {
+  dispatch: DISPATCH,
+  "metadata.yaml": {
+    name: "probe",
+    summary: "A probe",
+    description: "Shows what the lab does to a charm.",
+    provides: { out: { interface: "probe" } },
+    requires: { in: { interface: "probe" } },
+    resources: { data: { type: "file", filename: "data.txt", description: "Any file" } },
+  },
+  "config.yaml": { options: { greeting: { type: "string", default: "hello", description: "Its status" } } },
+  "actions.yaml": { echo: { description: "Returns its parameters" } },
+};
+
+const folder = mkdtempSync(join(tmpdir(), "lab-test-"));
+const charm = join(folder, "probe.charm");
+
+function file(name: string, content: string) {
+  writeFileSync(join(folder, name), content);
+  return join(folder, name);
+}
+
+const hooksOf = async (unit: string, act: () => Promise<unknown>) =>
+  (await hooksDuring(act))
+    .filter((line) => line.unit === unit && line.hook !== "update-status")
+    .map(({ hook }) => hook);
+
+useLab("--empty", "--ipv6");
+afterAll(() => rmSync(folder, { recursive: true }));
+
+beforeAll(async () => {
+  await writeCharm(charm, { ...PROBE, "old/file": "", version: "1" });
+  await labctl("next-machine", "--hostname=shaped", "--address=fd77::55", "--ubuntu=24.04");
+  await juju("deploy", charm, "-n", "2", "--resource", `data=${file("first", "one")}`);
+  await labctl("settle");
+});
+
+test("machines take the shape that was asked for, and have only IPv6", async () => {
+  expect(await onUnit("probe/0", "hostname; unit-get private-address; lsb_release -sr")).toBe(
+    "shaped\nfd77::55\n24.04",
+  );
+  expect(await onUnit("probe/1", "ip -4 -oneline address show scope global")).toBe("");
+  expect(await onUnit("probe/1", "ping -c 1 fd77::55")).toContain("1 received");
+});
+
+test("a hook has Juju's environment and no other, and its log is kept", async () => {
+  const variables = (await onUnit("probe/0", "cat environment")).split("\0").filter(Boolean);
+  const others = variables.map((entry) => entry.split("=")[0]).filter((name) => !name.startsWith("JUJU_"));
+  expect(others.sort().join(" ")).toBe(
+    "APT_LISTCHANGES_FRONTEND CHARM_DIR CLOUD_API_VERSION DEBIAN_FRONTEND LANG PATH TERM",
+  );
+  expect(await onUnit("probe/0", "cat stdin; pwd")).toBe("/dev/null\n/var/lib/juju/agents/unit-probe-0/charm");
+  expect(await juju("debug-log", "--replay", "-i", "probe/1")).toContain("INFO unit.probe/1.juju-log installed");
+});
+
+test("hook tools pass on errors, large values and the machine's files", async () => {
+  expect(await onUnit("probe/0", "status-set nonsense 2>&1; echo $?")).toMatch(/^ERROR invalid status.*\n2$/);
+  const secret = "head -c 500000 /dev/zero | tr '\\0' x >/tmp/big; secret-add --owner unit big#file=/tmp/big";
+  expect(await onUnit("probe/0", `secret-get ${await onUnit("probe/0", secret)} big`)).toBe("x".repeat(500_000));
+});
+
+test("the trace counts writes and restarts", async () => {
+  const script = "state-set a=b; open-port 80; systemctl restart dbus";
+  const last = async () => (await trace()).findLast(({ hook }) => hook === script);
+  await onUnit("probe/0", script);
+  expect(await last()).toMatchObject({
+    exit: 0,
+    tools: 2,
+    writes: 2,
+    restarts: expect.arrayContaining(["dbus.service"]),
+  });
+  await onUnit("probe/0", script);
+  expect(await last()).toMatchObject({ writes: 0 });
+});
+
+test("options are set, read and reset", async () => {
+  await juju("config", "probe", `greeting=@${file("greeting", "from a file")}`);
+  await labctl("settle");
+  expect((await units())["probe/1"]["workload-status"].message).toBe("from a file");
+  await juju("config", "probe", "--file", file("options.yaml", "probe: {greeting: from YAML}"));
+  expect(await juju("config", "probe", "greeting")).toBe("from YAML");
+  await juju("config", "--model", "lab", "probe", "--reset", "greeting");
+  const { settings } = JSON.parse(await juju("config", "--format=json", "probe"));
+  expect(settings.greeting).toMatchObject({ value: "hello", source: "default" });
+});
+
+test("an action gets its parameters, and a command's failure is the client's", async () => {
+  const { given } = await runAction("probe/leader", "echo", "a.b=1", "c=text");
+  expect(JSON.parse(given)).toEqual({ a: { b: 1 }, c: "text" });
+  await expect(onUnit("probe/0", "exit 3")).rejects.toThrow(/task failed:\n.*return code 3/);
+});
+
+test("a failed hook is retried by itself, or skipped by resolved", async () => {
+  await onUnit("probe/0", "touch /broken");
+  await expect(labctl("fire", "probe/0", "config-changed")).rejects.toThrow("exit status 1");
+  await eventually(() => expect(labctl("settle")).rejects.toThrow('probe/0: hook failed: "config-changed"'));
+  await eventually(() => juju("resolved", "--no-retry", "probe/0"));
+  await labctl("settle");
+
+  await expect(labctl("fire", "probe/0", "config-changed")).rejects.toThrow();
+  await onUnit("probe/0", "rm /broken");
+  await eventually(() => labctl("settle"));
+});
+
+test("a refresh replaces the archive's files and keeps the charm's own", async () => {
+  const next = await writeCharm(join(folder, "next.charm"), { ...PROBE, version: "2" });
+  const hooks = await hooksOf("probe/0", () => juju("refresh", "probe", "--path", next));
+  expect(hooks).toEqual(["upgrade-charm", "config-changed"]);
+  expect(await onUnit("probe/0", "cat version; echo; ls -d old stdin 2>/dev/null; true")).toBe("2\nstdin");
+});
+
+test("resources reach the unit", async () => {
+  expect(await onUnit("probe/0", "cat $(resource-get data)")).toBe("one");
+  await juju("attach-resource", "probe", `data=${file("second", "two")}`);
+  expect(await onUnit("probe/0", "cat $(resource-get data)")).toBe("two");
+});
+
+test("leadership moves when told to, and from a machine that loses power", async () => {
+  await labctl("leader", "probe/0");
+  expect(await onUnit("probe/leader", "echo $JUJU_UNIT_NAME")).toBe("probe/0");
+  expect(await hooksOf("probe/1", () => labctl("power-off", "probe/0"))).toContain("leader-elected");
+  expect(await hooksOf("probe/0", () => labctl("power-on", "probe/0"))).toContain("start");
+});
+
+test("applications relate, and a machine goes only with its last unit", async () => {
+  await juju("deploy", charm, "other", "--to", "0");
+  await juju("integrate", "other:in", "probe:out");
+  await labctl("settle");
+  const [relation] = JSON.parse(await juju("show-unit", "other/0", "--format=json"))["other/0"]["relation-info"];
+  expect(relation["related-units"]["probe/1"].data.from).toBe("probe/1");
+  expect(await hooksOf("other/0", () => juju("remove-relation", "other", "probe:out"))).toContain("in-relation-broken");
+
+  await expect(juju("remove-unit", "probe/0")).rejects.toThrow("aborted");
+  expect(await hooksOf("probe/1", () => juju("remove-unit", "--no-prompt", "probe/0", "probe/1"))).toContain("remove");
+  expect(Object.keys((await status()).machines)).toEqual(["0"]);
+  expect(await onUnit("other/0", "ls /var/lib/juju/agents")).toBe("unit-other-0");
+
+  await juju("add-unit", "probe");
+  await juju("remove-application", "--no-prompt", "--force", "probe", "other");
+  await labctl("settle");
+  const { applications, machines } = await status();
+  expect({ applications, machines }).toEqual({ applications: {}, machines: {} });
+});
+
+test("what the lab lacks is refused by name", async () => {
+  await expect(juju("offer", "probe:out")).rejects.toThrow("does not support the command 'offer'");
+  await expect(juju("deploy", charm, "--trust")).rejects.toThrow("does not support the option '--trust'");
+  await expect(juju("deploy", "postgresql")).rejects.toThrow('no stand-in for "postgresql"');
+  await expect(labctl("up")).rejects.toThrow("A lab is already up");
+});
