@@ -1,0 +1,49 @@
+name: kubernetes-ha-ipv6
+description: The cluster of ha.yaml, for machines that have only IPv6 addresses.
+default-base: ubuntu@24.04
+applications:
+  easyrsa:
+    charm: ../dist/easyrsa.charm
+    num_units: 1
+  etcd:
+    charm: ../dist/etcd.charm
+    num_units: 3
+  kubernetes-control-plane:
+    charm: ../dist/kubernetes-control-plane.charm
+    num_units: 3
+    constraints: cores=2 mem=4G root-disk=16G
+    options:
+      channel: 1.34/stable
+      service-cidr: fd98::/112
+  kubeapi-load-balancer:
+    charm: ../dist/kubeapi-load-balancer.charm
+    num_units: 1
+  kubernetes-worker:
+    charm: ../dist/kubernetes-worker.charm
+    num_units: 3
+    constraints: cores=2 mem=4G root-disk=16G
+    options:
+      channel: 1.34/stable
+  containerd:
+    charm: containerd
+    channel: 1.34/stable
+  calico:
+    charm: calico
+    channel: 1.34/stable
+    options:
+      cidr: fd99::/48
+relations:
+  - [etcd:certificates, easyrsa:client]
+  - [kubernetes-control-plane:certificates, easyrsa:client]
+  - [kubernetes-worker:certificates, easyrsa:client]
+  - [kubeapi-load-balancer:certificates, easyrsa:client]
+  - [kubernetes-control-plane:loadbalancer-internal, kubeapi-load-balancer:lb-consumers]
+  - [kubernetes-control-plane:loadbalancer-external, kubeapi-load-balancer:lb-consumers]
+  - [kubernetes-control-plane:etcd, etcd:db]
+  - [kubernetes-control-plane:kube-control, kubernetes-worker:kube-control]
+  - [kubernetes-control-plane:tokens, kubernetes-worker:tokens]
+  - [containerd:containerd, kubernetes-control-plane:container-runtime]
+  - [containerd:containerd, kubernetes-worker:container-runtime]
+  - [calico:etcd, etcd:db]
+  - [calico:cni, kubernetes-control-plane:cni]
+  - [calico:cni, kubernetes-worker:cni]
