@@ -44,6 +44,8 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "tls-private-key-file": TLS.server.key,
       "tls-cipher-suites": CIPHER_SUITES,
       "min-request-timeout": 300,
+      // Otherwise open watches hold up each restart, with the port already closed, until systemd kills the daemon.
+      "shutdown-watch-termination-grace-period": "2s",
       profiling: false,
 
       "etcd-servers": etcd.servers.map(httpsUrl),
