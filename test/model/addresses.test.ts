@@ -1,0 +1,161 @@
+import { describe, expect, test } from "vitest";
+import { defineCharm, endpoint, option } from "../../src/juju/index.ts";
+import { Cluster } from "../support/world/cluster.ts";
+import { readFlags, readYaml, toAccess } from "../support/world/reading.ts";
+import { act, allActive, expectJoined, kubeconfigsOf, restartsIn, sansOf, up } from "./support.ts";
+
+const LB_TLS = "/srv/kubernetes";
+const FRONTS = [
+  ["10.100.0.99", "ha-cluster-vip", "https://10.100.0.99"],
+  ["fd00::99", "ha-cluster-vip", "https://[fd00::99]"],
+  ["api.example.test", "ha-cluster-dns", "https://api.example.test"],
+];
+
+/** Workers and the admin are all given `origin`, and get through to the API server by it. */
+async function expectFront(cluster, origin) {
+  await allActive(cluster);
+  expect(kubeconfigsOf(cluster, "w/0").map(({ url }) => url)).toEqual(Array(3).fill(`${origin}:6443`));
+  expectJoined(cluster, "w/0");
+  const admin = toAccess(JSON.parse((await act(cluster, "cp/0", "get-kubeconfig")).kubeconfig));
+  expect(admin.url).toBe(`${origin}:443`);
+  expect(cluster.daemons.whoAmI(cluster.model.host("w/0"), admin)).toBe("admin");
+}
+
+describe("a balancer's front address", () => {
+  let cluster;
+
+  test("F4, C11: kubeconfigs and certificates follow loadbalancer-ips as it is set, changed and cleared", async () => {
+    cluster = await up({ lb: 1 });
+    const named = () =>
+      [sansOf(cluster, "lb/0", LB_TLS), sansOf(cluster, "cp/0")].map((sans) =>
+        sans.filter((san) => FRONTS.some(([address]) => address === san)),
+      );
+    for (const [address, , origin] of FRONTS) {
+      cluster.route(address, "lb");
+      cluster.model.configure("lb", { "loadbalancer-ips": address });
+      await expectFront(cluster, origin);
+      expect(named()).toEqual([[address], [address]]);
+    }
+    cluster.model.configure("lb", { "loadbalancer-ips": "" });
+    await expectFront(cluster, `https://${cluster.model.view.unit("lb/0").address}`);
+    expect(named()).toEqual([[], []]);
+  });
+
+  test("C2: hacluster with no VIP, and stray spaces in extra_sans, make no empty SAN", async () => {
+    const before = sansOf(cluster, "lb/0", LB_TLS);
+    cluster.addHacluster("lb");
+    cluster.model.configure("lb", { extra_sans: " api.example.test  10.0.0.9 " });
+    await allActive(cluster);
+    const expected = [...before, "10.0.0.9", "api.example.test"].sort();
+    expect(sansOf(cluster, "lb/0", LB_TLS)).toEqual(expected);
+    expect(JSON.parse(cluster.bags("lb:certificates").lb.unitData["lb/0"].sans)).toEqual(expected);
+  });
+
+  test.each(FRONTS)("F4: hacluster's %s reaches every kubeconfig as one address", async (address, name, origin) => {
+    if (name === "ha-cluster-vip") cluster.routeVip(address);
+    cluster.model.configure("lb", { "ha-cluster-vip": "", extra_sans: "", [name]: address });
+    await expectFront(cluster, origin);
+  });
+});
+
+/** Answers with its option, however malformed, and sends a certificate request that makes no sense. */
+const oldBalancer = defineCharm({
+  name: "old",
+  summary: "An older balancer",
+  description: "An older balancer",
+  options: { answer: option.string({ description: "The address, as JSON", default: '"10.100.0.98"' }) },
+  provides: { "lb-consumers": endpoint({ interface: "loadbalancer" }) },
+  requires: { certificates: endpoint({ interface: "tls-certificates" }) },
+  steps: [
+    async ({ model, options }) => {
+      for (const { ownApp } of await model.relations("lb-consumers"))
+        ownApp.update({ version: "1", "response_api-server-internal": `{"address": ${options.answer}}` });
+      for (const { ownUnit } of await model.relations("certificates"))
+        ownUnit.update({ common_name: "old", certificate_name: "old", sans: '["", "[1, 2]"', cert_requests: "7" });
+    },
+  ],
+});
+
+test("F4, C2: an old balancer's malformed addresses are mended, and its bad request holds nobody up", async () => {
+  const cluster = new Cluster({ cni: false });
+  cluster.model.deploy(oldBalancer, { to: [cluster.newMachine()] });
+  cluster.integrate("cp:loadbalancer-internal", "old");
+  cluster.integrate("old", "ca:client");
+  for (const address of ["10.100.0.99", "10.100.0.98"]) cluster.route(address, "cp");
+  for (const [answer, address] of [
+    ["[10.100.0.99]", "10.100.0.99"],
+    ["['10.100.0.98']", "10.100.0.98"],
+    [["10.100.0.99"], "10.100.0.99"],
+  ]) {
+    cluster.model.configure("old", { answer: JSON.stringify(answer) });
+    await allActive(cluster);
+    expect(cluster.kubeconfig("w/0", "proxy").url).toBe(`https://${address}:6443`);
+    expectJoined(cluster, "w/0");
+  }
+});
+
+test("C7: a node has one IP per family in a stable order, and the certificate has both service IPs", async () => {
+  const cluster = new Cluster({ cni: false, w: 0, config: { "service-cidr": "10.152.183.0/24,fd98::/112" } });
+  const machine = cluster.newMachine({ addresses: ["10.0.0.50/24", "10.0.1.50/24", "fd00::50/64"] });
+  cluster.addWorkers("w", { to: [machine] });
+  await allActive(cluster);
+  expect(readFlags(cluster.model.host("w/0"), "kubelet")["node-ip"]).toBe("10.0.0.50,fd00::50");
+  expect(sansOf(cluster, "cp/0")).toEqual(expect.arrayContaining(["10.152.183.1", "fd98::1"]));
+
+  cluster.model.setAddresses(machine, ["10.0.0.50/24", "fd00::50/64", "10.0.1.50/24"]);
+  expect(restartsIn(await cluster.later())).toEqual([]);
+});
+
+test("C8: on IPv6 alone, URLs and nginx have brackets and SANs have none", async () => {
+  const cluster = await up({ ipv6: true, etcd: 2, lb: 1 });
+  const { model } = cluster;
+  expect(readYaml(model.host("etcd/1"), "/var/snap/etcd/common/etcd.conf.yml")).toMatchObject({
+    "advertise-client-urls": "https://[fd00::3]:2379",
+    "initial-advertise-peer-urls": "https://[fd00::3]:2380",
+  });
+  expect(readFlags(model.host("cp/0"), "kube-apiserver")).toMatchObject({
+    "advertise-address": "fd00::4",
+    "etcd-servers": "https://[fd00::2]:2379,https://[fd00::3]:2379",
+  });
+  expect(model.host("lb/0").disk.read("/etc/nginx/nginx.conf")).toContain("server [fd00::4]:6443 ");
+  await expectFront(cluster, "https://[fd00::5]");
+
+  const sans = [
+    sansOf(cluster, "etcd/1", "/var/snap/etcd/common"),
+    sansOf(cluster, "cp/0"),
+    sansOf(cluster, "lb/0", LB_TLS),
+  ];
+  expect(sans.flat()).toEqual(expect.arrayContaining(["fd00::3", "fd00::4", "fd00::5"]));
+  expect(sans.join()).not.toContain("[");
+});
+
+test("C9: a VIP that Juju lists first is never taken for the control plane's own address", async () => {
+  const cluster = new Cluster({ cni: false, config: { "ha-cluster-vip": "10.0.0.99" } });
+  const { address, machine } = cluster.model.view.unit("cp/0");
+  cluster.model.setAddresses(machine, ["10.0.0.99/24", `${address}/24`]);
+  cluster.addHacluster("cp");
+  cluster.routeVip("10.0.0.99");
+  await allActive(cluster);
+
+  const host = cluster.model.host("cp/0");
+  expect(readFlags(host, "kube-apiserver")["advertise-address"]).toBe(address);
+  expect(readFlags(host, "kubelet")["node-ip"]).toBe(address);
+  expect(cluster.kubeconfig("w/0").url).toBe("https://10.0.0.99:6443");
+
+  cluster.model.setAddresses(machine, [`${address}/24`]);
+  expect(restartsIn(await cluster.later())).toEqual([]);
+});
+
+test("C10: all three balancers already proxy when the VIP's holder loses power", async () => {
+  const cluster = new Cluster({ cni: false, lb: 3 });
+  cluster.addHacluster("lb");
+  cluster.routeVip("10.100.0.99");
+  cluster.model.configure("lb", { "ha-cluster-vip": "10.100.0.99" });
+  await expectFront(cluster, "https://10.100.0.99");
+
+  for (const unit of ["lb/0", "lb/1", "lb/2"]) {
+    expectJoined(cluster, "w/0");
+    cluster.model.powerOff(cluster.machineOf(unit));
+  }
+  expect(cluster.whoIs("w/0")).toBeUndefined();
+});
