@@ -1,0 +1,99 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { etcd } from "../../src/charms/etcd/charm.ts";
+import { on } from "../../src/testing/index.ts";
+import { ETCD_DATA } from "../support/world/etcd.ts";
+import { readYaml } from "../support/world/reading.ts";
+import { Stage } from "./stage.ts";
+
+const HOME = "/var/snap/etcd/common";
+const SERVICE = "snap.etcd.etcd";
+
+describe("a founder", () => {
+  const stage = new Stage();
+  let founder;
+  beforeAll(async () => {
+    founder = await stage.etcd();
+  });
+
+  async function follower(name, localAppData) {
+    const unit = stage.unit(etcd, name, { relations: [{ endpoint: "cluster", localAppData }] });
+    await stage.certify(unit);
+    return unit;
+  }
+
+  test("serves with mutual TLS, and tells its clients where", () => {
+    expect([founder.status, founder.state.ports]).toEqual(["active: Healthy with 1 known peer", ["2379/tcp"]]);
+    const security = { "client-cert-auth": true, "trusted-ca-file": `${HOME}/ca.crt` };
+    expect(readYaml(founder.host, `${HOME}/etcd.conf.yml`)).toMatchObject({
+      name: "etcd0",
+      "client-transport-security": security,
+      "peer-transport-security": security,
+      // Were its data lost, it must not start a second cluster.
+      "initial-cluster-state": "existing",
+    });
+    expect(Object.values(founder.modesOf([`${HOME}/server.key`, `${HOME}/client.key`]))).toEqual([0o600, 0o600]);
+    expect(founder.relation("db").localUnitData).toMatchObject({
+      connection_string: "https://10.0.0.1:2379",
+      client_ca: founder.host.disk.read(`${HOME}/ca.crt`),
+    });
+  });
+
+  test.each([
+    ["3.4/sturdy", /^blocked: Invalid option channel: "3.4\/sturdy" is not a snap channel/],
+    ["9.9/stable", /^blocked: .*install the etcd snap from 9.9\/stable/],
+    ["auto", /^active/],
+  ])("keeps its snap running on channel %s", async (channel, status) => {
+    expect((await founder.configure({ channel })).restarts).toEqual([]);
+    expect(founder.status).toMatch(status);
+    expect(founder.state.workloadVersion).toBe("3.4.23");
+  });
+
+  test("names the cure for a missing certificates relation, and still serves a new client", async () => {
+    const relations = [founder.relation("cluster"), { endpoint: "db", remoteUnits: { "other/0": {} } }];
+    const { state, restarts } = await founder.harness.run(on.configChanged(), { ...founder.state, relations });
+    expect(state.status.message).toBe("Missing certificates relation: juju integrate etcd:certificates easyrsa");
+    expect(state.relations.find(({ endpoint }) => endpoint === "db").localUnitData.connection_string).toBe(
+      "https://10.0.0.1:2379",
+    );
+    expect(restarts).toEqual([]);
+  });
+
+  test.each([
+    [{}, "waiting: Waiting for the leader to start the cluster"],
+    [{ version: "1", token: "t", founder: "etcd/0" }, "waiting: Waiting for etcd/0 to start the cluster"],
+    [{ version: "2" }, "blocked: The cluster is run by a newer charm: refresh this unit"],
+  ])("is the only one to start a cluster: a follower that is shown %j does not", async (charter, status) => {
+    expect((await follower("etcd/1", charter)).status).toBe(status);
+    expect(stage.daemons.etcd.clusters).toHaveLength(1);
+  });
+
+  test("does not leave with the only copy of the data while other units are planned", async () => {
+    const goalState = { units: { "etcd/0": "dying", "etcd/1": "waiting" } };
+    await expect(founder.fire(on.stop(), { relations: [], goalState })).rejects.toThrow(
+      "would lose its quorum or its data",
+    );
+    expect(founder.host.systemd.isActive(SERVICE)).toBe(true);
+  });
+
+  test("as the last unit stops for good, and keeps its data", async () => {
+    await founder.fire(on.stop(), { relations: [] });
+    expect([founder.host.systemd.isActive(SERVICE), founder.host.systemd.isEnabled(SERVICE)]).toEqual([false, false]);
+    expect(founder.host.disk.read(ETCD_DATA)).toBeDefined();
+  });
+
+  test("is not replaced by a unit that cannot reach it", async () => {
+    const unit = await follower("etcd/2", { token: "t", founder: "etcd/0", "cluster-id": "1" });
+    await unit.fire(on.leaderElected(), { leader: true });
+    expect(unit.status).toBe("waiting: Waiting to join the cluster: no member has a quorum");
+    expect(stage.daemons.etcd.clusters).toHaveLength(1);
+  });
+});
+
+test("a unit refreshed from the Python charm keeps its data where it is", async () => {
+  const unit = new Stage().unit(etcd, "etcd/0", { leader: true, relations: [{ endpoint: "cluster" }] });
+  unit.inheritPythonState();
+  unit.host.disk.write(ETCD_DATA, "precious");
+  expect((await unit.fire(on.upgradeCharm())).commands).toEqual([]);
+  expect(unit.status).toMatch(/^blocked: Cannot take over from the Python charm/);
+  expect([unit.host.disk.read(ETCD_DATA), unit.relation("cluster").localAppData]).toEqual(["precious", {}]);
+});

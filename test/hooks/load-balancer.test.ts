@@ -1,0 +1,105 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
+import { on } from "../../src/testing/index.ts";
+import { Stage } from "./stage.ts";
+
+const CONFIG = "/etc/nginx/nginx.conf";
+
+const consumer = (app, address, port, protocol = "tcp") => ({
+  endpoint: "lb-consumers",
+  remoteUnits: { [`${app}/0`]: { "ingress-address": address } },
+  remoteAppData: {
+    version: "1",
+    request_api: JSON.stringify({ name: "api", protocol, port_mapping: { [port]: 6443 } }),
+  },
+});
+const answerOn = ({ localAppData }) => JSON.parse(localAppData.response_api);
+const nginxEvents = ({ effects }) =>
+  effects.flatMap(({ kind, argv }) => {
+    if (argv?.[0] === "nginx") return argv.join(" ");
+    return kind === "reload" || kind === "restart" ? kind : [];
+  });
+
+describe("a balancer", () => {
+  const stage = new Stage();
+  const lb = stage.unit(loadBalancer, "lb/0", { leader: true });
+  const config = () => lb.host.disk.read(CONFIG);
+  const CHECK = `nginx -t -q -c ${CONFIG}.candidate`;
+  beforeAll(() => lb.fire(on.install()));
+
+  test("names the cure for a missing certificates relation, and needs no other", async () => {
+    expect(lb.status).toBe("blocked: Missing certificates relation: juju integrate lb:certificates easyrsa");
+    await stage.certify(lb);
+    expect(lb.status).toBe("active: Ready, with nothing to balance");
+    expect(lb.host.disk.stat("/srv/kubernetes/server.key").mode).toBe(0o600);
+  });
+
+  test("checks a new configuration, reloads, and then answers with one bare address", async () => {
+    lb.relate(consumer("cp", "10.0.1.1", 6443));
+    expect(nginxEvents(await lb.fire())).toEqual([CHECK, "reload"]);
+    expect(config()).toContain("server 10.0.1.1:6443 ");
+    expect(config()).toContain("proxy_ssl_verify on;");
+    expect([answerOn(lb.relation("lb-consumers")).address, lb.state.ports]).toEqual(["10.0.0.1", ["6443/tcp"]]);
+
+    const again = await lb.fire();
+    expect([again.writes, again.commands]).toEqual([[], []]);
+  });
+
+  test("leaves nginx alone while the check fails", async () => {
+    const before = config();
+    let isBroken = true;
+    lb.host.onCommand("nginx", (_, { next }) => (isBroken ? { code: 1, stderr: "[emerg] unknown directive" } : next()));
+    expect(nginxEvents(await lb.configure({ proxy_read_timeout: 90 }))).toEqual([CHECK]);
+    expect(lb.status).toMatch(/^blocked: .*unknown directive/);
+    expect(config()).toBe(before);
+
+    isBroken = false;
+    await lb.fire(on.updateStatus());
+    expect([lb.status, config()]).toEqual(["active: Ready", expect.stringContaining("proxy_read_timeout 90s;")]);
+  });
+
+  test("keeps the last good value of a bad option", async () => {
+    expect(nginxEvents(await lb.configure({ proxy_read_timeout: 0 }))).toEqual([]);
+    expect(lb.status).toMatch(/^blocked: Invalid option proxy_read_timeout: 0 is not between/);
+    expect(config()).toContain("proxy_read_timeout 90s;");
+    await lb.configure({ proxy_read_timeout: 90 });
+  });
+
+  test.each([
+    [6443, "tcp", "port 6443 is taken by cp"],
+    [22, "tcp", "port 22 is taken by the machine itself"],
+    [53, "udp", "only tcp, http, https can be balanced"],
+  ])("refuses port %i over %s to a second application, and serves the first", async (port, protocol, reason) => {
+    const relations = [...lb.state.relations, { ...consumer("other", "10.0.2.1", port, protocol), id: 50 }];
+    const { state, writes } = await lb.harness.run(on.configChanged(), { ...lb.state, relations });
+    const answers = state.relations.filter(({ endpoint }) => endpoint === "lb-consumers").map(answerOn);
+    expect(answers).toMatchObject([{ address: "10.0.0.1" }, { address: null, error_message: reason }]);
+    expect([state.status.message, writes]).toEqual([`Ready. Refused api of other: ${reason}`, []]);
+  });
+
+  test("gives out no address until its certificate names it", async () => {
+    await lb.configure({ "loadbalancer-ips": "10.100.0.99" });
+    expect([lb.state.status.name, answerOn(lb.relation("lb-consumers")).address]).toEqual(["waiting", "10.0.0.1"]);
+    await stage.certify(lb);
+    expect(answerOn(lb.relation("lb-consumers")).address).toBe("10.100.0.99");
+  });
+
+  test("passes TLS through when asked to, leader or not", async () => {
+    await lb.fire(on.configChanged(), { leader: false, config: { ...lb.state.config, "tls-passthrough": true } });
+    expect(config()).toContain("stream {");
+    expect(config()).not.toContain("ssl_certificate");
+  });
+
+  test("leaves no daemon and no key on the machine", async () => {
+    await lb.fire(on.stop(), { relations: [] });
+    expect([lb.host.systemd.isActive("nginx"), lb.host.systemd.isEnabled("nginx")]).toEqual([false, false]);
+    expect(lb.host.disk.stat("/srv/kubernetes")).toBeUndefined();
+  });
+});
+
+test("a unit refreshed from the Python charm changes nothing", async () => {
+  const lb = new Stage().unit(loadBalancer, "lb/0");
+  lb.inheritPythonState();
+  expect((await lb.fire(on.upgradeCharm())).commands).toEqual([]);
+  expect(lb.status).toMatch(/^blocked: Cannot take over from the Python charm/);
+});

@@ -1,0 +1,112 @@
+import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
+import { etcd } from "../../src/charms/etcd/charm.ts";
+import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
+import { FakeHost, Harness, on, VirtualClock } from "../../src/testing/index.ts";
+import { Daemons, PACKAGES, SNAPS } from "../support/world/world.ts";
+
+export const RUNTIME = {
+  endpoint: "container-runtime",
+  remoteUnits: { "containerd/0": { socket: '"unix:///run/containerd/containerd.sock"' } },
+};
+export const CNI = {
+  endpoint: "cni",
+  remoteUnits: { "calico/0": { cidr: "192.168.0.0/16", "cni-conf-file": "10-calico.conflist" } },
+};
+
+/** One unit in a harness, whose state carries over from each hook to the next. */
+class Unit {
+  constructor(harness, state) {
+    Object.assign(this, { harness, state, host: harness.host, name: harness.unit });
+  }
+
+  async fire(event = on.configChanged(), changes = {}) {
+    const result = await this.harness.run(event, { ...this.state, ...changes });
+    this.state = result.state;
+    return result;
+  }
+
+  configure(config) {
+    return this.fire(on.configChanged(), { config: { ...this.state.config, ...config } });
+  }
+
+  relation(endpoint) {
+    return this.state.relations.find((relation) => relation.endpoint === endpoint);
+  }
+
+  /** Makes a relation, or changes the fields given of the one that is there. */
+  relate(relation) {
+    const merged = { ...this.relation(relation.endpoint), ...relation };
+    this.unrelate(relation.endpoint);
+    this.state.relations.push(merged);
+  }
+
+  unrelate(endpoint) {
+    this.state = { ...this.state, relations: this.state.relations.filter((each) => each.endpoint !== endpoint) };
+  }
+
+  get status() {
+    return `${this.state.status.name}: ${this.state.status.message}`;
+  }
+
+  modesOf(paths) {
+    return Object.fromEntries(paths.map((path) => [path, this.host.disk.stat(path)?.mode]));
+  }
+
+  /** Leaves what a refresh from the Python charm leaves. */
+  inheritPythonState() {
+    this.host.disk.write(`/var/lib/juju/agents/unit-${this.name.replace("/", "-")}/charm/.unit-state.db`, "SQLite");
+  }
+}
+
+/** Harnessed units on machines that run the fake daemons and reach each other. Addresses count up from 10.0.0.1. */
+export class Stage {
+  daemons = new Daemons();
+  #clock = new VirtualClock();
+  #ca = new Unit(new Harness(easyrsa, { host: new FakeHost({ clock: this.#clock }) }), { leader: true, relations: [] });
+
+  unit(charm, name, state = {}, machine = {}) {
+    const n = this.daemons.hosts.length + 1;
+    const host = new FakeHost({
+      hostname: `host-${n}`,
+      clock: this.#clock,
+      snaps: SNAPS,
+      packages: PACKAGES,
+      ...machine,
+    });
+    this.daemons.attach(host, [`10.0.0.${n}`]);
+    return new Unit(new Harness(charm, { unit: name, host }), {
+      addresses: [`10.0.0.${n}/24`],
+      relations: [],
+      ...state,
+    });
+  }
+
+  /** Has the unit ask the real CA for certificates, and runs the hook in which they arrive. */
+  async certify(unit) {
+    unit.relate({ endpoint: "certificates", remoteApp: "easyrsa" });
+    await unit.fire();
+    if (!this.#ca.state.secrets) await this.#ca.fire();
+    this.#ca.unrelate("client");
+    this.#ca.relate({ endpoint: "client", remoteUnits: { [unit.name]: unit.relation("certificates").localUnitData } });
+    await this.#ca.fire();
+    unit.relate({ endpoint: "certificates", remoteUnits: { "easyrsa/0": this.#ca.relation("client").localUnitData } });
+    return unit.fire();
+  }
+
+  async etcd() {
+    const relations = [{ endpoint: "cluster" }, { endpoint: "db", remoteUnits: { "cp/0": {} } }];
+    const unit = this.unit(etcd, "etcd/0", { leader: true, relations });
+    await this.certify(unit);
+    await unit.fire();
+    return unit;
+  }
+
+  /** An active leader at 10.0.0.2, on an etcd of its own. */
+  async controlPlane() {
+    const db = { endpoint: "etcd", remoteUnits: { "etcd/0": (await this.etcd()).relation("db").localUnitData } };
+    const unit = this.unit(controlPlane, "cp/0", { leader: true, relations: [{ endpoint: "peer" }, db, RUNTIME, CNI] });
+    await this.certify(unit);
+    await unit.fire();
+    return unit;
+  }
+}

@@ -1,0 +1,193 @@
+import { execFileSync } from "node:child_process";
+import { beforeAll, describe, expect, test } from "vitest";
+import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
+import { on } from "../../src/testing/index.ts";
+import { KUBECONFIGS } from "../support/world/cluster.ts";
+import { readFlags, readKubeconfig, readYaml } from "../support/world/reading.ts";
+import { CNI, RUNTIME, Stage } from "./stage.ts";
+
+const SECRET_FILES = [
+  ...Object.values(KUBECONFIGS),
+  "/home/ubuntu/.kube/config",
+  "/root/cdk/server.key",
+  "/root/cdk/client.key",
+];
+const SERVICES = ["snap.kubelet.daemon", "snap.kube-proxy.daemon"];
+
+const stage = new Stage();
+let cp;
+beforeAll(async () => {
+  cp = await stage.controlPlane();
+});
+
+/** An active worker. It gets its credentials in a unit databag, as from a Python control plane. */
+async function join(name, machine = {}) {
+  const w = stage.unit(worker, name, { relations: [RUNTIME, CNI] }, machine);
+  const request = { kubelet_user: `system:node:${w.host.hostname()}`, auth_group: "system:nodes" };
+  const others = cp.relation("kube-control")?.remoteUnits;
+  cp.relate({ endpoint: "kube-control", remoteUnits: { ...others, [name]: request } });
+  await cp.fire();
+  w.relate({ endpoint: "kube-control", remoteUnits: { "cp/0": cp.relation("kube-control").localUnitData } });
+  await stage.certify(w);
+  expect(w.status).toBe("active: Ready");
+  return w;
+}
+
+describe("a running worker", () => {
+  let w;
+  let healthy;
+  beforeAll(async () => {
+    w = await join("w/0");
+    healthy = w.state;
+  });
+  const recover = () => w.fire(on.configChanged(), { config: {}, ...healthy });
+  const labels = () => stage.daemons.objects.get("/api/v1/nodes/host-3").metadata.labels;
+
+  test("keeps its secrets private, and configures its daemons and its subordinates", () => {
+    expect(w.modesOf(SECRET_FILES)).toEqual(Object.fromEntries(SECRET_FILES.map((path) => [path, 0o600])));
+    expect(readFlags(w.host, "kubelet")).toMatchObject({ "hostname-override": "host-3", "node-ip": "10.0.0.3" });
+    expect(readYaml(w.host, "/root/cdk/kubeproxy/config.yaml").clusterCIDR).toBe("192.168.0.0/16");
+    expect(w.host.disk.readLink("/etc/cni/net.d/01-default.conflist")).toBe("10-calico.conflist");
+    expect(w.relation("cni").localUnitData["kubeconfig-hash"]).toMatch(/^[0-9a-f]{64}$/);
+  });
+
+  test.each([
+    ["certificates", "easyrsa"],
+    ["kube-control", "kubernetes-control-plane"],
+    ["container-runtime", "containerd"],
+    ["cni", "calico"],
+  ])("names the cure for a missing %s relation, and restarts nothing", async (endpoint, partner) => {
+    w.unrelate(endpoint);
+    expect((await w.fire()).restarts).toEqual([]);
+    expect(w.status).toBe(`blocked: Missing ${endpoint} relation: juju integrate w:${endpoint} ${partner}`);
+    await recover();
+  });
+
+  test("escapes a flag so that the snap's shell hands it over as it is", async () => {
+    const socket = 'unix:///run/a b/$(echo c)`echo d`"e"\\f<g';
+    w.relate({ ...RUNTIME, remoteUnits: { "containerd/0": { socket: JSON.stringify(socket) } } });
+    await w.fire();
+    const script = `printf '%s\\n' ${w.host.disk.read("/var/snap/kubelet/current/args")}`;
+    expect(execFileSync("bash", ["-c", script], { encoding: "utf8" }).split("\n")).toContain(
+      `--container-runtime-endpoint=${socket}`,
+    );
+    await recover();
+  });
+
+  test("labels follow the option, spare those of others, and outlast a bad value", async () => {
+    const fixed = { "juju-application": "w", "juju-charm": "kubernetes-worker" };
+    Object.assign(labels(), { theirs: "1", unwanted: "1" });
+    await w.configure({ labels: "a=1 example.com/b= unwanted-" });
+    expect(labels()).toEqual({ ...fixed, theirs: "1", a: "1", "example.com/b": "" });
+    await w.configure({ labels: "a=2" });
+    await w.configure({ labels: "a=3 oops" });
+    expect(w.status).toMatch(/^blocked: Invalid option labels: "oops" is not a label/);
+    expect(labels()).toEqual({ ...fixed, theirs: "1", a: "2" });
+    await recover();
+  });
+
+  test("registers again when its Node is deleted, and is not active until then", async () => {
+    const { api, objects } = stage.daemons;
+    objects.delete("/api/v1/nodes/host-3");
+    api.isDown = true;
+    await w.fire();
+    api.isDown = false;
+    expect(w.status).toMatch(/^waiting: Waiting for the API server/);
+    await w.fire();
+    expect([w.status, labels()["juju-application"]]).toEqual(["active: Ready", "w"]);
+  });
+
+  test("on a virtual machine sets kernel parameters", async () => {
+    await w.configure({ sysctl: "{vm.swappiness: 10}" });
+    const read = (path) => w.host.disk.read(`/proc/sys/${path}`).trim();
+    expect([read("vm/swappiness"), read("vm/overcommit_memory")]).toEqual(["10", "1"]);
+    expect(readYaml(w.host, "/root/cdk/kubeproxy/config.yaml").conntrack).toBeUndefined();
+    await recover();
+  });
+
+  test("keeps the endpoint and the tokens that work, among the stale copies of Python control planes", async () => {
+    const current = w.relation("kube-control").remoteUnits["cp/0"];
+    const before = Object.values(KUBECONFIGS).map((path) => readKubeconfig(w.host, path));
+    const stale = {
+      ...current,
+      creds: current.creds.replaceAll("::", "::old"),
+      "api-endpoints": '["https://10.0.0.0:6443"]',
+    };
+    for (const copies of [
+      [stale, current],
+      [current, stale],
+    ]) {
+      w.host.disk.remove(KUBECONFIGS.kubelet);
+      w.relate({ endpoint: "kube-control", remoteUnits: { "cp/0": copies[0], "cp/1": copies[1] } });
+      await w.fire();
+      expect(w.status).toBe("active: Ready");
+      expect(Object.values(KUBECONFIGS).map((path) => readKubeconfig(w.host, path))).toEqual(before);
+    }
+
+    const staler = { ...stale, creds: current.creds.replaceAll("::", "::older") };
+    w.relate({ endpoint: "kube-control", remoteUnits: { "cp/0": stale, "cp/1": staler } });
+    expect((await w.fire()).writes).toEqual([]);
+    expect(w.status).toBe("waiting: Waiting for an API server to accept this unit's tokens");
+    await recover();
+  });
+
+  test("follows a channel within a minor version, and holds any other back", async () => {
+    await w.configure({ channel: "1.35/edge" });
+    expect([w.status, w.state.workloadVersion]).toEqual(["active: Ready", "1.35.1"]);
+
+    expect((await w.configure({ channel: "1.99" })).restarts).toEqual([]);
+    expect(w.status).toBe("blocked: The kubectl snap has no channel 1.99/stable: correct the channel option");
+    await expect(w.fire(on.action("upgrade"))).rejects.toThrow("has no channel 1.99/stable");
+
+    expect((await w.configure({ channel: "1.34" })).restarts).toEqual([]);
+    expect(w.status).toBe("blocked: Needs manual upgrade from 1.35.1 to 1.34.3: juju run w/0 upgrade");
+    expect((await w.fire(on.action("upgrade"))).results).toEqual({ result: "Upgraded to 1.34.3" });
+    expect([w.status, w.state.workloadVersion]).toEqual(["active: Ready", "1.34.3"]);
+  });
+
+  test("leaves no daemon and no secret on the machine, however often it is stopped", async () => {
+    await w.fire(on.stop(), { relations: [] });
+    await w.fire(on.stop());
+    expect(SERVICES.filter((name) => w.host.systemd.isActive(name) || w.host.systemd.isEnabled(name))).toEqual([]);
+    expect(SECRET_FILES.filter((path) => w.host.disk.stat(path))).toEqual([]);
+  });
+});
+
+test("in a container, kernel parameters are masked and not set, also after a reboot", async () => {
+  const { host } = await join("w/1", { container: true });
+  expect(host.effects.filter(({ argv }) => argv?.[0] === "sysctl")).toEqual([]);
+  expect(readYaml(host, "/root/cdk/kubeproxy/config.yaml").conntrack).toEqual({ maxPerCore: 0 });
+  host.powerOff();
+  host.powerOn();
+  expect(host.disk.read("/proc/sys/kernel/panic")).toBe("10\n");
+});
+
+test("CNI plugins come from the package, until a resource is attached that unpacks", async () => {
+  const w = stage.unit(worker, "w/2");
+  const { disk } = w.host;
+  await w.fire(on.install());
+  expect(disk.readLink("/opt/cni/bin/loopback")).toBe("/usr/lib/cni/loopback");
+
+  w.host.onCommand("tar", ([, archive, target]) => {
+    if (disk.read(archive.split("=")[1]) !== "plugins")
+      return { code: 2, stderr: "This does not look like a tar archive" };
+    disk.write(`${target.split("=")[1]}/loopback`, "attached");
+    return "";
+  });
+  await w.fire(on.upgradeCharm(), { resources: { "cni-plugins": "rubbish" } });
+  expect(w.status).toMatch(/^blocked: .*cni-plugins resource.*does not look like a tar archive/);
+  expect(disk.readLink("/opt/cni/bin/loopback")).toBe("/usr/lib/cni/loopback");
+
+  await w.fire(on.upgradeCharm(), { resources: { "cni-plugins": "plugins" } });
+  expect([disk.read("/opt/cni/bin/loopback"), disk.stat("/opt/cni/bin/loopback").mode]).toEqual(["attached", 0o755]);
+  expect(disk.read("/usr/lib/cni/loopback")).toBe("");
+  expect((await w.fire()).commands).toEqual([]);
+});
+
+test("a unit refreshed from the Python charm changes nothing, and runs no action", async () => {
+  const w = stage.unit(worker, "w/3");
+  w.inheritPythonState();
+  expect((await w.fire(on.upgradeCharm())).commands).toEqual([]);
+  expect(w.status).toMatch(/^blocked: Cannot take over from the Python charm/);
+  await expect(w.fire(on.action("upgrade"))).rejects.toThrow("Cannot take over");
+});
