@@ -105,6 +105,13 @@ describe("a running worker", () => {
     await recover();
   });
 
+  test("refuses a kernel parameter on which the kubelet would not start again", async () => {
+    await w.configure({ sysctl: "{vm.swappiness: 10}" });
+    expect((await w.configure({ sysctl: "{vm/overcommit_memory: 0}" })).writes).toEqual([]);
+    expect(w.status).toBe("blocked: Invalid option sysctl: the kubelet starts only with vm.overcommit_memory: 1");
+    await recover();
+  });
+
   test("keeps the endpoint and the tokens that work, among the stale copies of Python control planes", async () => {
     const current = w.relation("kube-control").remoteUnits["cp/0"];
     const before = Object.values(KUBECONFIGS).map((path) => readKubeconfig(w.host, path));

@@ -1,10 +1,10 @@
-import { ensureSysctl, maskKernelParameters } from "../../machine/sysctl.ts";
+import { ensureSysctl, type KernelParameters, maskKernelParameters } from "../../machine/sysctl.ts";
 import { isContainer } from "../../machine/systemd.ts";
 import { CDK } from "../paths.ts";
 import type { NodeContext } from "./options.ts";
 
 /** With `protectKernelDefaults`, the kubelet refuses to start on any other values. */
-const KUBELET_EXPECTS = {
+export const KUBELET_EXPECTS: KernelParameters = {
   "kernel.keys.root_maxbytes": "25000000",
   "kernel.keys.root_maxkeys": "1000000",
   "kernel.panic": "10",

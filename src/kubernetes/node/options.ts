@@ -6,6 +6,7 @@ import * as tls from "../../interfaces/tls-certificates/index.ts";
 import { type Context, option } from "../../juju/index.ts";
 import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
+import { KUBELET_EXPECTS } from "./kernel.ts";
 import { parseLabels } from "./syntax.ts";
 
 const DEFAULT_SYSCTL = [
@@ -81,5 +82,10 @@ function parseKernelParameters(text: string): KernelParameters {
   const result = v.safeParse(parameter, mapping);
   if (!result.success)
     throw new Error(`"${v.getDotPath(result.issues[0])}" is not a parameter with one value (${example})`);
+  for (const [key, value] of Object.entries(result.output)) {
+    const name = key.replaceAll("/", ".");
+    const expected = KUBELET_EXPECTS[name] ?? value;
+    if (value !== expected) throw new Error(`the kubelet starts only with ${name}: ${expected}`);
+  }
   return result.output;
 }
