@@ -6,7 +6,6 @@ import { architecture, runTool } from "./tools.ts";
 
 export const SUITE = "bookworm";
 
-const DEFAULT_MIRROR = "http://deb.debian.org/debian";
 const KEYRING = `/usr/share/keyrings/debian-archive-${SUITE}-automatic.gpg`;
 /** Debian 12's archive signing key. Only its signature counts, whatever else a keyring holds. */
 const FINGERPRINT = "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8";
@@ -44,12 +43,23 @@ async function fetchKeyring(state: string): Promise<string> {
   return join(state, "key.gpg");
 }
 
+/** The mirror that the host's own apt uses. Other vendors name their suites after Debian's, but have none for updates. */
+async function hostMirror(): Promise<string> {
+  const sources = await runTool(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]);
+  const [, mirror] = /^(\S+) (bullseye|bookworm|trixie|forky|stable|testing)-updates$/m.exec(sources) ?? [];
+  if (!mirror)
+    throw new Error(
+      "The lab's machines run Debian, and this host has no Debian mirror: set LAB_DEBIAN_MIRROR to one's URL.",
+    );
+  return mirror;
+}
+
 /** The host's apt, pointed at Debian with a state of its own: the host's proxy applies, and its packages do not. */
 async function privateApt(state: string, trust: string): Promise<string[]> {
   for (const folder of ["lists/partial", "archives/partial", "empty"]) {
     await mkdir(join(state, folder), { recursive: true });
   }
-  const mirror = process.env.LAB_DEBIAN_MIRROR || DEFAULT_MIRROR;
+  const mirror = process.env.LAB_DEBIAN_MIRROR || (await hostMirror());
   await writeFile(join(state, "sources.list"), `deb [${trust}] ${mirror} ${SUITE} main\n`);
   await writeFile(join(state, "status"), "");
   await writeFile(join(state, "apt.conf"), privateSettings(state));
