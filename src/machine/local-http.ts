@@ -32,6 +32,8 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
     return await send();
   } catch (error) {
     const { message, code } = error as NodeJS.ErrnoException;
+    // Network and TLS errors have a code. One without is a bug, and must not pass for a server that is away.
+    if (!code) throw error;
     throw new UnreachableError(`${origin}: ${signal.aborted ? `no answer in ${timeoutMs} ms` : message || code}`);
   }
 }
