@@ -6,6 +6,8 @@ import { RECORDS, StoredRecord } from "./record.ts";
 
 export type KernelParameters = Readonly<Record<string, string>>;
 
+export const hasIpv6 = (host: Host): boolean => host.files.stat("/proc/net/if_inet6") !== undefined;
+
 /** Sets kernel parameters now and, through /etc/sysctl.d/`name`.conf, at every boot. */
 export async function ensureSysctl(host: Host, name: string, parameters: KernelParameters): Promise<void> {
   const path = `/etc/sysctl.d/${name}.conf`;

@@ -169,6 +169,17 @@ test("in a container, kernel parameters are masked and not set, also after a reb
   expect(host.disk.read("/proc/sys/kernel/panic")).toBe("10\n");
 });
 
+test("IPv6 kernel parameters are set only where the kernel has IPv6, since sysctl fails on them elsewhere", async () => {
+  const w = await join("w/4");
+  const settings = () => w.host.disk.read("/etc/sysctl.d/50-kubernetes-charm.conf");
+  expect(settings()).toContain("net.ipv4.neigh.");
+  expect(settings()).not.toContain("net.ipv6.");
+
+  w.host.disk.write("/proc/net/if_inet6", "");
+  await w.fire();
+  expect(settings()).toContain("net.ipv6.neigh.");
+});
+
 test("CNI plugins come from the package, until a resource is attached that unpacks", async () => {
   const w = stage.unit(worker, "w/2");
   const { disk } = w.host;

@@ -1,6 +1,7 @@
 import type { BalancerResponse } from "../../interfaces/loadbalancer.ts";
 import { active, type OwnAddresses, ownAddresses, waiting } from "../../juju/index.ts";
 import { frontAddress, publishHaResources, sharedAddresses } from "../../kubernetes/front-address.ts";
+import { hasIpv6 } from "../../machine/sysctl.ts";
 import { readAddresses } from "../../net/address.ts";
 import { certifies } from "../../pki/certificate.ts";
 import type { Identity } from "../../pki/store.ts";
@@ -44,7 +45,7 @@ export async function runProxy({ host, model, options, need, report }: Balancer)
     frontends,
     isPassthrough: options["tls-passthrough"],
     idleSeconds: options.proxy_read_timeout,
-    hasIpv6: host.files.stat("/proc/net/if_inet6") !== undefined,
+    hasIpv6: hasIpv6(host),
   });
   await model.unit.setPorts([...frontends.keys()]);
   if (frontends.size === 0) report(active("Ready, with nothing to balance"));

@@ -1,4 +1,4 @@
-import { ensureSysctl, type KernelParameters, maskKernelParameters } from "../../machine/sysctl.ts";
+import { ensureSysctl, hasIpv6, type KernelParameters, maskKernelParameters } from "../../machine/sysctl.ts";
 import { isContainer } from "../../machine/systemd.ts";
 import { CDK } from "../paths.ts";
 import type { NodeContext } from "./options.ts";
@@ -14,6 +14,8 @@ export const KUBELET_EXPECTS: KernelParameters = {
 };
 
 export async function tuneKernel({ host, options }: NodeContext): Promise<void> {
-  if (isContainer(host)) await maskKernelParameters(host, `${CDK}/lxd-kernel-params`, KUBELET_EXPECTS);
-  else await ensureSysctl(host, "50-kubernetes-charm", { ...KUBELET_EXPECTS, ...options.sysctl });
+  if (isContainer(host)) return maskKernelParameters(host, `${CDK}/lxd-kernel-params`, KUBELET_EXPECTS);
+  // The option's default names IPv6 parameters, which a kernel booted with `ipv6.disable=1` does not have.
+  const wanted = Object.entries(options.sysctl).filter(([key]) => !key.startsWith("net.ipv6.") || hasIpv6(host));
+  await ensureSysctl(host, "50-kubernetes-charm", { ...KUBELET_EXPECTS, ...Object.fromEntries(wanted) });
 }
