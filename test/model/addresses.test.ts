@@ -56,6 +56,19 @@ describe("a balancer's front address", () => {
     cluster.model.configure("lb", { "ha-cluster-vip": "", extra_sans: "", [name]: address });
     await expectFront(cluster, origin);
   });
+
+  test("C10: all three balancers already proxy when the VIP's holder loses power", async () => {
+    cluster.addUnit("lb");
+    cluster.addUnit("lb");
+    cluster.model.configure("lb", { "ha-cluster-dns": "", "ha-cluster-vip": "10.100.0.99" });
+    await expectFront(cluster, "https://10.100.0.99");
+
+    for (const unit of ["lb/0", "lb/1", "lb/2"]) {
+      expectJoined(cluster, "w/0");
+      cluster.model.powerOff(cluster.machineOf(unit));
+    }
+    expect(cluster.whoIs("w/0")).toBeUndefined();
+  });
 });
 
 /** Answers with its option, however malformed, and sends a certificate request that makes no sense. */
@@ -144,18 +157,4 @@ test("C9: a VIP that Juju lists first is never taken for the control plane's own
 
   cluster.model.setAddresses(machine, [`${address}/24`]);
   expect(restartsIn(await cluster.later())).toEqual([]);
-});
-
-test("C10: all three balancers already proxy when the VIP's holder loses power", async () => {
-  const cluster = new Cluster({ cni: false, lb: 3 });
-  cluster.addHacluster("lb");
-  cluster.routeVip("10.100.0.99");
-  cluster.model.configure("lb", { "ha-cluster-vip": "10.100.0.99" });
-  await expectFront(cluster, "https://10.100.0.99");
-
-  for (const unit of ["lb/0", "lb/1", "lb/2"]) {
-    expectJoined(cluster, "w/0");
-    cluster.model.powerOff(cluster.machineOf(unit));
-  }
-  expect(cluster.whoIs("w/0")).toBeUndefined();
 });

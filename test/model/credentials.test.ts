@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm, endpoint } from "../../src/juju/index.ts";
 import { toAccess } from "../support/world/reading.ts";
 import { accepted, act, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, tokensOf, up } from "./support.ts";
@@ -16,121 +16,6 @@ function depose(cluster, next, power) {
 
 const powerOn = (cluster, unit) => cluster.model.powerOn(cluster.machineOf(unit));
 
-describe.each(["on", "off"])("with the old leader %s", (power) => {
-  let cluster;
-
-  test("F1: after each change of leader, a new worker gets its monitoring token and goes active", async () => {
-    cluster = await up({ cp: 3 });
-    cluster.model.setLeader("cp/1");
-    await allActive(cluster);
-    // Stale copies once won by unit number, so the lease moves both up and down.
-    for (const next of ["cp/2", "cp/0"]) {
-      const old = depose(cluster, next, power);
-      const unit = cluster.addUnit("w");
-      await allActive(cluster);
-
-      expectJoined(cluster, unit);
-      const { value } = tokensOf(cluster, unit).find(({ user }) => user === `system:cos:${cluster.nodeNameOf(unit)}`);
-      const delivered = cluster.model.view.secrets().find(({ content }) => content.tokens?.includes(value));
-      expect(delivered.grants).toEqual([unit]);
-      powerOn(cluster, old);
-    }
-  });
-
-  test("F2: every kubeconfig holds the rotated token, whichever control plane is stale", async () => {
-    cluster.model.setLeader("cp/2");
-    await allActive(cluster);
-    const workers = cluster.unitsOf("w");
-    const before = workers.flatMap((unit) => kubeconfigsOf(cluster, unit));
-
-    const old = depose(cluster, "cp/0", power);
-    await act(cluster, "cp/0", "rotate-tokens");
-    await allActive(cluster);
-    for (const unit of workers) expectJoined(cluster, unit);
-    expect(accepted(cluster, before)).toEqual(workers.flatMap(() => NONE));
-
-    powerOn(cluster, old);
-    await allActive(cluster);
-    for (const unit of workers) expectJoined(cluster, unit);
-    for (const [unit, bag] of Object.entries(cluster.bags("cp:kube-control").cp.unitData))
-      expect("creds" in bag, unit).toBe(unit === "cp/0");
-  });
-});
-
-test("F3: every unit of three applications of three, and of one in another model, registers", async () => {
-  const cluster = await up({ w: 0 });
-  const apps = ["a", "b", "c"].map((name) => cluster.addWorkers(name, { units: 3 }));
-  apps.push(cluster.addWorkers("a", { model: "far" }));
-  await allActive(cluster);
-
-  const units = apps.flatMap((app) => cluster.unitsOf(app));
-  for (const unit of units) expectJoined(cluster, unit);
-  expect(cluster.nodeNames).toHaveLength(11);
-  expect(new Set(units.flatMap((unit) => kubeconfigsOf(cluster, unit).map(({ token }) => token))).size).toBe(30);
-});
-
-test("of two units with one node name, the holder keeps it and the other gets nothing until it leaves", async () => {
-  const cluster = await up();
-  const name = cluster.nodeNameOf("w/0");
-  const twin = cluster.addUnit("w", { hostname: name.toUpperCase() });
-  await cluster.settle();
-  expect(cluster.troubles).toEqual({
-    [twin]: `blocked: Refused on kube-control: user system:node:${name} belongs to w/0`,
-  });
-  expect(cluster.statusOf("cp/0")).toContain(`Refused ${twin}`);
-  expect(tokensOf(cluster, twin)).toEqual([]);
-  expectJoined(cluster, "w/0");
-
-  cluster.model.removeUnit("w/0");
-  await allActive(cluster);
-  expectJoined(cluster, twin);
-});
-
-describe("rotate-tokens", () => {
-  let cluster;
-  const admin = async () => toAccess(JSON.parse((await act(cluster, "cp/0", "get-kubeconfig")).kubeconfig));
-
-  test("for one unit leaves the others alone", async () => {
-    cluster = await up({ w: 2 });
-    const [first, second] = ["w/0", "w/1"].map((unit) => kubeconfigsOf(cluster, unit));
-    expect(await act(cluster, "cp/0", "rotate-tokens", { unit: "w/0" })).toMatchObject({ replaced: "4", holders: "1" });
-    expect(accepted(cluster, first)).toEqual(ALL);
-
-    await allActive(cluster);
-    expect(accepted(cluster, first)).toEqual(NONE);
-    expectJoined(cluster, "w/0");
-    expect(kubeconfigsOf(cluster, "w/1")).toEqual(second);
-  });
-
-  test("for all spares the admin, and a worker that is off keeps its old tokens until it is back", async () => {
-    const [own, on, off] = ["cp/0", "w/0", "w/1"].map((unit) => kubeconfigsOf(cluster, unit));
-    cluster.model.powerOff(cluster.machineOf("w/1"));
-    await act(cluster, "cp/0", "rotate-tokens");
-    await allActive(cluster);
-    await cluster.later(3 * HOUR);
-    expect([own, on, off].map((old) => accepted(cluster, old))).toEqual([[false, false, true], NONE, ALL]);
-
-    powerOn(cluster, "w/1");
-    await allActive(cluster);
-    expect(accepted(cluster, off)).toEqual(NONE);
-    expectJoined(cluster, "w/1");
-  });
-
-  test("with admin voids the kubeconfig that was handed out", async () => {
-    const before = await admin();
-    await act(cluster, "cp/0", "rotate-tokens", { admin: true });
-    await allActive(cluster);
-    expect(accepted(cluster, [before, await admin()])).toEqual([false, true]);
-  });
-
-  test("for an unknown unit fails and mints nothing", async () => {
-    const before = cluster.daemons.tokens;
-    const { status, message } = await cluster.model.run("cp/0", "rotate-tokens", { unit: "w/9" });
-    expect([status, message]).toEqual(["failed", "w/9 holds no tokens"]);
-    expect(cluster.daemons.tokens).toEqual(before);
-  });
-});
-
 /** Asks as the Python worker does: in schema 0, with no request id. */
 const pythonWorker = defineCharm({
   name: "python",
@@ -147,35 +32,154 @@ const pythonWorker = defineCharm({
   ],
 });
 
-test("a Python worker finds one copy of its own credentials, the current one, across a change of leader", async () => {
-  const cluster = await up({ cp: 2 });
-  cluster.model.deploy(pythonWorker);
-  for (const name of ["kube-control", "tokens"]) cluster.integrate(`python:${name}`, `cp:${name}`);
-  await allActive(cluster);
-  const copies = (name, key) =>
-    Object.values(cluster.bags(`cp:${name}`, "python").cp.unitData).flatMap((bag) =>
-      bag[key] ? JSON.parse(bag[key]) : [],
-    );
-  const expectCurrent = () => {
-    const token = (user) => tokensOf(cluster, "python/0").findLast((each) => each.user === user).value;
-    const entry = {
-      scope: "python/0",
-      kubelet_token: token("system:node:old"),
-      proxy_token: token("juju:proxy:python/0"),
-      client_token: token("juju:client:python/0"),
+describe("three control planes", () => {
+  let cluster;
+  beforeAll(async () => {
+    cluster = await up({ cp: 3 });
+  });
+
+  describe.each(["on", "off"])("with the old leader %s", (power) => {
+    test("F1: after each change of leader, a new worker gets its monitoring token and goes active", async () => {
+      cluster.model.setLeader("cp/1");
+      await allActive(cluster);
+      // Stale copies once won by unit number, so the lease moves both up and down.
+      for (const next of ["cp/2", "cp/0"]) {
+        const old = depose(cluster, next, power);
+        const unit = cluster.addUnit("w");
+        await allActive(cluster);
+
+        expectJoined(cluster, unit);
+        const { value } = tokensOf(cluster, unit).find(({ user }) => user === `system:cos:${cluster.nodeNameOf(unit)}`);
+        const delivered = cluster.model.view.secrets().find(({ content }) => content.tokens?.includes(value));
+        expect(delivered.grants).toEqual([unit]);
+        powerOn(cluster, old);
+      }
+    });
+
+    test("F2: every kubeconfig holds the rotated token, whichever control plane is stale", async () => {
+      cluster.model.setLeader("cp/2");
+      await allActive(cluster);
+      const workers = cluster.unitsOf("w");
+      const before = workers.flatMap((unit) => kubeconfigsOf(cluster, unit));
+
+      const old = depose(cluster, "cp/0", power);
+      await act(cluster, "cp/0", "rotate-tokens");
+      await allActive(cluster);
+      for (const unit of workers) expectJoined(cluster, unit);
+      expect(accepted(cluster, before)).toEqual(workers.flatMap(() => NONE));
+
+      powerOn(cluster, old);
+      await allActive(cluster);
+      for (const unit of workers) expectJoined(cluster, unit);
+      for (const [unit, bag] of Object.entries(cluster.bags("cp:kube-control").cp.unitData))
+        expect("creds" in bag, unit).toBe(unit === "cp/0");
+    });
+  });
+
+  test("a Python worker finds one copy of its own credentials, the current one, across a change of leader", async () => {
+    cluster.model.deploy(pythonWorker);
+    for (const name of ["kube-control", "tokens"]) cluster.integrate(`python:${name}`, `cp:${name}`);
+    await allActive(cluster);
+    const copies = (name, key) =>
+      Object.values(cluster.bags(`cp:${name}`, "python").cp.unitData).flatMap((bag) =>
+        bag[key] ? JSON.parse(bag[key]) : [],
+      );
+    const expectCurrent = () => {
+      const token = (user) => tokensOf(cluster, "python/0").findLast((each) => each.user === user).value;
+      const entry = {
+        scope: "python/0",
+        kubelet_token: token("system:node:old"),
+        proxy_token: token("juju:proxy:python/0"),
+        client_token: token("juju:client:python/0"),
+      };
+      expect(copies("kube-control", "creds")).toEqual([{ "system:node:old": entry }]);
+      expect(copies("tokens", "tokens")).toEqual([{ "system:cos:old": token("system:cos:old") }]);
     };
-    expect(copies("kube-control", "creds")).toEqual([{ "system:node:old": entry }]);
-    expect(copies("tokens", "tokens")).toEqual([{ "system:cos:old": token("system:cos:old") }]);
-  };
-  expectCurrent();
+    expectCurrent();
 
-  cluster.model.setLeader(followerOf(cluster, "cp"));
-  await act(cluster, "cp/leader", "rotate-tokens", { unit: "python/0" });
+    cluster.model.setLeader(followerOf(cluster, "cp"));
+    await act(cluster, "cp/leader", "rotate-tokens", { unit: "python/0" });
+    await allActive(cluster);
+    expectCurrent();
+    expect(tokensOf(cluster, "python/0")).toHaveLength(8);
+
+    await cluster.later(2 * HOUR);
+    expectCurrent();
+    expect(tokensOf(cluster, "python/0")).toHaveLength(4);
+  });
+});
+
+test("F3: every unit of three applications of three, and of one in another model, registers", async () => {
+  const cluster = await up({ w: 0 });
+  const apps = ["a", "b", "c"].map((name) => cluster.addWorkers(name, { units: 3 }));
+  apps.push(cluster.addWorkers("a", { model: "far" }));
   await allActive(cluster);
-  expectCurrent();
-  expect(tokensOf(cluster, "python/0")).toHaveLength(8);
 
-  await cluster.later(2 * HOUR);
-  expectCurrent();
-  expect(tokensOf(cluster, "python/0")).toHaveLength(4);
+  const units = apps.flatMap((app) => cluster.unitsOf(app));
+  for (const unit of units) expectJoined(cluster, unit);
+  expect(cluster.nodeNames).toHaveLength(11);
+  expect(new Set(units.flatMap((unit) => kubeconfigsOf(cluster, unit).map(({ token }) => token))).size).toBe(30);
+});
+
+describe("two workers", () => {
+  let cluster;
+  beforeAll(async () => {
+    cluster = await up({ w: 2 });
+  });
+  const admin = async () => toAccess(JSON.parse((await act(cluster, "cp/0", "get-kubeconfig")).kubeconfig));
+
+  test("rotate-tokens for one unit leaves the others alone", async () => {
+    const [first, second] = ["w/0", "w/1"].map((unit) => kubeconfigsOf(cluster, unit));
+    expect(await act(cluster, "cp/0", "rotate-tokens", { unit: "w/0" })).toMatchObject({ replaced: "4", holders: "1" });
+    expect(accepted(cluster, first)).toEqual(ALL);
+
+    await allActive(cluster);
+    expect(accepted(cluster, first)).toEqual(NONE);
+    expectJoined(cluster, "w/0");
+    expect(kubeconfigsOf(cluster, "w/1")).toEqual(second);
+  });
+
+  test("rotate-tokens for all spares the admin, and a worker that is off keeps its old tokens until it is back", async () => {
+    const [own, on, off] = ["cp/0", "w/0", "w/1"].map((unit) => kubeconfigsOf(cluster, unit));
+    cluster.model.powerOff(cluster.machineOf("w/1"));
+    await act(cluster, "cp/0", "rotate-tokens");
+    await allActive(cluster);
+    await cluster.later(3 * HOUR);
+    expect([own, on, off].map((old) => accepted(cluster, old))).toEqual([[false, false, true], NONE, ALL]);
+
+    powerOn(cluster, "w/1");
+    await allActive(cluster);
+    expect(accepted(cluster, off)).toEqual(NONE);
+    expectJoined(cluster, "w/1");
+  });
+
+  test("rotate-tokens with admin voids the kubeconfig that was handed out", async () => {
+    const before = await admin();
+    await act(cluster, "cp/0", "rotate-tokens", { admin: true });
+    await allActive(cluster);
+    expect(accepted(cluster, [before, await admin()])).toEqual([false, true]);
+  });
+
+  test("rotate-tokens for an unknown unit fails and mints nothing", async () => {
+    const before = cluster.daemons.tokens;
+    const { status, message } = await cluster.model.run("cp/0", "rotate-tokens", { unit: "w/9" });
+    expect([status, message]).toEqual(["failed", "w/9 holds no tokens"]);
+    expect(cluster.daemons.tokens).toEqual(before);
+  });
+
+  test("of two units with one node name, the holder keeps it and the other gets nothing until it leaves", async () => {
+    const name = cluster.nodeNameOf("w/0");
+    const twin = cluster.addUnit("w", { hostname: name.toUpperCase() });
+    await cluster.settle();
+    expect(cluster.troubles).toEqual({
+      [twin]: `blocked: Refused on kube-control: user system:node:${name} belongs to w/0`,
+    });
+    expect(cluster.statusOf("cp/0")).toContain(`Refused ${twin}`);
+    expect(tokensOf(cluster, twin)).toEqual([]);
+    expectJoined(cluster, "w/0");
+
+    cluster.model.removeUnit("w/0");
+    await allActive(cluster);
+    expectJoined(cluster, twin);
+  });
 });

@@ -1,5 +1,4 @@
-import { describe, expect, test } from "vitest";
-import { Cluster } from "../support/world/cluster.ts";
+import { beforeAll, describe, expect, test } from "vitest";
 import { ETCD_DATA } from "../support/world/etcd.ts";
 import { readFlags } from "../support/world/reading.ts";
 import { ubuntu } from "../support/world/subordinates.ts";
@@ -74,28 +73,34 @@ test("C19: from 3 to 5, restarting no other member, and then without the first t
   }
 });
 
-test("C20: a new leader, a rebooted founder and two units at once make one cluster of five", async () => {
-  const cluster = await up({ etcd: 3, w: 0 });
-  const { founder } = cluster.bags("etcd:cluster").etcd.applicationData;
-  cluster.model.setLeader(followerOf(cluster, "etcd"));
-  cluster.model.reboot(cluster.machineOf(founder));
-  cluster.addUnit("etcd");
-  cluster.addUnit("etcd");
-  await allActive(cluster);
-  expectMembers(cluster, 5);
-});
+describe("a cluster that grows to five", () => {
+  let cluster;
+  beforeAll(async () => {
+    cluster = await up({ etcd: 3, w: 0 });
+  });
 
-test("a member that the quorum depends on does not leave until the cluster can spare it", async () => {
-  const cluster = await Cluster.up({ cni: false, etcd: 3, w: 0 });
-  cluster.model.powerOff(cluster.machineOf("etcd/0"));
-  cluster.model.removeUnit("etcd/1");
-  await expect(cluster.settle()).rejects.toThrow(/etcd\/1 failed in stop.*would lose its quorum/);
-  await cluster.settle({ allowErrors: true });
-  expect(cluster.memberNames).toEqual(["etcd0", "etcd1", "etcd2"]);
-  expect(cluster.whoIs("cp/0", "client")).toBe("admin");
+  test("C20: a new leader, a rebooted founder and two units at once make one cluster of five", async () => {
+    const { founder } = cluster.bags("etcd:cluster").etcd.applicationData;
+    cluster.model.setLeader(followerOf(cluster, "etcd"));
+    cluster.model.reboot(cluster.machineOf(founder));
+    cluster.addUnit("etcd");
+    cluster.addUnit("etcd");
+    await allActive(cluster);
+    expectMembers(cluster, 5);
+  });
 
-  cluster.model.powerOn(cluster.machineOf("etcd/0"));
-  await cluster.settle({ retries: 1 });
-  expectMembers(cluster, 2);
-  expect(cluster.troubles).toEqual({});
+  test("a member that the quorum depends on does not leave until the cluster can spare it", async () => {
+    const machines = ["etcd/0", "etcd/2"].map((unit) => cluster.machineOf(unit));
+    for (const machine of machines) cluster.model.powerOff(machine);
+    cluster.model.removeUnit("etcd/1");
+    await expect(cluster.settle()).rejects.toThrow(/etcd\/1 failed in stop.*would lose its quorum/);
+    await cluster.settle({ allowErrors: true });
+    expect(cluster.memberNames).toEqual(["etcd0", "etcd1", "etcd2", "etcd3", "etcd4"]);
+    expect(cluster.whoIs("cp/0", "client")).toBe("admin");
+
+    for (const machine of machines) cluster.model.powerOn(machine);
+    await cluster.settle({ retries: 1 });
+    expectMembers(cluster, 4);
+    expect(cluster.troubles).toEqual({});
+  });
 });
