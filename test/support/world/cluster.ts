@@ -52,7 +52,11 @@ export class Cluster {
 
   newMachine(spec = {}) {
     const n = ++this.#machines;
-    return this.model.addMachine({ addresses: [this.ipv6 ? `fd00::${n}/64` : `10.0.0.${n}/24`], ...spec });
+    return this.model.addMachine({
+      hostname: `machine-${n}`,
+      addresses: [this.ipv6 ? `fd00::${n}/64` : `10.0.0.${n}/24`],
+      ...spec,
+    });
   }
 
   #deploy(charm, { units, to = Array.from({ length: units }, () => this.newMachine()), ...options }) {
