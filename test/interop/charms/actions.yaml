@@ -1,0 +1,2 @@
+report:
+  description: Return, as JSON in `read`, what the library reads from the relation.

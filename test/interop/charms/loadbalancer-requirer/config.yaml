@@ -1,0 +1,2 @@
+options:
+  backend: { type: string, description: The address of an API server. }
