@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm, endpoint, option } from "../../src/juju/index.ts";
 import { Cluster } from "../support/world/cluster.ts";
 import { readFlags, readYaml, toAccess } from "../support/world/reading.ts";
@@ -23,9 +23,13 @@ async function expectFront(cluster, origin) {
 
 describe("a balancer's front address", () => {
   let cluster;
+  beforeAll(async () => {
+    cluster = await up({ lb: 1 });
+    cluster.addHacluster("lb");
+    await allActive(cluster);
+  });
 
   test("F4, C11: kubeconfigs and certificates follow loadbalancer-ips as it is set, changed and cleared", async () => {
-    cluster = await up({ lb: 1 });
     const named = () =>
       [sansOf(cluster, "lb/0", LB_TLS), sansOf(cluster, "cp/0")].map((sans) =>
         sans.filter((san) => FRONTS.some(([address]) => address === san)),
@@ -42,17 +46,21 @@ describe("a balancer's front address", () => {
   });
 
   test("C2: hacluster with no VIP, and stray spaces in extra_sans, make no empty SAN", async () => {
-    const before = sansOf(cluster, "lb/0", LB_TLS);
-    cluster.addHacluster("lb");
     cluster.model.configure("lb", { extra_sans: " api.example.test  10.0.0.9 " });
     await allActive(cluster);
-    const expected = [...before, "10.0.0.9", "api.example.test"].sort();
+    const expected = [
+      cluster.nodeNameOf("lb/0"),
+      cluster.model.view.unit("lb/0").address,
+      "10.0.0.9",
+      "api.example.test",
+    ].sort();
     expect(sansOf(cluster, "lb/0", LB_TLS)).toEqual(expected);
     expect(JSON.parse(cluster.bags("lb:certificates").lb.unitData["lb/0"].sans)).toEqual(expected);
   });
 
   test.each(FRONTS)("F4: hacluster's %s reaches every kubeconfig as one address", async (address, name, origin) => {
     if (name === "ha-cluster-vip") cluster.routeVip(address);
+    else cluster.route(address, "lb");
     cluster.model.configure("lb", { "ha-cluster-vip": "", extra_sans: "", [name]: address });
     await expectFront(cluster, origin);
   });
@@ -60,6 +68,7 @@ describe("a balancer's front address", () => {
   test("C10: all three balancers already proxy when the VIP's holder loses power", async () => {
     cluster.addUnit("lb");
     cluster.addUnit("lb");
+    cluster.routeVip("10.100.0.99");
     cluster.model.configure("lb", { "ha-cluster-dns": "", "ha-cluster-vip": "10.100.0.99" });
     await expectFront(cluster, "https://10.100.0.99");
 
