@@ -7,6 +7,7 @@ const onTheLab = { fileParallelism: false, testTimeout: 10 * MINUTE, hookTimeout
 
 export default defineConfig({
   test: {
+    maxWorkers: "100%",
     projects: [
       {
         test: {

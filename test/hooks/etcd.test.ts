@@ -75,8 +75,11 @@ describe("a founder", () => {
     expect(founder.host.systemd.isActive(SERVICE)).toBe(true);
   });
 
-  test("as the last unit stops for good, and keeps its data", async () => {
+  test("as the last unit stops for good, and keeps its data but not its keys", async () => {
+    const keys = () => founder.host.disk.list("/var/snap/etcd/common").filter((name) => name.endsWith(".key"));
+    expect(keys()).toHaveLength(2);
     await founder.fire(on.stop(), { relations: [] });
+    expect(keys()).toEqual([]);
     expect([founder.host.systemd.isActive(SERVICE), founder.host.systemd.isEnabled(SERVICE)]).toEqual([false, false]);
     expect(founder.host.disk.read(ETCD_DATA)).toBeDefined();
   });

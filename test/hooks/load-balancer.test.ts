@@ -58,6 +58,17 @@ describe("a balancer", () => {
     expect([lb.status, config()]).toEqual(["active: Ready", expect.stringContaining("proxy_read_timeout 90s;")]);
   });
 
+  test("puts the previous configuration back if a reload does not take, so that nginx can still boot", async () => {
+    const before = config();
+    let isIgnored = true;
+    lb.host.onCommand("systemctl", ([verb], { next }) => (isIgnored && verb === "reload" ? "" : next()));
+    await lb.configure({ proxy_read_timeout: 91 });
+    isIgnored = false;
+    expect([lb.status, config()]).toEqual([expect.stringMatching(/^blocked: nginx did not take/), before]);
+    await lb.configure({ proxy_read_timeout: 90 });
+    expect(lb.status).toBe("active: Ready");
+  });
+
   test("keeps the last good value of a bad option", async () => {
     expect(nginxEvents(await lb.configure({ proxy_read_timeout: 0 }))).toEqual([]);
     expect(lb.status).toMatch(/^blocked: Invalid option proxy_read_timeout: 0 is not between/);

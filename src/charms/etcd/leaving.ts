@@ -1,8 +1,9 @@
 import { maintenance } from "../../juju/index.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
+import { ensureAbsent } from "../../machine/files.ts";
 import { poll } from "../../machine/poll.ts";
 import { activeState } from "../../machine/systemd.ts";
-import { loadIdentity } from "../../pki/store.ts";
+import { identityPaths, loadIdentity } from "../../pki/store.ts";
 import { EtcdApi, tolerate } from "./api.ts";
 import { UNIT } from "./daemon.ts";
 import type { Etcd } from "./declarations.ts";
@@ -12,7 +13,7 @@ const PATIENCE_MS = 2 * 60_000;
 
 /**
  * Gives up this member's seat while it can still vote for that: of two members, the survivor could not do it alone.
- * Its data stays on the machine.
+ * Its data stays on the machine; its keys do not.
  */
 export async function leaveCluster({ host, model }: Etcd): Promise<void> {
   const identity = loadIdentity(host.files, TLS_DIRECTORY);
@@ -29,6 +30,8 @@ export async function leaveCluster({ host, model }: Etcd): Promise<void> {
     }
   }
   await retireDaemon(host, UNIT);
+  const { server, client } = identityPaths(TLS_DIRECTORY);
+  for (const { key } of [server, client]) ensureAbsent(host.files, key);
 }
 
 async function giveUpSeat(local: EtcdApi): Promise<boolean> {

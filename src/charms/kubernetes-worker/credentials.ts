@@ -64,6 +64,8 @@ export async function shareKubeconfig(context: Worker): Promise<void> {
 }
 
 export async function obtainMonitoringToken({ host, relations, need }: Worker): Promise<void> {
+  // Only the holder of the node name asks, or two units with one name could each win one relation and both block.
+  await need(requestCredentials);
   const accepts = async (token: string) =>
     new KubeClient(host, { ...(await need(chooseCredentials)), token }).isAccepted();
   await relations.tokens.obtain(`system:cos:${await need(nameNode)}`, "system:cos", accepts);

@@ -44,6 +44,7 @@ export async function ensureNginx(host: Host, identity: Identity, proxying: Prox
 
   ensureFile(host.files, { ...config, path: CANDIDATE });
   await runTo("apply the nginx configuration", host, ["nginx", "-t", "-q", "-c", CANDIDATE]);
+  const previous = host.files.read(CONFIG);
   host.files.rename(CANDIDATE, CONFIG);
   ensureFile(host.files, alwaysRestart(UNIT));
   await reloadUnits(host);
@@ -51,6 +52,8 @@ export async function ensureNginx(host: Host, identity: Identity, proxying: Prox
   await systemctl(host, (await activeState(host, UNIT)) === "active" ? "reload" : "restart", UNIT);
 
   if (await poll(host.clock, PATIENCE_MS, () => serves(host, edition))) return;
+  // The check cannot see that a port is taken. nginx still serves the previous file, and must boot on it too.
+  if (previous !== undefined) ensureFile(host.files, { ...config, content: previous });
   const complaint = host.files
     .read("/var/log/nginx/error.log")
     ?.match(/\[emerg\].*/g)

@@ -38,9 +38,8 @@ export class Backend {
     const status = await this.#askReadiness();
     this.#misses = status === undefined ? this.#misses + 1 : 0;
     const health = status === 200 ? "ready" : this.#misses < MISSES_UNTIL_DEAD ? "unready" : "dead";
-    if (health === this.health) return;
+    if (health !== this.health) this.log.info(`${httpsUrl(this.server)} is ${health}`);
     this.health = health;
-    this.log.info(`${httpsUrl(this.server)} is ${health}`);
     // A machine that loses power sends no reset, and its clients would wait on it for minutes.
     if (health === "dead") this.disconnect();
   }

@@ -7,9 +7,12 @@ export const unicodeEscape = (character: string): string =>
 function sortedJson(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${value.map(sortedJson).join(",")}]`;
-  const entries = Object.entries(value).filter(([, each]) => each !== undefined);
-  entries.sort(([left], [right]) => (left < right ? -1 : 1));
-  return `{${entries.map(([key, each]) => `${JSON.stringify(key)}:${sortedJson(each)}`).join(",")}}`;
+  let members = "";
+  for (const key of Object.keys(value).sort()) {
+    const member = (value as Record<string, unknown>)[key];
+    if (member !== undefined) members += `,${JSON.stringify(key)}:${sortedJson(member)}`;
+  }
+  return `{${members.slice(1)}}`;
 }
 
 /** As Go writes it: keys sorted, and the characters that matter to HTML escaped. */
