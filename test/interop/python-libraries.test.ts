@@ -1,4 +1,4 @@
-/** Canonical's interface libraries, on each side of our charms. The tests share one cluster, and build on each other. */
+/** Canonical's interface libraries, on each side of our charms. The tests share one cluster, and run in order. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -51,16 +51,16 @@ async function expectWorkingTokens({ application, user }) {
   return credentials;
 }
 
-describe("ops.interface-kube-control", () => {
-  beforeAll(async () => {
-    for (const { application, libraries, schemas, user } of REQUIRERS) {
-      const archive = await zipPythonCharm("kube-control-requirer", scratch, libraries);
-      await deployPython(archive, application, { schemas, user });
-      await juju("integrate", application, CONTROL_PLANE);
-    }
-    await allActive();
-  });
+beforeAll(async () => {
+  for (const { application, libraries, schemas, user } of REQUIRERS) {
+    const archive = await zipPythonCharm("kube-control-requirer", scratch, libraries);
+    await deployPython(archive, application, { schemas, user });
+    await juju("integrate", application, CONTROL_PLANE);
+  }
+  await allActive();
+});
 
+describe("ops.interface-kube-control", () => {
   test.each(REQUIRERS)("the requirer $application reads our facts, and tokens that work", async (requirer) => {
     const { endpoints, ...facts } = await readBy(requirer.application);
     expect(endpoints.map((url) => new URL(url).origin)).toEqual([`https://${await addressOf(`${BALANCER}/0`)}:6443`]);
