@@ -85,7 +85,9 @@ describe("a founder", () => {
   });
 
   test("is not replaced by a unit that cannot reach it", async () => {
-    const unit = await follower("etcd/2", { token: "t", founder: "etcd/0", "cluster-id": "1" });
+    const charter = { token: "t", founder: "etcd/0", "cluster-id": "1" };
+    expect((await follower("etcd/3", charter)).status).toBe("waiting: Waiting to be shown a member");
+    const unit = await follower("etcd/2", { ...charter, servers: "https://10.0.0.250:2379" });
     await unit.fire(on.leaderElected(), { leader: true });
     expect(unit.status).toBe("waiting: Waiting to join the cluster: no member has a quorum");
     expect(stage.daemons.etcd.clusters).toHaveLength(1);
