@@ -119,8 +119,7 @@ function terminating(proxying: Proxying): Directive[] {
     ["proxy_set_header", "X-Forwarded-For", "$proxy_add_x_forwarded_for"],
     ["proxy_set_header", "X-Forwarded-Proto", "$scheme"],
 
-    ...perFrontend(proxying, ["ssl", "http2"], (upstream) => [
-      ["location", "/", [["proxy_pass", `https://${upstream}`]]],
-    ]),
+    // No HTTP/2: over it, nginx holds back the headers of a quiet watch, and the client stalls until its next ping.
+    ...perFrontend(proxying, ["ssl"], (upstream) => [["location", "/", [["proxy_pass", `https://${upstream}`]]]]),
   ];
 }
