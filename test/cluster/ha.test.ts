@@ -1,0 +1,200 @@
+import { once } from "node:events";
+import { execa } from "execa";
+import { describe, expect, onTestFinished, test } from "vitest";
+import {
+  adminKubeconfig,
+  allActive,
+  expectEndpoint,
+  kubeconfigsOn,
+  leaderOf,
+  ownUsers,
+  serversOn,
+  unitsOf,
+  usersOn,
+} from "./support/credentials.ts";
+import { list, readyNodes, runPod, tokenSecrets, whoHas } from "./support/kubernetes.ts";
+import {
+  eventually,
+  hooksDuring,
+  hostnameOf,
+  inactiveUnits,
+  juju,
+  kubectl,
+  labctl,
+  onUnit,
+  ROOT,
+  runAction,
+  trace,
+  units,
+  useLab,
+} from "./support/lab.ts";
+
+const [CP, WORKER, LB] = ["kubernetes-control-plane", "kubernetes-worker", "kubeapi-load-balancer"];
+const W0 = `${WORKER}/0`;
+
+const isRefused = (token) => eventually(() => expect(whoHas(token)).rejects.toThrow(/Unauthorized/));
+const nodeNames = async () => (await list("nodes")).map(({ metadata }) => metadata.name);
+
+/** The tests are one story, on one cluster. */
+useLab("bundles/ha.yaml");
+
+test("every unit is active, no hook has failed and six nodes are Ready", async () => {
+  expect(await inactiveUnits()).toEqual([]);
+  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
+  await eventually(async () => expect(await readyNodes()).toHaveLength(6));
+});
+
+test("C12: exec, logs -f and a watch pass through the balancer as they happen, and outlast a reload", async () => {
+  const { server, flag } = await adminKubeconfig();
+  expect(server).toBe(`https://${(await units())[`${LB}/0`]["public-address"]}:443`);
+  await runPod("talker", await hostnameOf(W0), "touch /tmp/log; exec tail -f /tmp/log");
+  const follow = (...args) => {
+    const child = execa(`${ROOT}lab/labctl`, ["kubectl", flag, ...args], { reject: false });
+    const seen = { text: "" };
+    child.stdout.on("data", (chunk) => {
+      seen.text += chunk;
+    });
+    onTestFinished(() => void child.kill());
+    return { child, shows: (text) => eventually(async () => expect(seen.text).toContain(text)) };
+  };
+  const watch = follow("get", "configmaps", "--watch", "--output=name");
+  await once(watch.child.stdout, "data");
+  const logs = follow("logs", "--follow", "talker");
+
+  for (const word of ["before", "after"]) {
+    await kubectl(flag, "exec", "talker", "--", "sh", "-c", `echo ${word} >>/tmp/log`);
+    await kubectl(flag, "create", "configmap", word);
+    await logs.shows(word);
+    await watch.shows(`configmap/${word}`);
+    if (word === "after") break;
+    const hooks = await hooksDuring(() => juju("config", LB, "proxy_read_timeout=900"));
+    expect(await onUnit(`${LB}/0`, "cat /etc/nginx/nginx.conf")).toContain("proxy_read_timeout 900s");
+    expect(hooks.flatMap(({ restarts }) => restarts)).not.toContain("nginx.service");
+  }
+  await kubectl("delete", "pod", "talker", "--now");
+});
+
+test("F1, F3, C6: after changes of leader, new workers of several applications all get their own tokens", async () => {
+  for (const leader of [`${CP}/2`, `${CP}/0`]) {
+    await labctl("leader", leader);
+    await labctl("settle");
+  }
+  await labctl("next-machine", "--hostname", "Node01-GPU");
+  for (const app of ["gpu", "batch"]) {
+    await juju("deploy", `./dist/${WORKER}.charm`, app, "--config", "channel=1.34/stable");
+    for (const partner of ["easyrsa", "containerd", "calico", `${CP}:kube-control`, `${CP}:tokens`])
+      await juju("integrate", app, partner);
+  }
+  await allActive();
+
+  const secrets = (await tokenSecrets()).map(({ data }) => [atob(data.username), atob(data.password)]);
+  for (const unit of [W0, "gpu/0", "batch/0"]) {
+    expect(await usersOn(unit)).toEqual(await ownUsers(unit));
+    const monitor = `system:cos:${(await hostnameOf(unit)).toLowerCase()}`;
+    expect(await whoHas(new Map(secrets).get(monitor))).toBe(monitor);
+  }
+  await eventually(async () => expect(await readyNodes()).toHaveLength(8));
+  expect(await kubectl("get", "nodes", "--selector=juju-application=gpu", "--output=name")).toBe("node/node01-gpu");
+});
+
+test("C16, C17: a removed worker loses its tokens and its Node, even as the leader changes, and nobody else does", async () => {
+  const [[gpu], [batch]] = [await kubeconfigsOn("gpu/0"), await kubeconfigsOn("batch/0")];
+  await juju("config", CP, "token-grace-period=0");
+  await juju("remove-unit", "gpu/0", "--no-prompt");
+  await labctl("leader", `${CP}/2`);
+  await juju("remove-application", "batch", "--no-prompt");
+  await allActive();
+
+  await isRefused(gpu.token);
+  await isRefused(batch.token);
+  expect(await nodeNames()).not.toContain("node01-gpu");
+  for (const unit of await unitsOf(WORKER)) expect(await usersOn(unit)).toEqual(await ownUsers(unit));
+  await juju("config", CP, "--reset", "token-grace-period");
+});
+
+test("F2: tokens change while the former leader is off, and workers keep the new ones when it is back", async () => {
+  const workers = await unitsOf(WORKER);
+  const tokens = async () => (await Promise.all(workers.map(kubeconfigsOn))).flat().map(({ token }) => token);
+  const [before, former] = [await tokens(), await leaderOf(CP)];
+  await labctl("settle");
+
+  await labctl("power-off", former);
+  await runAction(`${CP}/leader`, "rotate-tokens");
+  await allActive();
+  const after = await tokens();
+  expect(after.filter((token) => before.includes(token))).toEqual([]);
+  await labctl("power-on", former);
+  await allActive();
+
+  expect(await tokens()).toEqual(after);
+  for (const unit of workers) expect(await usersOn(unit)).toEqual(await ownUsers(unit));
+  for (const token of before) await isRefused(token);
+});
+
+describe("F4: with three balancers under hacluster", () => {
+  test("workers use an IPv4 VIP", async () => {
+    await juju("add-unit", LB, "-n", "2");
+    await juju("deploy", "hacluster");
+    await juju("integrate", `${LB}:ha`, "hacluster:ha");
+    await juju("config", LB, "ha-cluster-vip=10.77.0.100");
+    await expectEndpoint("10.77.0.100");
+  });
+
+  test("C10: the VIP's holder loses power, and the others are already proxying", async () => {
+    const balancers = await unitsOf(LB);
+    const addresses = await Promise.all(balancers.map((unit) => onUnit(unit, "ip address")));
+    const holder = balancers[addresses.findIndex((text) => text.includes("10.77.0.100/"))];
+    const hooks = await hooksDuring(() => labctl("power-off", holder));
+    await eventually(async () => expect(await usersOn(W0)).toEqual(await ownUsers(W0)));
+    expect(hooks.flatMap(({ restarts }) => restarts)).not.toContain("nginx.service");
+    await labctl("power-on", holder);
+  });
+
+  test("C11: workers use a host name from loadbalancer-ips", async () => {
+    // The lab has no DNS.
+    await juju("exec", "--application", WORKER, "--", "echo 10.77.0.100 api.example.test >>/etc/hosts");
+    await juju("config", LB, "loadbalancer-ips=api.example.test");
+    await expectEndpoint("api.example.test");
+  });
+});
+
+test("a client certificate gets through the balancer only with tls-passthrough", async () => {
+  const pair =
+    "--client-certificate=/root/cdk/client.crt --client-key=/root/cdk/client.key --certificate-authority=/root/cdk/ca.crt";
+  const whoAmI = () =>
+    onUnit(
+      W0,
+      `kubectl --kubeconfig=/dev/null --server=https://api.example.test:6443 ${pair} auth whoami -o jsonpath={.status.userInfo.username}`,
+    );
+  await expect(whoAmI()).rejects.toThrow(/Unauthorized/);
+  await juju("config", LB, "tls-passthrough=true");
+  await allActive();
+  expect(await whoAmI()).toBe("system:kubelet");
+});
+
+test("with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running", async () => {
+  for (const side of ["internal", "external"]) await juju("remove-relation", `${CP}:loadbalancer-${side}`, LB);
+  await allActive();
+  expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
+
+  const node = await hostnameOf(W0);
+  const controlPlanes = await unitsOf(CP);
+  const lastHeard = async (via) =>
+    Date.parse(
+      await onUnit(
+        via,
+        `kubectl --kubeconfig=/root/.kube/config get lease ${node} -n kube-node-lease -o jsonpath={.spec.renewTime}`,
+      ),
+    );
+  // With only one left, whichever the kubelet was using is very likely off, and the proxy has to find the last.
+  const [survivor, ...others] = [await leaderOf(CP), ...controlPlanes].filter(
+    (unit, index, all) => all.indexOf(unit) === index,
+  );
+  const hooks = await hooksDuring(async () => {
+    for (const unit of others) await labctl("power-off", unit);
+    const cutAt = Date.now();
+    await eventually(async () => expect(await lastHeard(survivor)).toBeGreaterThan(cutAt));
+  });
+  expect(hooks.filter(({ unit, hook }) => unit === W0 && hook !== "update-status")).toEqual([]);
+  expect(await usersOn(W0)).toEqual(await ownUsers(W0));
+});

@@ -1,0 +1,50 @@
+import { randomUUID } from "node:crypto";
+import { expect, test } from "vitest";
+import { expectEndpoint, kubeconfigsOn } from "./support/credentials.ts";
+import { fetchFrom, readyNodes, runPod, serveText } from "./support/kubernetes.ts";
+import { eventually, hostnameOf, inactiveUnits, juju, onUnit, trace, useLab } from "./support/lab.ts";
+
+useLab("--ipv6", "bundles/ha-ipv6.yaml");
+
+test("on IPv6 alone every unit is active, no hook has failed and six nodes are Ready", async () => {
+  expect(await onUnit("etcd/0", "ip -4 -brief address show eth0")).toBe("");
+  expect(await inactiveUnits()).toEqual([]);
+  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
+  await eventually(async () => expect(await readyNodes()).toHaveLength(6));
+});
+
+test("C8: addresses have brackets beside a port, and none in certificates", async () => {
+  const url = String.raw`https://\[fd77::[0-9a-f]+\]`;
+  const [{ server }] = await kubeconfigsOn("kubernetes-worker/0");
+  expect(server).toMatch(new RegExp(`^${url}:6443$`));
+  expect(await onUnit("kubernetes-control-plane/0", "cat /var/snap/kube-apiserver/current/args")).toMatch(
+    new RegExp(`--etcd-servers="(${url}:2379,?){3}"`),
+  );
+  expect(await onUnit("etcd/0", "cat /var/snap/etcd/common/etcd.conf.yml")).toMatch(
+    new RegExp(`advertise-peer-urls: ${url}:2380`),
+  );
+  expect(await onUnit("kubeapi-load-balancer/0", "cat /etc/nginx/nginx.conf")).toMatch(
+    /server \[fd77::[0-9a-f]+\]:6443 /,
+  );
+  const sans = await onUnit(
+    "kubernetes-control-plane/0",
+    "openssl x509 -in /root/cdk/server.crt -noout -ext subjectAltName",
+  );
+  expect(sans).toContain("IP Address:FD98:0:0:0:0:0:0:1");
+  expect(sans).not.toContain("[");
+});
+
+test("a pod reaches a Service on another worker", async () => {
+  const greeting = randomUUID();
+  const url = await serveText("web", await hostnameOf("kubernetes-worker/0"), greeting);
+  await runPod("client", await hostnameOf("kubernetes-worker/1"), "exec sleep 86400");
+  expect(url).toMatch(/^http:\/\/\[fd98:/);
+  await eventually(async () => expect(await fetchFrom("client", url)).toBe(greeting));
+});
+
+test("F4: workers use an IPv6 VIP", async () => {
+  await juju("deploy", "hacluster");
+  await juju("integrate", "kubeapi-load-balancer:ha", "hacluster:ha");
+  await juju("config", "kubeapi-load-balancer", "ha-cluster-vip=FD77:0::100");
+  await expectEndpoint("[fd77::100]");
+});
