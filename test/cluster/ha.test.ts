@@ -77,7 +77,7 @@ test("C12: exec, logs -f and a watch pass through the balancer as they happen, a
 test("F1, F3, C6: after changes of leader, new workers of several applications all get their own tokens", async () => {
   for (const leader of [`${CP}/2`, `${CP}/0`]) {
     await labctl("leader", leader);
-    await labctl("settle");
+    await allActive();
   }
   await labctl("next-machine", "--hostname", "Node01-GPU");
   for (const app of ["gpu", "batch"]) {

@@ -35,6 +35,9 @@ const status = v.object({
 export type Member = v.InferOutput<typeof member>;
 export type MemberStatus = v.InferOutput<typeof status>;
 
+/** Long enough for the members to elect a new leader. */
+export const ELECTION_MS = 10_000;
+
 const READ_TIMEOUT_MS = 3000;
 const CHANGE_TIMEOUT_MS = 10_000;
 
@@ -104,14 +107,10 @@ export class EtcdApi {
 }
 
 /** The first of `servers` that can speak for the cluster. */
-export async function findQuorum(
-  host: Host,
-  identity: Identity,
-  servers: readonly Server[],
-): Promise<EtcdApi | undefined> {
+export async function requireQuorum(host: Host, identity: Identity, servers: readonly Server[]): Promise<EtcdApi> {
   for (const server of servers) {
     const api = new EtcdApi(host, identity, server);
     if (await api.hasQuorum()) return api;
   }
-  return undefined;
+  throw new EtcdError("no member has a quorum");
 }

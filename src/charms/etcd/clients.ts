@@ -1,15 +1,12 @@
 import { active, waiting } from "../../juju/index.ts";
 import { poll } from "../../machine/poll.ts";
 import { readHttpsUrls } from "../../net/url.ts";
-import { EtcdApi } from "./api.ts";
+import { ELECTION_MS, EtcdApi } from "./api.ts";
 import type { Etcd } from "./declarations.ts";
 import { agreeOnCluster } from "./founding.ts";
 import { CLIENT_PORT, identify, LOCAL_SERVER, obtainCertificates } from "./identity.ts";
 import { runMember } from "./member.ts";
 import { insist } from "./retry.ts";
-
-/** Long enough for an election. */
-const QUORUM_PATIENCE_MS = 10_000;
 
 /** Tells clients where the voting members are. The list comes from etcd, which knows better than any one unit. */
 export async function serveClients({ host, model, relations, need, report }: Etcd): Promise<void> {
@@ -18,7 +15,7 @@ export async function serveClients({ host, model, relations, need, report }: Etc
   const identity = await need(obtainCertificates);
   const { peerUrl } = await need(identify);
   const local = new EtcdApi(host, identity, LOCAL_SERVER);
-  if (!(await poll(host.clock, QUORUM_PATIENCE_MS, () => local.hasQuorum()))) {
+  if (!(await poll(host.clock, ELECTION_MS, () => local.hasQuorum()))) {
     throw waiting("No quorum: most members are down or out of reach");
   }
 

@@ -1,5 +1,5 @@
 import { blocked, maintenance, waiting } from "../../juju/index.ts";
-import { EtcdApi, EtcdError, findQuorum, type Member, type MemberStatus, tolerate } from "./api.ts";
+import { EtcdApi, type Member, type MemberStatus, requireQuorum, tolerate } from "./api.ts";
 import { type FirstStart, hasOwnData, runEtcd, type Seat, setDataAside } from "./daemon.ts";
 import type { Etcd } from "./declarations.ts";
 import { agreeOnCluster } from "./founding.ts";
@@ -40,9 +40,7 @@ export async function runMember(context: Etcd): Promise<MemberStatus> {
 
 /** A member that has a quorum, asked for among the other units. */
 async function askOthers({ host, relations }: Etcd, { identity }: Seat): Promise<EtcdApi> {
-  const api = await findQuorum(host, identity, await relations.cluster.knownServers());
-  if (!api) throw new EtcdError("no member has a quorum");
-  return api;
+  return requireQuorum(host, identity, await relations.cluster.knownServers());
 }
 
 /** Only a member with a quorum can say so, and it is asked only if the local one is silent. */

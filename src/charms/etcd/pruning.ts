@@ -1,4 +1,5 @@
-import { findQuorum, type Member, tolerate } from "./api.ts";
+import { poll } from "../../machine/poll.ts";
+import { ELECTION_MS, type Member, requireQuorum, tolerate } from "./api.ts";
 import type { Etcd } from "./declarations.ts";
 import { agreeOnCluster } from "./founding.ts";
 import { identify, obtainCertificates, unitOf } from "./identity.ts";
@@ -11,14 +12,19 @@ export async function removeDeparted(context: Etcd): Promise<void> {
   const identity = await need(obtainCertificates);
   const servers = [(await need(identify)).server, ...(await relations.cluster.knownServers())];
 
-  const members = await (await findQuorum(host, identity, servers))?.members().catch(tolerate);
+  // The machine that was taken away may have led the cluster.
+  const members = await poll(host.clock, ELECTION_MS, () =>
+    requireQuorum(host, identity, servers)
+      .then((api) => api.members())
+      .catch(tolerate),
+  );
   for (const member of members ?? []) {
     if (!(await isDeparted(context, member))) continue;
     // A last voter that is leaving holds the only copy of the data. It goes by itself, once another has joined.
     if (!member.isLearner && members?.filter(({ isLearner }) => !isLearner).length === 1) continue;
     await insist(host.clock, `remove member ${member.name || member.peerURLs}`, async () => {
-      const api = await findQuorum(host, identity, servers);
-      if (api && (await api.members()).some(({ ID }) => ID === member.ID)) await api.remove(member.ID);
+      const api = await requireQuorum(host, identity, servers);
+      if ((await api.members()).some(({ ID }) => ID === member.ID)) await api.remove(member.ID);
     });
     log.info(`Removed member ${member.name || member.peerURLs}, whose unit is gone`);
   }
