@@ -5,7 +5,9 @@ import { parse } from "yaml";
 import { createAtomically } from "../../../src/pack/files.ts";
 import { Packer, unpackCharm } from "../../../src/pack/index.ts";
 import { greeter as declared } from "./greeter/charm.ts";
-import { folderWith, greeter } from "./support.ts";
+import { greeter, useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 afterEach(() => {
   vi.useRealTimers();

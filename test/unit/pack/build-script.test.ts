@@ -3,7 +3,9 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { layout } from "../../../src/pack/layout.ts";
-import { folderWith } from "./support.ts";
+import { useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 const ESBUILD = `node_modules/@esbuild/${process.platform}-${process.arch}`;
 const NEEDED = { "node_modules/a": { version: "2.0.0" }, [ESBUILD]: { version: "1.0.0", optional: true } };

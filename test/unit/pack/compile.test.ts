@@ -3,7 +3,9 @@ import { expect, test } from "vitest";
 import { compileCharm } from "../../../src/pack/compile.ts";
 import { layout } from "../../../src/pack/layout.ts";
 import { shippingRules } from "../../../src/pack/project.ts";
-import { folderWith, greeter } from "./support.ts";
+import { greeter, useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 const IMPORT = `import { defineCharm } from ${JSON.stringify(layout.library)};\n`;
 const charm = (name: string, more = "") =>

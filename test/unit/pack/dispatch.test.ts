@@ -4,7 +4,9 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { beforeAll, expect, test } from "vitest";
 import { Packer, unpackCharm } from "../../../src/pack/index.ts";
-import { folderWith, greeter } from "./support.ts";
+import { greeter, useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 let charmDir: string;
 

@@ -10,7 +10,9 @@ import { writeCharmcraftFolder } from "../../../src/pack/charmcraft.ts";
 import { compileCharm } from "../../../src/pack/compile.ts";
 import { pinnedRuntime } from "../../../src/pack/index.ts";
 import { layout } from "../../../src/pack/layout.ts";
-import { folderWith, greeter } from "./support.ts";
+import { greeter, useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 const NAME = "node-v1.2.3-linux-arm64";
 const RELEASE = { [`${NAME}/bin/node`]: "the binary", [`${NAME}/LICENSE`]: "the licence" };

@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { localRuntime } from "../../../src/pack/index.ts";
-import { folderWith } from "./support.ts";
+import { useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 /** A program that describes itself as the given Node would. */
 async function nodeLike(facts = {}, files: Record<string, string> = { LICENSE: "" }) {

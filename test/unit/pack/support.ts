@@ -7,15 +7,20 @@ import { writeTree } from "../../../src/pack/files.ts";
 
 export const greeter = fileURLToPath(new URL("greeter", import.meta.url));
 
-const scratch = realpathSync(mkdtempSync(join(tmpdir(), "pack test ")));
-afterAll(() => rmSync(scratch, { recursive: true }));
+/**
+ * Returns what makes new folders, with a space in their path, that last as long as the calling test file.
+ * Files that start with `#!` are executable.
+ */
+export function useFolders() {
+  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "pack test ")));
+  afterAll(() => rmSync(scratch, { recursive: true }));
 
-/** A new folder, with a space in its path. Files that start with `#!` are executable. */
-export async function folderWith(files: Record<string, string> = {}) {
-  const folder = mkdtempSync(join(scratch, "folder-"));
-  await writeTree(
-    folder,
-    Object.entries(files).map(([path, content]) => ({ path, content, executable: content.startsWith("#!") })),
-  );
-  return folder;
+  return async function folderWith(files: Record<string, string> = {}) {
+    const folder = mkdtempSync(join(scratch, "folder-"));
+    await writeTree(
+      folder,
+      Object.entries(files).map(([path, content]) => ({ path, content, executable: content.startsWith("#!") })),
+    );
+    return folder;
+  };
 }

@@ -3,7 +3,9 @@ import { join } from "node:path";
 import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { describe, expect, test } from "vitest";
 import { readCharm, unpackCharm } from "../../../src/pack/index.ts";
-import { folderWith } from "./support.ts";
+import { useFolders } from "./support.ts";
+
+const folderWith = useFolders();
 
 const link = (target: string) => [target, 0o120777];
 
