@@ -183,3 +183,18 @@ describe("two workers", () => {
     expectJoined(cluster, twin);
   });
 });
+
+test("secret-remove gets through on a retry, when the failed commit had already removed the revision", async () => {
+  const cluster = await up();
+  // The leader tracks the revision that it replaced, so it takes two rotations to free one.
+  await act(cluster, "cp/0", "rotate-tokens");
+  await cluster.settle();
+  await act(cluster, "cp/0", "rotate-tokens");
+  cluster.model.host("cp/0").onEffect(({ argv }) => {
+    if (argv?.[0] === "secret-remove") cluster.model.failNextCommit("cp/0", { keepSecrets: true });
+  });
+  const hooks = await cluster.settle({ retries: 5 });
+  const exits = hooks.filter(({ hook }) => hook === "secret-remove").map(({ exit }) => exit !== 0);
+  expect(exits.slice(0, 2)).toEqual([true, false]);
+  expect(cluster.troubles).toEqual({});
+});

@@ -8,8 +8,8 @@ import { networkGet } from "../tools/network.ts";
 import { relationIds } from "../tools/relations.ts";
 import { type Storage, storageAdd, storageGet, storageList } from "../tools/storage.ts";
 import { resourceGet, statusSet } from "../tools/unit.ts";
+import { CommitGuard } from "./commit-guard.ts";
 import { GoalState } from "./goal-state.ts";
-import { GrantGuard } from "./grant-guard.ts";
 import { once, oncePer } from "./memo.ts";
 import { appOf } from "./names.ts";
 import { type Network, toNetwork } from "./network.ts";
@@ -49,7 +49,7 @@ export class Model {
   readonly resource: (name: string) => Promise<string | undefined>;
 
   readonly #network: (of: string | Relation) => Promise<Network>;
-  readonly #grantGuard: GrantGuard;
+  readonly #commitGuard: CommitGuard;
   readonly #loadedRelations: Relation[] = [];
 
   /** @internal */
@@ -75,8 +75,8 @@ export class Model {
     };
     this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
     this.goalState = once(async () => new GoalState(unit, await goalState(host)));
-    this.#grantGuard = new GrantGuard(host, this.unit.state, this.stateDir);
-    this.secrets = new Secrets(host, this, redactor, this.goalState, this.#grantGuard);
+    this.#commitGuard = new CommitGuard(host, this.unit.state, this.stateDir);
+    this.secrets = new Secrets(host, this, redactor, this.goalState, this.#commitGuard);
 
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
     this.relations = oncePer(async (endpoint: string) => {
@@ -122,7 +122,7 @@ export class Model {
   /** @internal Hands the buffered writes to Juju, which commits them if the hook exits 0. */
   async flush(): Promise<void> {
     for (const relation of this.#loadedRelations) await relation.flush();
-    this.#grantGuard.flush();
+    this.#commitGuard.flush();
     await this.unit.flush();
   }
 }

@@ -4,8 +4,8 @@ import type { Redactor } from "../redactor.ts";
 import { waiting } from "../status.ts";
 import type { SecretContent, SecretRef } from "../tools/secrets.ts";
 import * as tools from "../tools/secrets.ts";
+import type { CommitGuard } from "./commit-guard.ts";
 import type { GoalState } from "./goal-state.ts";
-import type { GrantGuard } from "./grant-guard.ts";
 import { appOf, isRemoteConsumer } from "./names.ts";
 import type { Relation } from "./relation.ts";
 
@@ -25,7 +25,7 @@ export class Secrets {
     private readonly model: { readonly uuid: string; readonly jujuVersion: string },
     private readonly redactor: Redactor,
     private readonly goalState: () => Promise<GoalState>,
-    private readonly guard: GrantGuard,
+    private readonly guard: CommitGuard,
   ) {}
 
   /** The latest content; undefined if there is no such secret or it is not granted. A label finds the application's own. */
@@ -81,7 +81,7 @@ export class Secrets {
       if (!goal.isLocal(appOf(unit))) return "never";
       if (goal.fateOf(unit, relation.endpoint) !== "alive") return "later";
     }
-    return (await this.guard.allowsGrants()) ? "now" : "later";
+    return (await this.guard.allowsRisk()) ? "now" : "later";
   }
 
   /**
@@ -107,7 +107,7 @@ export class Secrets {
 
   /** Removes one revision that nobody reads any more. It cancels this hook's earlier writes to the secret. */
   async removeRevision(uri: string, revision: number): Promise<void> {
-    if (this.#canRemove) await tools.secretRemove(this.host, uri, revision);
+    if (this.#canRemove && (await this.guard.allowsRisk())) await tools.secretRemove(this.host, uri, revision);
   }
 
   /** Up to 4.0.5, Juju 4 fails the commit of any hook that removes a secret. A leftover secret is the lesser harm. */

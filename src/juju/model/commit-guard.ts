@@ -4,26 +4,26 @@ import { StoredRecord } from "../../machine/record.ts";
 import type { Databag } from "./databag.ts";
 import { once } from "./memo.ts";
 
-const COMMITTED = "charm.v1.grants";
+const COMMITTED = "charm.v1.attempt";
 
 /**
- * Juju fails the commit of a hook that grants a secret on a relation that is being removed. No hook tool reveals that
- * it is, and the hooks that would are held up behind the failed one, so the retry would fail for ever. A mark on the
- * disk and its twin in unit state, which commits with the hook, tell a retry to get through without granting.
+ * Juju accepts some calls and then fails the commit: a grant on a relation that is being removed, or the removal of a
+ * revision that an earlier attempt removed. No hook tool reveals either, so the retry would fail for ever. A mark on the
+ * disk and its twin in unit state, which commits with the hook, tell a retry to get through without such calls.
  */
-export class GrantGuard {
+export class CommitGuard {
   readonly #attempted: StoredRecord<string>;
   #hasAllowed = false;
 
-  readonly allowsGrants: () => Promise<boolean>;
+  readonly allowsRisk: () => Promise<boolean>;
 
   constructor(
     private readonly host: Host,
     private readonly state: Databag,
     stateDir: string,
   ) {
-    this.#attempted = new StoredRecord(host.files, `${stateDir}/grants.json`, 1, v.string());
-    this.allowsGrants = once(async () => {
+    this.#attempted = new StoredRecord(host.files, `${stateDir}/attempt.json`, 1, v.string());
+    this.allowsRisk = once(async () => {
       const mark = this.#attempted.read();
       this.#hasAllowed = mark === undefined || mark === (await state.read())[COMMITTED];
       if (!this.#hasAllowed) state.update({ [COMMITTED]: mark });
