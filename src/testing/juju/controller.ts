@@ -11,6 +11,7 @@ import { attachResource, type RefreshOptions, refresh } from "./refresh.ts";
 import { findRelation, integrate } from "./relations.ts";
 import { destroyApplication, destroyRelation, destroyUnit } from "./removal.ts";
 import { nextSteps } from "./resolver.ts";
+import { ScriptedUnits } from "./scripted.ts";
 import { checkSecretTimers, newSecret, storeSecret, updateSecret, userSecret } from "./secrets.ts";
 import type { Config, Data, Hook, Job, Unit } from "./state.ts";
 import { addStorage, detachStorage } from "./storage.ts";
@@ -27,11 +28,13 @@ interface Force {
  */
 export class Controller {
   readonly view: Views;
+  readonly scripted: ScriptedUnits;
   readonly #world: World;
 
   constructor(driver: Driver, options: ControllerOptions = {}) {
     this.#world = new World(driver, options);
     this.view = new Views(this.#world);
+    this.scripted = new ScriptedUnits(this.#world);
   }
 
   /**

@@ -15,5 +15,6 @@ export type {
 export { JujuError } from "./errors.ts";
 export type { FireOptions } from "./jobs.ts";
 export type { RefreshOptions } from "./refresh.ts";
+export type { Script, Telling } from "./scripted.ts";
 export { hookToolNames } from "./tools/index.ts";
 export type { ApplicationView, MachineView, RelationEndView, RelationView, SecretView, UnitView } from "./views.ts";

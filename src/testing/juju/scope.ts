@@ -38,7 +38,8 @@ function tellCounterparts(world: World, membership: Membership): void {
   }
 }
 
-export function enterScope(world: World, unit: Unit, side: Side): Membership {
+/** Puts a unit in scope, and tells nobody. */
+export function addMembership(world: World, unit: Unit, side: Side): Membership {
   const membership: Membership = {
     unit,
     side,
@@ -56,6 +57,11 @@ export function enterScope(world: World, unit: Unit, side: Side): Membership {
   unit.memberships.set(side, membership);
   side.entered.set(membership.alias, membership);
   side.scope.add(membership);
+  return membership;
+}
+
+export function enterScope(world: World, unit: Unit, side: Side): Membership {
+  const membership = addMembership(world, unit, side);
   if (unit.application.leader === unit) side.relation.status = "joined";
   for (const remote of counterparts(membership)) compare(membership, remote.alias);
   tellCounterparts(world, membership);

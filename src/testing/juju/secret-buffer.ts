@@ -80,6 +80,10 @@ export class SecretBuffer {
     return { ...secret.metadata, ...this.changes.get(secret.id)?.metadata };
   }
 
+  labelOf(secret: Secret): string | undefined {
+    return this.changes.get(secret.id)?.metadata.label ?? secret.metadata.label;
+  }
+
   /** Throws if the controller would reject any change, and otherwise returns what applies them all. */
   prepare(world: World, unit: Unit): () => void {
     const managed = (id: string, doing: string) => {

@@ -210,6 +210,10 @@ export class Views {
     return unitView(this.#world, this.#world.unit(id));
   }
 
+  hasUnit(id: string): boolean {
+    return this.#world.units.has(id);
+  }
+
   /** Every unit, or those of one application. */
   units(application?: string): UnitView[] {
     const units = application === undefined ? this.#world.units.values() : this.#world.application(application).units;

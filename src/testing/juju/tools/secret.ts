@@ -34,7 +34,7 @@ const manages = (context: HookContext, { owner }: Secret) =>
   owner === context.unit || (owner === context.unit.application && context.isLeader());
 
 function labelled(context: HookContext, label: string): Secret | undefined {
-  const ownSecret = owned(context).find((secret) => context.secrets.metadataOf(secret).label === label);
+  const ownSecret = owned(context).find((secret) => context.secrets.labelOf(secret) === label);
   return ownSecret ?? [...context.unit.tracking].find(([, tracking]) => tracking.label === label)?.[0];
 }
 
@@ -105,7 +105,7 @@ export const secretTools: Record<string, Tool> = {
       if (!change.content) throw new UsageError("missing secret value or filename");
       const owner = call.option("owner") === "unit" ? unit : unit.application;
       if (owner !== unit) context.requireLeader();
-      if (label && [...secrets.created.values()].some((each) => secrets.metadataOf(each).label === label)) {
+      if (label && [...secrets.created.values()].some((each) => secrets.labelOf(each) === label)) {
         throw new JujuError(`secret with label "${label}" already exists`);
       }
       const secret = newSecret(world, unit.application.model, owner);
