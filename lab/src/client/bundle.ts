@@ -1,10 +1,18 @@
+import type { StoredCharm } from "../controller/unit-files.ts";
 import type { Bundle } from "./bundle-file.ts";
 import { controller } from "./controller.ts";
 import type { Project } from "./project.ts";
 import { locateCharm, uploadCharm, uploadResources } from "./uploads.ts";
 
-/** Everything is read and uploaded first, so that a missing file leaves the model as it was. */
-export async function deployBundle(project: Project, bundle: Bundle): Promise<void> {
+/**
+ * Everything is read and uploaded first, so that a missing file leaves the model as it was. `overrides` holds the
+ * charms to use in place of the bundle's, by application.
+ */
+export async function deployBundle(
+  project: Project,
+  bundle: Bundle,
+  overrides: ReadonlyMap<string, StoredCharm> = new Map(),
+): Promise<void> {
   const { applications: existing } = await controller.snapshot();
   const taken = existing.find(({ id }) => Object.hasOwn(bundle.applications, id));
   if (taken) throw new Error(`application "${taken.id}" already exists, and the lab cannot merge a bundle into it`);
@@ -13,7 +21,7 @@ export async function deployBundle(project: Project, bundle: Bundle): Promise<vo
     Object.entries(bundle.applications).map(async ([name, application]) => ({
       ...application,
       name,
-      charm: await uploadCharm(await locateCharm(project, application.charm, bundle.folder)),
+      charm: overrides.get(name) ?? (await uploadCharm(await locateCharm(project, application.charm, bundle.folder))),
       resources: await uploadResources(application.resources, bundle.folder),
     })),
   );

@@ -9,7 +9,7 @@ import { type StoredCharm, UnitFiles } from "./unit-files.ts";
 /** One serves a whole machine, since its hooks never overlap. A path with the unit's name could be too long. */
 const AGENT_SOCKET = join(SHARED_DIR, "agent.socket");
 
-const onHost = (machine: Machine, path: string) => join(machine.sharedDir, relative(SHARED_DIR, path));
+export const onHost = (machine: Machine, path: string) => join(machine.sharedDir, relative(SHARED_DIR, path));
 
 export function deliverResource(machine: Machine, source: string, path: string): void {
   const target = onHost(machine, path);
@@ -26,7 +26,8 @@ export class Agents {
     this.#hookTool = hookTool;
   }
 
-  async run(machine: Machine, execution: Execution): Promise<Outcome> {
+  /** A `launcher` is a command that starts the charm's process, given as its last arguments. */
+  async run(machine: Machine, execution: Execution, launcher: readonly string[] = []): Promise<Outcome> {
     const { unit, kind, name, env, signal, output } = execution;
     const files = this.#files.get(unit) ?? new UnitFiles(machine.sharedDir, unit);
     this.#files.set(unit, files);
@@ -43,7 +44,7 @@ export class Agents {
     const tools = await serveTools(onHost(machine, AGENT_SOCKET), execution, (path) => machine.readFileSync(path));
     try {
       const withSocket = { ...env, JUJU_AGENT_SOCKET_ADDRESS: AGENT_SOCKET };
-      return await runProcess(machine, argv, { env: withSocket, cwd, signal, output });
+      return await runProcess(machine, [...launcher, ...argv], { env: withSocket, cwd, signal, output });
     } finally {
       tools.close();
     }

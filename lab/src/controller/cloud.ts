@@ -2,18 +2,16 @@ import { randomInt, randomUUID } from "node:crypto";
 import { messageOf } from "../../../src/pack/errors.ts";
 import { Controller, type Driver, type Execution, type RunRecord } from "../../../src/testing/juju/index.ts";
 import { type Lab, type Machine, withPrefix } from "../machines/index.ts";
-import { Agents, deliverResource } from "./agents.ts";
+import { type Agents, deliverResource } from "./agents.ts";
 import { type Family, Planner } from "./planner.ts";
 import { Retries } from "./retries.ts";
 import { type Span, Trace, type TraceLine } from "./trace.ts";
 
 const MODEL = "lab";
-const UPDATE_STATUS_MS = 300_000;
 
 export interface CloudOptions {
   readonly family: Family;
-  /** The program behind every hook tool. */
-  readonly hookTool: string;
+  readonly agents: Agents;
 }
 
 /** Drives the engine with the lab's machines: makes what it asks for, and runs whatever it has ready. */
@@ -33,15 +31,14 @@ export class Cloud {
   /** The hook that each unit is running. */
   readonly #spans = new Map<string, Omit<Span, "end">>();
 
-  constructor(lab: Lab, { family, hookTool }: CloudOptions) {
+  constructor(lab: Lab, { family, agents }: CloudOptions) {
     const uuid = randomUUID();
     this.#lab = lab;
-    this.#agents = new Agents(hookTool);
+    this.#agents = agents;
     this.planner = new Planner(family, uuid);
     this.engine = new Controller(this.#driver(), { model: MODEL, uuid, seed: randomInt(2 ** 31) });
     // Not at once: a hook that has just ended must be recorded before its unit starts another.
     this.engine.onChange(() => setImmediate(() => this.#startHooks()));
-    setInterval(() => this.engine.updateStatus(), UPDATE_STATUS_MS);
   }
 
   isIdle(): boolean {
@@ -103,9 +100,8 @@ export class Cloud {
 
   #startHooks(): void {
     for (let run = this.engine.start(); run; run = this.engine.start()) void run.then((end) => this.#record(end));
-    const present = new Set(this.engine.view.units().map(({ id }) => id));
     // A unit that was removed by force keeps its files until its hook has died.
-    this.#agents.keepOnly((unit) => present.has(unit) || this.#spans.has(unit));
+    this.#agents.keepOnly((unit) => this.engine.view.hasUnit(unit) || this.#spans.has(unit));
   }
 
   #run(execution: Execution) {

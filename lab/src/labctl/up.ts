@@ -21,7 +21,7 @@ export interface UpFlags {
   readonly timeout: number;
 }
 
-function progress(message: string): void {
+export function progress(message: string): void {
   const seconds = Math.floor(process.uptime());
   console.error(`[${Math.floor(seconds / 60)}:${`${seconds % 60}`.padStart(2, "0")}] ${message}`);
 }
@@ -55,7 +55,7 @@ async function startController(project: Project, { ipv6, kubernetes }: UpFlags):
   });
 }
 
-function showChanges(): (snapshot: Snapshot) => void {
+export function showChanges(): (snapshot: Snapshot) => void {
   const shown = new Map<string, string>();
   return ({ units }) => {
     for (const unit of units) {
