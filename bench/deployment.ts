@@ -66,7 +66,8 @@ export async function refresh(archives: string): Promise<void> {
   await controller.stopMeasuring();
   const replaced: string[] = [];
   for (const name of CHARMS) {
-    const { digest, folder } = (await controller.application(name)).charm as UploadedCharm;
+    const { digest, folder } = (await controller.application(name)).charm as Partial<UploadedCharm>;
+    if (!digest || !folder) throw new Error(`The lab's ${name} is a peer. Run "lab/labctl down" first.`);
     const archive = archiveOf(archives, name);
     if (digest === (await digestOf(archive))) continue;
     progress(`Refreshing ${name}`);

@@ -19,26 +19,21 @@ export class Fleet {
     return (await controller.application(WORKER)).units.length;
   }
 
-  /** Adds or removes workers with no hook for each, and has the charms that see them read everything again. */
+  /**
+   * Adds or removes workers with no hook for each, and has the charms that see them read everything again. It also
+   * finishes what an interrupted run left half done.
+   */
   async resize(size: number): Promise<void> {
     const missing = size - (await this.size());
-    if (missing === 0) return;
-    if (missing < 0) {
-      await controller.removeScripted((await controller.scriptedUnits()).slice(missing), SILENTLY);
-      return this.#reread([CONTROL_PLANE, EASYRSA, WORKER]);
-    }
-    const units = await controller.addScripted(WORKER, missing, SILENTLY);
-    const requests = (unit: string) => ({
-      ...this.certificateRequest(unit),
-      ...credentialsRequest(unit),
-      ...tokenRequest(unit),
-    });
-    await controller.writeScripted(Object.fromEntries(units.map((unit) => [unit, requests(unit)])), SILENTLY);
-    await this.#reread([CONTROL_PLANE, EASYRSA, WORKER]);
-    const script = await this.#confirmations(units);
-    if (Object.values(script).every((bags) => Object.keys(bags).length === 0)) return;
-    await controller.writeScripted(script, SILENTLY);
-    await this.#reread([CONTROL_PLANE]);
+    if (missing < 0) await controller.removeScripted((await controller.scriptedUnits()).slice(missing), SILENTLY);
+    else await controller.addScripted(WORKER, missing, SILENTLY);
+
+    const units = await controller.scriptedUnits();
+    const requests = Object.fromEntries(units.map((unit) => [unit, this.#requests(unit)]));
+    const haveAsked = await controller.writeScripted(requests, SILENTLY);
+    if (haveAsked || missing !== 0) await this.#reread([CONTROL_PLANE, EASYRSA, WORKER]);
+    const haveConfirmed = await controller.writeScripted(await this.#confirmations(units), SILENTLY);
+    if (haveConfirmed) await this.#reread([CONTROL_PLANE]);
   }
 
   certificateRequest(unit: string): Bags {
@@ -48,6 +43,10 @@ export class Fleet {
   /** Throws unless the control plane has answered the unit. */
   async confirmation(unit: string): Promise<Bags> {
     return (await this.#confirmations([unit]))[unit] ?? {};
+  }
+
+  #requests(unit: string): Bags {
+    return { ...this.certificateRequest(unit), ...credentialsRequest(unit), ...tokenRequest(unit) };
   }
 
   async #confirmations(units: readonly string[]) {

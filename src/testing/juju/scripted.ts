@@ -48,14 +48,15 @@ export class ScriptedUnits {
     return units.map(({ id }) => id);
   }
 
-  /** Endpoints that are not related are passed over. */
-  write(script: Script, telling: Telling = {}): void {
+  /** Endpoints that are not related are passed over. Returns whether any bag changed. */
+  write(script: Script, telling: Telling = {}): boolean {
     const changed = Object.entries(script).flatMap(([id, bags]) =>
       [...this.#unit(id).memberships.values()].filter(({ side, bag }) =>
         writeBag(bag, merged(bag.data, bags[side.endpoint.name] ?? {})),
       ),
     );
     this.#tell(changed, telling);
+    return changed.length > 0;
   }
 
   remove(ids: readonly string[], telling: Telling = {}): void {
