@@ -31,10 +31,10 @@ requires:
     interface: loadbalancer
     limit: 1
 peers:
-  coordinator:
-    interface: coordinator
   peer:
     interface: kubernetes-control-plane-peer
+  coordinator:
+    interface: coordinator
 resources:
   cni-plugins:
     type: file

@@ -4,7 +4,15 @@
  * models, where Juju grants to whole applications, its siblings may too).
  */
 import * as v from "valibot";
-import { type Bag, type BoundEndpoint, blocked, type Relation, readJson, type SecretContent } from "../juju/index.ts";
+import {
+  type Bag,
+  type BoundEndpoint,
+  blocked,
+  type Excerpt,
+  type Relation,
+  readJson,
+  type SecretContent,
+} from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 
 export const SCHEMA = 2;
@@ -47,6 +55,14 @@ export type Decision = { readonly requester: Requester; readonly user: string } 
   | { readonly refused: string }
 );
 
+/** The units that a set of decisions is about. What was published for any other stands. */
+export interface Scope {
+  includes(owner: string): boolean;
+  includesToken(value: string): boolean;
+  /** Whether a unit in scope still has tokens from this endpoint. */
+  holdsTokens(owner: string): boolean;
+}
+
 /** The provider's side. Leader only. */
 export class Answers {
   constructor(
@@ -56,19 +72,15 @@ export class Answers {
 
   /**
    * Publishes the decisions for one relation. A new leader is shown units one hook at a time, so the answer to a unit
-   * that it cannot see stands for as long as `holdsTokens` says so.
+   * that it cannot see stands for as long as that holds tokens. Resolves to the units that got no secret, or no word.
    */
-  async publish(
-    relation: Relation,
-    decisions: readonly Decision[],
-    holdsTokens: (owner: string) => boolean,
-  ): Promise<void> {
+  async publish(relation: Relation, decisions: readonly Decision[], scope: Scope): Promise<string[]> {
     const before = readJson(answersSchema, (await relation.ownApp.read())[this.key]) ?? {};
     const visible = new Set(await relation.unitNames());
     const answers = new Map<string, Answer>();
     for (const [id, answer] of Object.entries(before)) {
-      if (!answer || visible.has(answer.owner)) continue;
-      if (holdsTokens(answer.owner)) answers.set(id, answer);
+      if (!answer || (scope.includes(answer.owner) && visible.has(answer.owner))) continue;
+      if (!scope.includes(answer.owner) || scope.holdsTokens(answer.owner)) answers.set(id, answer);
       else await this.forget(answer.owner);
     }
 
@@ -87,6 +99,10 @@ export class Answers {
     }
     const sorted = Object.fromEntries([...answers].sort(([a], [b]) => (a < b ? -1 : 1)));
     relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sorted) });
+    return decisions.flatMap(({ requester: { owner, requestId } }) => {
+      const answer = answers.get(requestId ?? "");
+      return !requestId || (answer?.owner === owner && "secret" in answer) ? [] : owner;
+    });
   }
 
   /**
@@ -134,10 +150,17 @@ export class Inbox {
     relation.ownUnit.update({ request_id: this.endpoint.host.randomBytes(16).toString("hex") });
   }
 
+  /** The provider's application data, without its answers to other units. */
+  async appData(relation: Relation): Promise<Bag> {
+    const { request_id: id = "" } = await relation.ownUnit.read();
+    const excerpt: Excerpt = { id, of: (bag) => withOnly(bag, this.key, id) };
+    return relation.appData(excerpt);
+  }
+
   /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit, unless a Python leader may have answered since. */
   async read(relation: Relation, user: string, { mayBeStale = false } = {}): Promise<SecretContent | undefined> {
     const { request_id = "" } = await relation.ownUnit.read();
-    const answer = readJson(answersSchema, (await relation.appData())[this.key])?.[request_id];
+    const answer = readJson(answersSchema, (await this.appData(relation))[this.key])?.[request_id];
     if (answer?.user !== user) return undefined;
     if ("secret" in answer) return this.endpoint.model.secrets.read({ uri: answer.secret });
     if (mayBeStale) return undefined;
@@ -148,6 +171,14 @@ export class Inbox {
   async confirm(marker: string | undefined): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ marker_in_use: marker });
   }
+}
+
+const anyObject = v.custom<Record<string, unknown>>((value) => typeof value === "object" && value !== null);
+
+/** The bag, with the JSON object under `key` cut down to one entry. */
+export function withOnly(bag: Bag, key: string, entry: string): Bag {
+  if (!bag[key]) return bag;
+  return { ...bag, [key]: JSON.stringify({ [entry]: readJson(anyObject, bag[key])?.[entry] }) };
 }
 
 /** Users and groups end up in a comma-separated store and in statuses. */

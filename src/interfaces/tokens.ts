@@ -1,7 +1,15 @@
 /** Extra tokens, such as the one for monitoring, from the control plane to the units that ask. */
 import * as v from "valibot";
 import { type Bag, type BoundEndpoint, endpoint, readJson, type SecretContent, waiting } from "../juju/index.ts";
-import { Answers, Inbox, markerOf, type Requester, readRequester } from "./credential-exchange.ts";
+import {
+  Answers,
+  Inbox,
+  markerOf,
+  type Requester,
+  readRequester,
+  type Scope,
+  withOnly,
+} from "./credential-exchange.ts";
 
 const INTERFACE = "tokens";
 
@@ -40,10 +48,10 @@ export class TokensProvider {
    * This interface has no key for schemas, so a unit's `kube-control` request decides where its answer goes. That also
    * holds after a refresh back to Python, which leaves the request id behind.
    */
-  async requests(wantsUnitData: (unit: string) => boolean): Promise<TokensRequest[]> {
+  async requests(wantsUnitData: (unit: string) => boolean, only?: (unit: string) => boolean): Promise<TokensRequest[]> {
     const requests: TokensRequest[] = [];
     for (const relation of await this.endpoint.relations()) {
-      for (const { name, data } of await relation.units()) {
+      for (const { name, data } of await relation.units({ only })) {
         const groups = readJson(v.pipe(byUser, v.maxEntries(MOST_USERS)), data.requests ?? "{}");
         if (!groups) this.endpoint.log.warn(`Ignoring the malformed token requests of ${name}`);
         else if (usersOf(groups))
@@ -57,8 +65,12 @@ export class TokensProvider {
     return request.markerInUse === markerOf(toSecret(tokens));
   }
 
-  /** Leader only. Unit data always has `tokens`, since Python requirers do not ask until they see it. */
-  async answer(decisions: readonly TokensDecision[], holdsTokens: (owner: string) => boolean): Promise<void> {
+  /**
+   * Leader only. Unit data always has `tokens`, since Python requirers do not ask until they see it. Resolves to the
+   * units whose answer could not be delivered.
+   */
+  async answer(decisions: readonly TokensDecision[], scope: Scope): Promise<string[]> {
+    const undelivered: string[] = [];
     for (const relation of await this.endpoint.relations()) {
       const here = decisions.filter(({ request }) => request.relation === relation);
       const inSchema = here.map(({ request, ...outcome }) => ({
@@ -66,12 +78,15 @@ export class TokensProvider {
         user: usersOf(request.groups),
         ...("tokens" in outcome ? { content: toSecret(outcome.tokens) } : outcome),
       }));
-      await this.#answers.publish(relation, inSchema, holdsTokens);
+      undelivered.push(...(await this.#answers.publish(relation, inSchema, scope)));
+      const before = Object.entries(readJson(byUser, (await relation.ownUnit.read()).tokens) ?? {});
+      const standing = before.filter(([, token]) => !scope.includesToken(token));
       const plain = here.flatMap((decision) =>
         "tokens" in decision && !decision.request.requestId ? Object.entries(decision.tokens) : [],
       );
-      relation.ownUnit.update({ tokens: sorted(Object.fromEntries(plain)) });
+      relation.ownUnit.update({ tokens: sorted(Object.fromEntries([...standing, ...plain])) });
     }
+    return undelivered;
   }
 
   forget(owner: string): Promise<void> {
@@ -101,7 +116,8 @@ export class TokensRequirer {
     relation.ownUnit.update({ requests: sorted({ [user]: group }) });
 
     const tokenIn = (bag: Bag | undefined) => readJson(byUser, bag?.tokens)?.[user] || [];
-    const plain = (await relation.units()).flatMap(({ data }) => tokenIn(data));
+    const excerpt = { id: user, of: (bag: Bag) => withOnly(bag, "tokens", user) };
+    const plain = (await relation.units({ excerpt })).flatMap(({ data }) => tokenIn(data));
     const fromLeader = await this.#inbox.read(relation, user, { mayBeStale: plain.length > 0 });
     const copies = new Set([tokenIn(fromLeader), plain].flat());
     for (const token of copies) {

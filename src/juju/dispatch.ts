@@ -10,7 +10,7 @@ import { Model } from "./model/model.ts";
 import { loadOptions } from "./options.ts";
 import { Reconciler } from "./reconciler.ts";
 import { Redactor } from "./redactor.ts";
-import { maintenance } from "./status.ts";
+import { maintenance, type Status } from "./status.ts";
 import { actionFail } from "./tools/actions.ts";
 
 export interface Runtime {
@@ -21,18 +21,24 @@ export interface Runtime {
   write(line: string): void;
   /** Receives the error that failed the hook. */
   onError?(error: unknown): void;
+  /** Makes the hook remember nothing from earlier ones, for a test that changes the model without events. */
+  readonly isForgetful?: boolean;
 }
 
 /** Runs the hook or action that `env` names, and resolves to its exit code. Any but 0 makes Juju discard its writes. */
-export async function dispatch(charm: Charm, { env, host, write, onError }: Runtime): Promise<number> {
+export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> {
+  const { env, host, write, onError, isForgetful } = runtime;
   const event = readEvent(env);
   const redactor = new Redactor();
   // An action's standard output ends up among its results.
   const log = new HookLog(host, redactor, event.kind === "hook" ? write : () => {});
   const model = new Model(host, env, event, charm.description.metadata, redactor);
   try {
-    await handle(charm, { event, model, host, log: log.logger }, redactor);
-    await model.flush();
+    if (!isForgetful) await model.memory.open(model.unit.state);
+    const outcome = await handle(charm, { event, model, host, log: log.logger }, redactor);
+    // The event is spent, and no step has heard of it.
+    if (!outcome && event.kind === "hook") model.memory.discard();
+    await model.flush(outcome);
     await log.flush();
     return 0;
   } catch (error) {
@@ -40,7 +46,9 @@ export async function dispatch(charm: Charm, { env, host, write, onError }: Runt
     log.logger.error(`${event.name} failed: ${(error instanceof Error && error.stack) || error}`);
     // The tools may be what is broken, and the first error is the one worth having.
     const explained = event.kind === "action" && actionFail(host, redactor.redact(reasonOf(error)));
-    await Promise.allSettled([explained, log.flush()]);
+    // An operator may skip the retry, and with it the only word of what has changed.
+    const forgotten = Promise.resolve().then(() => model.memory.discard());
+    await Promise.allSettled([explained, forgotten, log.flush()]);
     return 1;
   }
 }
@@ -52,11 +60,12 @@ interface Hook {
   readonly log: Logger;
 }
 
-async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Promise<void> {
+/** Resolves to the status that the steps gave, if they ran. */
+async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Promise<Status | undefined> {
   const { event, model, host, log } = hook;
   const { guards = [], steps, teardown = [], provides, requires, peers } = definition;
 
-  const options = await loadOptions(host, definition.options ?? {}, model.stateDir);
+  const options = await loadOptions(host, definition.options ?? {}, model);
   const relations = Object.fromEntries(
     Object.entries({ ...provides, ...requires, ...peers }).map(([name, { bind }]) => [
       name,
@@ -67,15 +76,18 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
 
   if (!(await reconciler.run(guards))) {
     if (event.kind === "action") await actionFail(host, redactor.redact(reconciler.status.message));
-    return model.unit.setStatus(reconciler.status);
+    await model.unit.setStatus(reconciler.status);
+    return undefined;
   }
   options.problems.forEach(reconciler.context.report);
 
   if (event.kind === "action") {
     const action = definition.actions?.[event.name];
     if (!action) throw new Error(`${definition.name} has no action named ${event.name}`);
+    // No event will tell a later hook what this action did before it was killed.
+    if (action.reconcile) model.memory.discard();
     await runAction(action, reconciler.context, redactor);
-    if (!action.reconcile) return;
+    if (!action.reconcile) return undefined;
   } else {
     const handler = definition.on?.[event.name];
     if (handler) await reconciler.run([handler]);
@@ -83,14 +95,15 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
   }
 
   if (await isLeaving(model, event)) {
-    if (event.kind === "action") return;
+    if (event.kind === "action") return undefined;
     if (event.name === "stop") await reconciler.run(teardown);
     else if (event.name === "remove") host.files.remove(model.stateDir);
     else await model.unit.setStatus(maintenance("Being removed"));
-    return;
+    return undefined;
   }
   await reconciler.run(steps);
   await model.unit.setStatus(reconciler.status);
+  return reconciler.status;
 }
 
 /** Revisions pile up unless the owner removes them. This precedes the steps, since it cancels pending writes to the secret. */

@@ -6,15 +6,22 @@ const SHORTEST_SECRET = 16;
 
 /** The last line of defence: takes private keys and known secrets out of logs, statuses and errors. */
 export class Redactor {
-  readonly #secrets = new Set<string>();
+  /** By their endings, so that a line costs no more when there are thousands. */
+  readonly #secrets = new Map<string, Set<string>>();
 
   conceal(secret: string): void {
-    if (secret.length >= SHORTEST_SECRET) this.#secrets.add(secret);
+    if (secret.length < SHORTEST_SECRET) return;
+    const ending = secret.slice(-SHORTEST_SECRET);
+    this.#secrets.set(ending, (this.#secrets.get(ending) ?? new Set<string>()).add(secret));
   }
 
   redact(text: string): string {
+    const suspects = new Set<string>();
+    for (let end = SHORTEST_SECRET; end <= text.length; end++) {
+      for (const secret of this.#secrets.get(text.slice(end - SHORTEST_SECRET, end)) ?? []) suspects.add(secret);
+    }
     let clean = text.replace(PRIVATE_KEY, MASK);
-    for (const secret of this.#secrets) clean = clean.replaceAll(secret, MASK);
+    for (const secret of [...suspects].sort((a, b) => b.length - a.length)) clean = clean.replaceAll(secret, MASK);
     return clean;
   }
 }

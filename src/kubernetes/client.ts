@@ -14,6 +14,8 @@ export interface ApiAccess {
 /** Outlasts a restart of the API server. */
 const PATIENCE_MS = 30_000;
 
+const PAGE_SIZE = 500;
+
 const failure = v.object({ message: v.string() });
 const isPassing = ({ status }: HttpResponse) => status === 429 || status >= 500;
 
@@ -31,8 +33,15 @@ export class KubeClient {
     return this.#call("GET", path, 404);
   }
 
-  async list<T>(path: string, query: Readonly<Record<string, string>>): Promise<T[]> {
-    return (await this.#call<{ items: T[] }>("GET", `${path}?${new URLSearchParams(query)}`))?.items ?? [];
+  /** A list, in parts that are small enough to hold. */
+  async *pages<T>(path: string, query: Readonly<Record<string, string>>): AsyncGenerator<T[]> {
+    let next = "";
+    do {
+      const search = new URLSearchParams({ ...query, limit: `${PAGE_SIZE}`, ...(next && { continue: next }) });
+      const page = await this.#call<{ items: T[]; metadata?: { continue?: string } }>("GET", `${path}?${search}`);
+      yield page?.items ?? [];
+      next = page?.metadata?.continue ?? "";
+    } while (next);
   }
 
   /** Undefined if the name is taken. */

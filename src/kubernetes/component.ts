@@ -1,9 +1,9 @@
-import { waiting } from "../juju/index.ts";
+import { type Context, waiting } from "../juju/index.ts";
 import { ensureDaemon } from "../machine/daemon.ts";
 import { type FileSpec, PUBLIC } from "../machine/files.ts";
 import { type Host, UnreachableError } from "../machine/host.ts";
 import { setSnapOption } from "../machine/snaps.ts";
-import { alwaysRestart } from "../machine/systemd.ts";
+import { alwaysRestart, invocationOf } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
 
 /** A list is joined by commas, and a flag that is undefined is left out. */
@@ -22,7 +22,8 @@ export interface Component {
 export const unitOf = (component: string): string => `snap.${component}.daemon.service`;
 
 /** Runs the daemon on these settings, and stops the step until it is ready. */
-export async function runComponent(host: Host, { name, flags, files, reads, isReady }: Component): Promise<void> {
+export async function runComponent(context: Context, { name, flags, files, reads, isReady }: Component): Promise<void> {
+  const { host } = context;
   const unit = unitOf(name);
   const args = renderFlags(flags);
   const isUp = await ensureDaemon(host, {
@@ -31,9 +32,20 @@ export async function runComponent(host: Host, { name, flags, files, reads, isRe
     reads: [...reads, `/var/snap/${name}/current/args`],
     settings: args,
     configure: () => setSnapOption(host, name, "args", args),
-    isReady,
+    isReady: () => untilRestart(context, unit, ["ready"], isReady),
   });
   if (!isUp) throw waiting(`Waiting for ${name} to be ready: see journalctl -u ${unit}`);
+}
+
+/** Like `model.recall`, for what holds only while a daemon keeps running. */
+export function untilRestart<T>(
+  { host, model }: Context,
+  unit: string,
+  inputs: readonly unknown[],
+  observe: () => Promise<T>,
+): Promise<T> {
+  const invocation = invocationOf(host, unit);
+  return invocation ? model.recall([unit, invocation, inputs], observe) : observe();
 }
 
 /** The snap's launcher hands this to bash, so whatever is special inside double quotes is escaped. */

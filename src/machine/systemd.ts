@@ -53,6 +53,11 @@ export async function activeState(host: Host, unit: string): Promise<string> {
   return (await host.run("systemctl", ["is-active", unit])).stdout.trim();
 }
 
+/** Differs each time that the unit starts, and is undefined while it is stopped. It costs no process. */
+export function invocationOf(host: Host, unit: string): string | undefined {
+  return host.files.readLink(`/run/systemd/units/invocation:${unit}`);
+}
+
 /** The daemon's own account of why it stopped: its last line that looks like an error, or else its last line. */
 export async function lastWords(host: Host, unit: string): Promise<string> {
   const { stdout } = await host.run("journalctl", [

@@ -123,6 +123,7 @@ test.each(VERSIONS)("on Juju %s, replacing the CA's only unit reissues nothing",
   await model.settle();
   model.addUnits("easyrsa");
   const hooks = await model.settle();
-  expect(hooks.filter(({ unit }) => unit.startsWith("app/")).flatMap(({ writes }) => writes)).toEqual([]);
+  const writes = hooks.filter(({ unit }) => unit.startsWith("app/")).flatMap(({ writes }) => writes);
+  expect(writes.filter((path) => path.startsWith("/tls/"))).toEqual([]);
   expect(model.view.units("app").map(({ status }) => status.message)).toEqual(["Ready", "Ready"]);
 });

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CertificateRequest, Reply, Requester } from "../../interfaces/tls-certificates/index.ts";
-import { active } from "../../juju/index.ts";
+import { type Agenda, active } from "../../juju/index.ts";
 import { type KeyPair, verifyPair } from "../../pki/certificate.ts";
 import { keepAuthority } from "./authority.ts";
 import type { EasyRsa } from "./declarations.ts";
@@ -15,21 +15,16 @@ export async function answerRequests(context: EasyRsa): Promise<void> {
   }
 
   const { root, sharedClient } = await need(keepAuthority);
+  const agenda = await model.agenda(["client"]);
   const requesters = await relations.client.requesters();
-  const served = new Set(requesters.filter(({ requests }) => requests.length > 0).map(({ unit }) => unit));
-  const replies: Reply[] = [];
-  for (const unit of served) {
-    replies.push(
-      ...(await serve(
-        context,
-        root,
-        unit,
-        requesters.filter((requester) => requester.unit === unit),
-      )),
-    );
+  const byUnit = new Map<string, Requester[]>();
+  for (const requester of requesters.filter(({ requests }) => requests.length > 0)) {
+    byUnit.set(requester.unit, [...(byUnit.get(requester.unit) ?? []), requester]);
   }
+  const replies: Reply[] = [];
+  for (const [unit, ofUnit] of byUnit) replies.push(...(await serve(context, root, unit, ofUnit, agenda)));
   await relations.client.publish(root.cert, sharedClient, replies);
-  await forgetOthers(context, served);
+  agenda.close(await forgetOthers(context, new Set(byUnit.keys()), agenda));
 
   const [refusal] = requesters.flatMap(({ unit, problems }) => problems.map((problem) => `${unit}: ${problem}`));
   const summary = `Certificate Authority ${requesters.length > 0 ? "connected" : "ready"}.`;
@@ -42,8 +37,11 @@ async function serve(
   root: KeyPair,
   unit: string,
   requesters: Requester[],
+  agenda: Agenda,
 ): Promise<Reply[]> {
   const pairFor = async (request: CertificateRequest): Promise<KeyPair> => {
+    // Checking signatures is most of this charm's work.
+    if (request.published && !agenda.includes(unit)) return request.published;
     const fits = (pair: KeyPair) => fulfils(pair, request, root, host.clock.now());
     const known =
       request.published && fits(request.published) ? request.published : (await recall(model, unit)).find(fits);

@@ -3,7 +3,7 @@
  * without this every change of leader would reissue every certificate and restart the whole cluster.
  */
 import * as v from "valibot";
-import { appOf, type Model, readJson } from "../../juju/index.ts";
+import { type Agenda, appOf, type Model, readJson } from "../../juju/index.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 import type { EasyRsa } from "./declarations.ts";
 
@@ -21,20 +21,32 @@ export async function record(model: Model, unit: string, pairs: readonly KeyPair
   await model.secrets.put(PREFIX + unit, { version: VERSION, pairs: JSON.stringify(pairs) });
 }
 
-/** Forgets every unit but those `served` and those that this leader may yet be shown. */
-export async function forgetOthers({ model, event }: EasyRsa, served: ReadonlySet<string>): Promise<void> {
+/** Forgets the units on the agenda but those `served`, and those that this leader may yet be shown, which it returns. */
+export async function forgetOthers(
+  { model, event }: EasyRsa,
+  served: ReadonlySet<string>,
+  agenda: Agenda,
+): Promise<string[]> {
+  const candidates = agenda.units && [...agenda.units].filter((unit) => !served.has(unit));
   // The one secret besides is the CA's.
-  if ((await model.secrets.count()) <= served.size + 1) return;
+  if (candidates?.length === 0 || (await model.secrets.count()) <= served.size + 1) return [];
   const goal = await model.goalState();
-  if (goal.isDying) return;
+  if (goal.isDying) return [];
   const related = await Promise.all((await model.relations("client")).map((relation) => relation.appName()));
 
-  for (const { label } of await model.secrets.owned()) {
-    const unit = label.slice(PREFIX.length);
-    if (!label.startsWith(PREFIX) || served.has(unit)) continue;
+  const kept: string[] = [];
+  for (const unit of candidates ?? (await recordedUnits(model)).filter((unit) => !served.has(unit))) {
     // Across models Juju cannot say, so a unit is kept until it is seen to leave or its relation ends.
     const hasLeft = event.relation?.departingUnit === unit || !related.includes(appOf(unit));
     const fate = goal.fateOf(unit);
-    if (fate === "gone" || (fate === "unknown" && hasLeft)) await model.secrets.remove(label);
+    if (fate === "gone" || (fate === "unknown" && hasLeft)) await model.secrets.remove(PREFIX + unit);
+    else kept.push(unit);
   }
+  return kept;
+}
+
+async function recordedUnits(model: Model): Promise<string[]> {
+  return (await model.secrets.owned()).flatMap(({ label }) =>
+    label.startsWith(PREFIX) ? label.slice(PREFIX.length) : [],
+  );
 }

@@ -1,6 +1,6 @@
 import { blocked } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
-import { runComponent } from "../../kubernetes/component.ts";
+import { runComponent, unitOf, untilRestart } from "../../kubernetes/component.ts";
 import { TLS } from "../../kubernetes/paths.ts";
 import { PRIVATE, PUBLIC } from "../../machine/files.ts";
 import { kindOf } from "../../net/address.ts";
@@ -35,7 +35,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
   const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
   const api = new KubeClient(host, { server: LOCAL_API, ca, token: webhook.bootstrapToken });
 
-  await runComponent(host, {
+  await runComponent(context, {
     name: "kube-apiserver",
     flags: {
       "advertise-address": advertised,
@@ -100,4 +100,14 @@ async function allowsPrivileged({ options, relations }: ControlPlane): Promise<b
     networks.some(({ configFile }) => /calico|cilium|kube-ovn/.test(configFile)) ||
     relations["container-runtime"].hasNvidia()
   );
+}
+
+/** What the API server said to an earlier hook, unless it has restarted since, perhaps on other data. */
+export async function recallFromApi<T>(
+  context: ControlPlane,
+  inputs: readonly unknown[],
+  ask: (api: KubeClient) => Promise<T>,
+): Promise<T> {
+  const api = await context.need(runApiServer);
+  return untilRestart(context, unitOf("kube-apiserver"), inputs, () => ask(api));
 }

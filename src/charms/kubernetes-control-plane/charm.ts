@@ -7,6 +7,7 @@ import { runApiServer } from "./api-server.ts";
 import { obtainCertificates } from "./certificates.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import { runControllerManager, runScheduler } from "./controllers.ts";
+import { closeAgenda } from "./credentials/closing.ts";
 import { serveCredentials } from "./credentials/issuing.ts";
 import { settleLeadership } from "./credentials/leadership.ts";
 import { confirmOwnTokens, retireReplacedTokens } from "./credentials/retiring.ts";
@@ -59,6 +60,7 @@ export const controlPlane = defineCharm({
     writeAdminKubeconfig,
     confirmOwnTokens,
     retireReplacedTokens,
+    closeAgenda,
   ],
   teardown: [retireNode, retireControlPlane],
 });

@@ -20,11 +20,12 @@ const servingFlags = (kubeconfig: string): Flags => ({
   "tls-private-key-file": TLS.server.key,
 });
 
-export async function runControllerManager({ host, need, want }: ControlPlane): Promise<void> {
+export async function runControllerManager(context: ControlPlane): Promise<void> {
+  const { host, need, want } = context;
   const access = (await need(obtainOwnAccess)).controllerManager;
   // A CNI may need the controllers before it can announce its network.
   const network = await want(choosePodNetwork);
-  await runComponent(host, {
+  await runComponent(context, {
     name: "kube-controller-manager",
     flags: {
       ...servingFlags(CONTROLLER_MANAGER_KUBECONFIG),
@@ -44,7 +45,8 @@ export async function runControllerManager({ host, need, want }: ControlPlane): 
   });
 }
 
-export async function runScheduler({ host, need }: ControlPlane): Promise<void> {
+export async function runScheduler(context: ControlPlane): Promise<void> {
+  const { host, need } = context;
   const access = (await need(obtainOwnAccess)).scheduler;
   const config = configFile(`${CDK}/kube-scheduler-config.yaml`, {
     apiVersion: "kubescheduler.config.k8s.io/v1",
@@ -53,7 +55,7 @@ export async function runScheduler({ host, need }: ControlPlane): Promise<void> 
     enableProfiling: false,
     enableContentionProfiling: false,
   });
-  await runComponent(host, {
+  await runComponent(context, {
     name: "kube-scheduler",
     flags: { ...servingFlags(SCHEDULER_KUBECONFIG), config: config.path },
     files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],

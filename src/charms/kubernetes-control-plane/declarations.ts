@@ -16,6 +16,6 @@ export const requires = {
   "loadbalancer-external": loadbalancer.requirer,
   "loadbalancer-internal": loadbalancer.requirer,
 };
-export const peers = { coordinator: endpoint({ interface: "coordinator" }), peer: controlPlanePeers };
+export const peers = { peer: controlPlanePeers, coordinator: endpoint({ interface: "coordinator" }) };
 
 export type ControlPlane = Context<typeof options, typeof provides & typeof requires & typeof peers>;

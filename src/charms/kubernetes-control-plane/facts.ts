@@ -1,15 +1,17 @@
 import type { V1Service } from "@kubernetes/client-node";
 import { formatLabels, formatTaint } from "../../kubernetes/node/syntax.ts";
 import { type Address, readAddress } from "../../net/address.ts";
-import { runApiServer } from "./api-server.ts";
+import { recallFromApi } from "./api-server.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { internalEndpoints } from "./endpoints.ts";
 
-export async function findClusterDns({ need }: ControlPlane): Promise<Address | undefined> {
-  const service = await (await need(runApiServer)).get<V1Service>("/api/v1/namespaces/kube-system/services/kube-dns");
-  // A headless Service has the cluster IP "None".
-  return service?.spec?.clusterIP === "None" ? undefined : readAddress(service?.spec?.clusterIP);
+export function findClusterDns(context: ControlPlane): Promise<Address | undefined> {
+  return recallFromApi(context, ["dns"], async (api) => {
+    const service = await api.get<V1Service>("/api/v1/namespaces/kube-system/services/kube-dns");
+    // A headless Service has the cluster IP "None".
+    return service?.spec?.clusterIP === "None" ? undefined : readAddress(service?.spec?.clusterIP);
+  });
 }
 
 export async function publishClusterFacts({ options, relations, need }: ControlPlane): Promise<void> {

@@ -1,4 +1,3 @@
-import type { V1Node } from "@kubernetes/client-node";
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
 import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
@@ -14,7 +13,7 @@ export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | un
   return selectPodNetwork(context, context.options["default-cni"]);
 }
 
-export async function runKubelet(context: ControlPlane): Promise<V1Node> {
+export async function runKubelet(context: ControlPlane): Promise<void> {
   const { options, need } = context;
   await ensureKubelet(context, {
     access: (await need(obtainOwnAccess)).kubelet,
@@ -23,7 +22,7 @@ export async function runKubelet(context: ControlPlane): Promise<V1Node> {
     dnsAddress: await need(findClusterDns),
     taints: options["register-with-taints"],
   });
-  return awaitNode(context, await need(runApiServer));
+  await awaitNode(context, await need(runApiServer));
 }
 
 export async function runProxy(context: ControlPlane): Promise<void> {
@@ -35,5 +34,6 @@ export async function runProxy(context: ControlPlane): Promise<void> {
 }
 
 export async function labelNode(context: ControlPlane): Promise<void> {
-  await ensureLabels(context, await context.need(runApiServer), await context.need(runKubelet));
+  await context.need(runKubelet);
+  await ensureLabels(context, await context.need(runApiServer));
 }

@@ -6,8 +6,6 @@ const VERSION = "1";
 
 /** What the leader records. Any change wakes every unit. */
 export interface SharedFacts {
-  /** Its only job is to change, since no hook tells a former leader to withdraw what it published. */
-  readonly leader?: string;
   readonly "cluster-name"?: string;
   /** Changes when a token of the control plane's own is replaced. */
   readonly "tokens-marker"?: string;

@@ -1,5 +1,6 @@
 import type { V1ClusterRoleBinding } from "@kubernetes/client-node";
-import { runApiServer } from "./api-server.ts";
+import type { KubeClient } from "../../kubernetes/client.ts";
+import { recallFromApi } from "./api-server.ts";
 import { API_SERVER_USER } from "./certificates.ts";
 import { PROXIES_GROUP } from "./credentials/claims.ts";
 import type { ControlPlane } from "./declarations.ts";
@@ -17,8 +18,11 @@ const GRANTS = [
   { name: "juju-node-proxiers", role: "system:node-proxier", subject: { kind: "Group", name: PROXIES_GROUP } },
 ];
 
-export async function grantRights({ need }: ControlPlane): Promise<void> {
-  const api = await need(runApiServer);
+export function grantRights(context: ControlPlane): Promise<void> {
+  return recallFromApi(context, ["rights"], bindRoles);
+}
+
+async function bindRoles(api: KubeClient): Promise<void> {
   for (const { name, role, subject } of GRANTS) {
     if (await api.get(`${BINDINGS}/${name}`)) continue;
     await api.create<V1ClusterRoleBinding>(BINDINGS, {

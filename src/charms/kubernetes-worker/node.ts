@@ -1,4 +1,3 @@
-import type { V1Node } from "@kubernetes/client-node";
 import { ownAddresses } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
 import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
@@ -14,7 +13,7 @@ export function installSnaps(context: Worker): Promise<void> {
 }
 
 /** The unit is not active until this has seen its Node, with the kubelet's own token. */
-export async function runKubelet(context: Worker): Promise<V1Node> {
+export async function runKubelet(context: Worker): Promise<void> {
   const { host, model, need } = context;
   await need(installSnaps);
   const { server, ca, tokens } = await need(chooseCredentials);
@@ -22,7 +21,7 @@ export async function runKubelet(context: Worker): Promise<V1Node> {
   const { ips } = await ownAddresses(model, "kube-control");
   const access = { server, ca, token: tokens.kubelet };
   await ensureKubelet(context, { access, ips, dnsDomain, dnsAddress });
-  return awaitNode(context, new KubeClient(host, access));
+  await awaitNode(context, new KubeClient(host, access));
 }
 
 export async function runProxy(context: Worker): Promise<void> {
@@ -36,9 +35,9 @@ export async function runProxy(context: Worker): Promise<void> {
 
 /** A kubelet may not set most labels on itself, so this uses the client token. */
 export async function labelNode(context: Worker): Promise<void> {
-  const node = await context.need(runKubelet);
+  await context.need(runKubelet);
   const { server, ca, tokens } = await context.need(chooseCredentials);
-  await ensureLabels(context, new KubeClient(context.host, { server, ca, token: tokens.client }), node);
+  await ensureLabels(context, new KubeClient(context.host, { server, ca, token: tokens.client }));
 }
 
 /** Once everything runs on the new credentials, what the old ones needed can go. */

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { type BoundEndpoint, endpoint, type Relation, readJson } from "../../juju/index.ts";
-import { Answers, markerOf, type Requester, readRequester, SCHEMA } from "../credential-exchange.ts";
+import { Answers, markerOf, type Requester, readRequester, SCHEMA, type Scope } from "../credential-exchange.ts";
 import {
   type ClusterFacts,
   INTERFACE,
@@ -38,10 +38,10 @@ export class KubeControlProvider {
     }
   }
 
-  async requests(): Promise<NodeRequest[]> {
+  async requests(only?: (unit: string) => boolean): Promise<NodeRequest[]> {
     const requests: NodeRequest[] = [];
     for (const relation of await this.endpoint.relations()) {
-      for (const { name, data } of await relation.units()) {
+      for (const { name, data } of await relation.units({ only })) {
         const { kubelet_user: user, auth_group: group } = data;
         if (!user || !group) continue;
         const schemas = readJson(v.array(v.number()), data.schema_vers) ?? [0];
@@ -56,8 +56,9 @@ export class KubeControlProvider {
     return request.markerInUse === markerOf(toSecret(tokens));
   }
 
-  /** Leader only. */
-  async answer(decisions: readonly NodeDecision[], holdsTokens: (owner: string) => boolean): Promise<void> {
+  /** Leader only. Resolves to the units whose answer could not be delivered. */
+  async answer(decisions: readonly NodeDecision[], scope: Scope): Promise<string[]> {
+    const undelivered: string[] = [];
     for (const relation of await this.endpoint.relations()) {
       const here = decisions.filter(({ request }) => request.relation === relation);
       const inSchema = here.map(({ request, ...outcome }) => ({
@@ -65,9 +66,10 @@ export class KubeControlProvider {
         user: request.user,
         ...("tokens" in outcome ? { content: toSecret(outcome.tokens) } : outcome),
       }));
-      await this.#answers.publish(relation, inSchema, holdsTokens);
-      await this.#mirror(relation, here);
+      undelivered.push(...(await this.#answers.publish(relation, inSchema, scope)));
+      undelivered.push(...(await this.#mirror(relation, here, scope)));
     }
+    return undelivered;
   }
 
   /** Drops the Juju secret of a unit whose tokens are revoked. */
@@ -81,16 +83,20 @@ export class KubeControlProvider {
   }
 
   /** Older requirers read only unit databags, where each relation gets the entries of its own older requirers alone. */
-  async #mirror(relation: Relation, decisions: readonly NodeDecision[]): Promise<void> {
+  async #mirror(relation: Relation, decisions: readonly NodeDecision[], scope: Scope): Promise<string[]> {
     const before = readUnitEntries(await relation.ownUnit.read());
-    const entries = new Map<string, UnitEntry>();
+    const entries = new Map([...before].filter(([, entry]) => entry && !scope.includes(entry.scope)));
+    const undelivered: string[] = [];
     for (const decision of decisions) {
       const { request } = decision;
       if (request.requestId || !("tokens" in decision)) continue;
       const entry = await this.#entryFor(request, decision.tokens, before.get(request.user));
       if (entry) entries.set(request.user, entry);
+      else undelivered.push(request.owner);
     }
-    relation.ownUnit.update({ creds: JSON.stringify(Object.fromEntries(entries)) });
+    const sorted = [...entries].sort(([a], [b]) => (a < b ? -1 : 1));
+    relation.ownUnit.update({ creds: JSON.stringify(Object.fromEntries(sorted)) });
+    return undelivered;
   }
 
   async #entryFor(

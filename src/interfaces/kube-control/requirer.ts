@@ -1,6 +1,6 @@
-import { type BoundEndpoint, endpoint, type Relation, waiting } from "../../juju/index.ts";
+import { type Bag, type BoundEndpoint, endpoint, type Relation, waiting } from "../../juju/index.ts";
 import { uniqueServers } from "../../net/url.ts";
-import { Inbox, markerOf, SCHEMA } from "../credential-exchange.ts";
+import { Inbox, markerOf, SCHEMA, withOnly } from "../credential-exchange.ts";
 import { requireRelation } from "../missing.ts";
 import {
   type ClusterFacts,
@@ -47,13 +47,14 @@ export class KubeControlRequirer {
 
   async #fromLeader(relation: Relation, user: string, mayBeStale = false): Promise<Offer | undefined> {
     const tokens = fromSecret((await this.#inbox.read(relation, user, { mayBeStale })) ?? {});
-    const facts = readFacts(await relation.appData());
+    const facts = readFacts(await this.#inbox.appData(relation));
     return facts && tokens && { facts, tokens: [tokens], isFromLeader: true };
   }
 
   /** Plain credentials mean that a Python unit leads, or once did. Any application data may then be stale, as may they. */
   async #fromUnits(relation: Relation, user: string): Promise<Offer | undefined> {
-    const copies = (await relation.units()).map(({ data }) => {
+    const excerpt = { id: user, of: (bag: Bag) => withOnly(bag, "creds", user) };
+    const copies = (await relation.units({ excerpt })).map(({ data }) => {
       const {
         kubelet_token: kubelet,
         proxy_token: proxy,

@@ -3,7 +3,7 @@ import { covers, type KeyPair, verifyPair } from "../../pki/certificate.ts";
 import { sortedSans } from "../../pki/names.ts";
 import { type Identity, loadIdentity, saveIdentity } from "../../pki/store.ts";
 import { requireRelation } from "../missing.ts";
-import { addresseeOf, INTERFACE, readAnswer, readPair } from "./wire.ts";
+import { addresseeOf, excerptFor, INTERFACE, readAnswer, readPair } from "./wire.ts";
 
 export interface IdentityRequest {
   readonly commonName: string;
@@ -48,7 +48,7 @@ export class CertificatesRequirer {
 
     // An answer carries no echo of its request and a former leader's may linger, so each is judged by what it certifies.
     const now = this.endpoint.host.clock.now();
-    const offers = (await relation.units()).flatMap(({ data }) => {
+    const offers = (await relation.units({ excerpt: excerptFor(addressee) })).flatMap(({ data }) => {
       const identity = readIdentity(data, addressee, commonName, clientName);
       const server = identity && verifyPair(identity.server, identity.ca);
       const isUsable =

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Bag, readJson } from "../../juju/index.ts";
+import { type Bag, type Excerpt, readJson } from "../../juju/index.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 
 export const INTERFACE = "tls-certificates";
@@ -49,3 +49,9 @@ export function writeAnswers(addressee: string, answers: readonly Answer[]): Bag
 
 /** Whether a provider wrote this key, as opposed to Juju. */
 export const isProviderKey = (key: string): boolean => key === "ca" || key === "chain" || key.includes(".");
+
+/** A provider's bag without the keys and certificates of other units. */
+export function excerptFor(addressee: string): Excerpt {
+  const isWanted = (key: string) => !key.includes(".") || key.startsWith("client.") || key.startsWith(`${addressee}.`);
+  return { id: addressee, of: (bag) => Object.fromEntries(Object.entries(bag).filter(([key]) => isWanted(key))) };
+}

@@ -1,4 +1,4 @@
-import type { Bag } from "../tools/relations.ts";
+import { type Bag, inKeyOrder } from "../tools/relations.ts";
 import { once } from "./memo.ts";
 
 /** `undefined` and the empty string both delete a key. */
@@ -18,7 +18,7 @@ export class BufferedBag implements Databag {
 
   constructor(
     load: () => Promise<Bag>,
-    private readonly save: (changes: Bag) => Promise<void>,
+    private readonly save: (changes: Bag, result: Bag) => Promise<void>,
   ) {
     this.#stored = once(load);
   }
@@ -36,6 +36,6 @@ export class BufferedBag implements Databag {
     if (this.#changes.size === 0) return;
     const stored = await this.#stored();
     const net = [...this.#changes].filter(([key, value]) => value !== (stored[key] ?? ""));
-    if (net.length > 0) await this.save(Object.fromEntries(net));
+    if (net.length > 0) await this.save(Object.fromEntries(net), inKeyOrder(await this.read()));
   }
 }

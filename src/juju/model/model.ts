@@ -1,6 +1,8 @@
 import type { Host } from "../../machine/host.ts";
 import type { Metadata } from "../description.ts";
 import { type Environment, type JujuEvent, requireVariable } from "../event.ts";
+import type { Agenda } from "../memory/agenda.ts";
+import { Memory } from "../memory/memory.ts";
 import type { Redactor } from "../redactor.ts";
 import type { Status } from "../status.ts";
 import { goalState } from "../tools/goal-state.ts";
@@ -21,7 +23,14 @@ export interface Application {
   readonly name: string;
   /** Leader only. Without it, Juju shows the most urgent status among the units. */
   setStatus(status: Status): Promise<void>;
+  /**
+   * Has the leader put its name in the first peer relation's application data, which wakes its predecessor: no hook
+   * reports a loss of leadership. Resolves to false for a follower, or without a peer relation.
+   */
+  stampLeader(): Promise<boolean>;
 }
+
+const LEADER = "charm.v1.leader";
 
 /**
  * What one unit can see of Juju during one hook. Every read is lazy and asynchronous and every write is a net change,
@@ -48,6 +57,9 @@ export class Model {
   /** The path of a file resource; undefined if none is attached, or only an empty placeholder. */
   readonly resource: (name: string) => Promise<string | undefined>;
 
+  /** @internal */
+  readonly memory: Memory;
+
   readonly #network: (of: string | Relation) => Promise<Network>;
   readonly #commitGuard: CommitGuard;
   readonly #loadedRelations: Relation[] = [];
@@ -68,12 +80,18 @@ export class Model {
     this.charmDir = requireVariable(env, "JUJU_CHARM_DIR");
     this.availabilityZone = env.JUJU_AVAILABILITY_ZONE || undefined;
     this.principalUnit = env.JUJU_PRINCIPAL_UNIT || undefined;
-    this.unit = new Unit(host, unit, redactor);
+    this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
+    this.memory = new Memory(host.files, event, this);
+    const { cache } = this.memory;
+    this.unit = new Unit(host, unit, redactor, cache);
+
+    const [peerEndpoint] = Object.keys(metadata.peers ?? {});
+    const firstPeers = async () => (peerEndpoint ? (await this.relations(peerEndpoint))[0] : undefined);
     this.app = {
       name: appOf(unit),
       setStatus: ({ name, message }) => statusSet(host, { name, message: redactor.redact(message) }, "application"),
+      stampLeader: once(async () => this.#stampLeader(await firstPeers())),
     };
-    this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
     this.goalState = once(async () => new GoalState(unit, await goalState(host)));
     this.#commitGuard = new CommitGuard(host, this.unit.state, this.stateDir);
     this.secrets = new Secrets(host, this, redactor, this.goalState, this.#commitGuard);
@@ -81,22 +99,27 @@ export class Model {
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
     this.relations = oncePer(async (endpoint: string) => {
       const isPeer = endpoint in (metadata.peers ?? {});
-      const ids = (await relationIds(host, endpoint)).filter((id) => id !== broken);
-      const relations = ids.map((id) => new Relation(host, unit, endpoint, id, isPeer));
+      const ids = await cache.read(["relations", endpoint], async () =>
+        (await relationIds(host, endpoint)).filter((id) => id !== broken),
+      );
+      const source = { host, cache, unit, isSoleWriter: this.app.stampLeader };
+      const relations = ids.map((id) => new Relation(source, endpoint, id, isPeer));
       this.#loadedRelations.push(...relations);
       return relations;
     });
     this.resource = oncePer(async (name: string) => {
-      const path = await resourceGet(host, name);
+      const path = await cache.read(["resource", name], async () => (await resourceGet(host, name)) ?? "");
       return path && host.files.stat(path)?.size ? path : undefined;
     });
     this.#network = oncePer(async (of: string | Relation) => {
-      if (typeof of !== "string") return toNetwork(await networkGet(host, of.endpoint, of.id));
+      if (typeof of !== "string") {
+        return toNetwork(await cache.read(["network", of.endpoint, of.id], () => networkGet(host, of.endpoint, of.id)));
+      }
       // In a relation hook Juju answers for that relation, with a public address if it is cross-model. Naming a peer
       // relation instead keeps the answer the same in every hook.
-      const [peerEndpoint] = Object.keys(metadata.peers ?? {});
-      const [peers] = peerEndpoint && event.relation?.endpoint === of ? await this.relations(peerEndpoint) : [];
-      return toNetwork(await networkGet(host, of, peers?.id));
+      const ask = async () =>
+        networkGet(host, of, event.relation?.endpoint === of ? (await firstPeers())?.id : undefined);
+      return toNetwork(await cache.read(["network", of], ask));
     });
   }
 
@@ -119,10 +142,43 @@ export class Model {
     this.redactor.conceal(secret);
   }
 
-  /** @internal Hands the buffered writes to Juju, which commits them if the hook exits 0. */
-  async flush(): Promise<void> {
-    for (const relation of this.#loadedRelations) await relation.flush();
+  /**
+   * The result of `observe`, or else what it gave the last hook for the same `inputs`. For costly questions to daemons
+   * and APIs. It is asked afresh in every `update-status` and action, and while the unit is not active. The result must
+   * be JSON, and `false` is not kept.
+   */
+  recall<T>(inputs: readonly unknown[], observe: () => Promise<T>): Promise<T> {
+    return this.memory.observations.recall(inputs, observe);
+  }
+
+  /** Leader only. The units on these endpoints that may need something done. */
+  async agenda(endpoints: readonly string[]): Promise<Agenda> {
+    await this.app.stampLeader();
+    const relations = (await Promise.all(endpoints.map(this.relations))).flat();
+    for (const relation of relations) await relation.recheck();
+    return this.memory.agenda(
+      endpoints,
+      relations.map(({ id }) => id),
+    );
+  }
+
+  /** @internal Hands the buffered writes to Juju, which commits them if the hook exits 0. `outcome` is that of the steps. */
+  async flush(outcome: Status | undefined): Promise<void> {
+    // Peers go last, since writing another relation's application data stamps the leader among them.
+    for (const isPeer of [false, true]) {
+      for (const relation of this.#loadedRelations) if (relation.isPeer === isPeer) await relation.flush();
+    }
+    if (outcome) this.memory.save(this.unit.state, { isWell: outcome.name === "active" });
     this.#commitGuard.flush();
     await this.unit.flush();
+  }
+
+  async #stampLeader(peers: Relation | undefined): Promise<boolean> {
+    if (!peers || !(await this.unit.isLeader())) return false;
+    if ((await peers.ownApp.read())[LEADER] !== this.unit.name) {
+      this.memory.forgetLeading();
+      peers.ownApp.update({ [LEADER]: this.unit.name });
+    }
+    return true;
   }
 }

@@ -1,4 +1,5 @@
 import type { Host } from "../../machine/host.ts";
+import type { Cache, Key } from "../memory/cache.ts";
 import { type Bag, relationApp, relationGet, relationSet, relationUnits } from "../tools/relations.ts";
 import { isLeader } from "../tools/unit.ts";
 import { BufferedBag, type Databag } from "./databag.ts";
@@ -10,43 +11,68 @@ export interface RemoteUnit {
   readonly data: Bag;
 }
 
+/** The part of a large databag that concerns this unit. Only that is cached, so a change to the rest costs one read. */
+export interface Excerpt {
+  /** Differs whenever `of` would pick differently. */
+  readonly id: string;
+  of(bag: Bag): Bag;
+}
+
+/** @internal */
+export interface RelationSource {
+  readonly host: Host;
+  readonly cache: Cache;
+  readonly unit: string;
+  /** Whether this unit can tell that nobody else has written its application's data. */
+  isSoleWriter(): Promise<boolean>;
+}
+
 /** One relation, as this unit sees it. Nothing is read until it is asked for, and nothing twice. */
 export class Relation {
+  readonly #cache: Cache;
   readonly #ownUnit: BufferedBag;
   readonly #ownApp: BufferedBag;
-  readonly #remoteBag: (owner: string) => Promise<Bag>;
+  readonly #liveBag: (owner: string) => Promise<Bag | undefined>;
 
   /** The far side's units that have joined so far. A new unit is shown them one hook at a time. */
   readonly unitNames: () => Promise<readonly string[]>;
   /** The far side's application; undefined if the relation has vanished. */
   readonly appName: () => Promise<string | undefined>;
 
+  /** @internal */
   constructor(
-    host: Host,
-    unit: string,
+    { host, cache, unit, isSoleWriter }: RelationSource,
     readonly endpoint: string,
     readonly id: number,
-    private readonly isPeer: boolean,
+    readonly isPeer: boolean,
   ) {
     const app = appOf(unit);
-    this.#remoteBag = oncePer(async (owner: string) => (await relationGet(host, id, owner)) ?? {});
-    this.#ownUnit = new BufferedBag(
-      () => this.#remoteBag(unit),
-      (changes) => relationSet(host, id, unit, changes),
-    );
-    this.#ownApp = new BufferedBag(
-      async () => {
-        const bag = await relationGet(host, id, app);
-        // Juju refuses a follower in the words it uses for a vanished relation, and only the latter means "empty".
-        if (!bag && !isPeer && !(await isLeader(host))) throw new Error(`${unit} is not the leader`);
-        return bag ?? {};
-      },
-      (changes) => relationSet(host, id, app, changes),
-    );
-    this.unitNames = once(async () => (await relationUnits(host, id)).sort(compareUnits));
+    this.#cache = cache;
+    this.#liveBag = oncePer((owner: string) => relationGet(host, id, owner));
+
+    const ownBag = (owner: string, key: Key, isCached: () => Promise<boolean>, read: () => Promise<Bag | undefined>) =>
+      new BufferedBag(
+        async () => (await ((await isCached()) ? cache.read(key, read) : read())) ?? {},
+        async (changes, result) => {
+          await relationSet(host, id, owner, changes);
+          if (await isCached()) cache.write(key, result);
+        },
+      );
+    const readOwnApp = async () => {
+      const bag = await this.#liveBag(app);
+      // Juju refuses a follower in the words it uses for a vanished relation, and only the latter means "empty".
+      if (!bag && !isPeer && !(await isLeader(host))) throw new Error(`${unit} is not the leader`);
+      return bag;
+    };
+    const always = async () => true;
+    this.#ownUnit = ownBag(unit, this.#key("own-unit"), always, () => this.#liveBag(unit));
+    this.#ownApp = ownBag(app, this.#key("own-app"), async () => !isPeer && isSoleWriter(), readOwnApp);
+
+    const listUnits = async () => (await relationUnits(host, id)).sort(compareUnits);
+    this.unitNames = once(() => cache.read(this.#key("members"), listUnits));
     this.appName = once(async () => {
       const [anyUnit] = isPeer ? [unit] : await this.unitNames();
-      return anyUnit ? appOf(anyUnit) : relationApp(host, id);
+      return anyUnit ? appOf(anyUnit) : cache.read(this.#key("app-name"), () => relationApp(host, id));
     });
   }
 
@@ -61,23 +87,44 @@ export class Relation {
   }
 
   /** The far side's application data. */
-  async appData(): Promise<Bag> {
-    if (this.isPeer) return this.#ownApp.read();
+  async appData(excerpt?: Excerpt): Promise<Bag> {
+    if (this.isPeer) return excerpt ? excerpt.of(await this.#ownApp.read()) : this.#ownApp.read();
     const app = await this.appName();
-    return app ? this.#remoteBag(app) : {};
+    return app ? this.#remoteBag(app, excerpt) : {};
   }
 
-  /** The far side's units with their data, in order. */
-  async units(): Promise<RemoteUnit[]> {
+  /** The far side's units with their data, in order. `only` spares reading the others. */
+  async units({ only, excerpt }: { only?(unit: string): boolean; excerpt?: Excerpt } = {}): Promise<RemoteUnit[]> {
     const units: RemoteUnit[] = [];
     // One at a time: Juju answers no faster otherwise, and a thousand processes at once would hurt.
-    for (const name of await this.unitNames()) units.push({ name, data: await this.#remoteBag(name) });
+    for (const name of await this.unitNames()) {
+      if (!only || only(name)) units.push({ name, data: await this.#remoteBag(name, excerpt) });
+    }
     return units;
+  }
+
+  /** @internal Reads what is due for a check and would overturn an agenda if it has changed. */
+  async recheck(): Promise<void> {
+    if (this.#cache.isInDoubt(this.#key("members"))) await this.unitNames();
+    if (this.#cache.isInDoubt(this.#key("own-unit"))) await this.#ownUnit.read();
+    if (this.#cache.isInDoubt(this.#key("own-app"))) await this.#ownApp.read();
   }
 
   /** @internal */
   async flush(): Promise<void> {
     await this.#ownUnit.flush();
     await this.#ownApp.flush();
+  }
+
+  #key(kind: Key[0]): Key {
+    return [kind, "", this.id];
+  }
+
+  async #remoteBag(owner: string, excerpt: Excerpt | undefined): Promise<Bag> {
+    const read = async () => {
+      const bag = await this.#liveBag(owner);
+      return bag && excerpt ? excerpt.of(bag) : bag;
+    };
+    return (await this.#cache.read(["bag", owner, this.id, encodeURIComponent(excerpt?.id ?? "")], read)) ?? {};
   }
 }

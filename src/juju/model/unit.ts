@@ -1,5 +1,6 @@
 import type { Host } from "../../machine/host.ts";
 import { type Address, readAddress } from "../../net/address.ts";
+import type { Cache } from "../memory/cache.ts";
 import type { Redactor } from "../redactor.ts";
 import type { Status } from "../status.ts";
 import { closePort, openedPorts, openPort, publicAddress } from "../tools/network.ts";
@@ -14,7 +15,6 @@ const WORKLOAD_VERSION = "charm.v1.workload-version";
 
 export class Unit {
   readonly #state: BufferedBag;
-  #status: { status: string; message: string } | undefined;
 
   /** As of the first call. If leadership is lost after that, Juju refuses the hook's writes and runs it again. */
   readonly isLeader: () => Promise<boolean>;
@@ -24,6 +24,7 @@ export class Unit {
     private readonly host: Host,
     readonly name: string,
     private readonly redactor: Redactor,
+    private readonly cache: Cache,
   ) {
     // Deleted keys are stored empty: on Juju 4.0.5 `state-delete` fails the commit.
     this.#state = new BufferedBag(
@@ -31,7 +32,7 @@ export class Unit {
       (changes) => tools.stateSet(host, changes),
     );
     this.isLeader = once(() => tools.isLeader(host));
-    this.publicAddress = once(async () => readAddress(await publicAddress(host)));
+    this.publicAddress = once(async () => readAddress(await cache.read(["network"], () => publicAddress(host))));
   }
 
   /** Kept by the controller, and committed together with relation data. Keys that start `charm.` are the library's. */
@@ -42,11 +43,11 @@ export class Unit {
   /** Shows at once, which suits progress. The hook's final status comes from its steps. */
   async setStatus({ name, message }: Status): Promise<void> {
     const wanted = { name, message: this.redactor.redact(message) };
-    // `status-get` goes on returning what it first read, so the last value is tracked here.
-    this.#status ??= await tools.statusGet(this.host);
-    if (this.#status.status === wanted.name && this.#status.message === wanted.message) return;
+    // `status-get` goes on returning what it first read, so even within a hook only the cache knows the last value.
+    const shown = await this.cache.read(["status"], () => tools.statusGet(this.host));
+    if (shown.status === wanted.name && shown.message === wanted.message) return;
+    this.cache.write(["status"], { status: wanted.name, message: wanted.message });
     await tools.statusSet(this.host, wanted, "unit");
-    this.#status = { status: wanted.name, message: wanted.message };
   }
 
   async setWorkloadVersion(version: string): Promise<void> {
@@ -58,7 +59,8 @@ export class Unit {
   /** Opens exactly these ports. */
   async setPorts(ports: readonly Port[]): Promise<void> {
     const wanted = new Set(ports.map((port) => (/^[\d-]+$/.test(`${port}`) ? `${port}/tcp` : `${port}`)));
-    const opened = new Set(await openedPorts(this.host));
+    const opened = new Set(await this.cache.read(["ports"], async () => (await openedPorts(this.host)).sort()));
+    this.cache.write(["ports"], [...wanted].sort());
     // Closing comes first, since Juju refuses a range that overlaps an open one.
     for (const port of opened) if (!wanted.has(port)) await closePort(this.host, port);
     for (const port of wanted) if (!opened.has(port)) await openPort(this.host, port);

@@ -5,6 +5,10 @@ import { call, query, settingsFile, stringList, stringMap, unless } from "./call
 /** A databag. Juju cannot store an empty string, so empty and absent are one state. */
 export type Bag = Readonly<Record<string, string>>;
 
+/** Equal bags then have equal JSON. */
+export const inKeyOrder = (bag: Bag): Bag =>
+  Object.fromEntries(Object.entries(bag).sort(([a], [b]) => (a < b ? -1 : 1)));
+
 /** After a forced or cross-model removal the unit still lists a relation that the controller has forgotten. */
 export const RELATION_GONE = /relation( \S+)? not found|settings not found|permission denied/i;
 
@@ -24,8 +28,9 @@ export function relationApp(host: Host, id: number): Promise<string | undefined>
 }
 
 /** `owner` is a unit or an application. Resolves to undefined if the bag is out of reach. */
-export function relationGet(host: Host, id: number, owner: string): Promise<Bag | undefined> {
-  return unless(RELATION_GONE, query(host, "relation-get", [...bagFlags(id, owner), "-", owner], stringMap));
+export async function relationGet(host: Host, id: number, owner: string): Promise<Bag | undefined> {
+  const bag = await unless(RELATION_GONE, query(host, "relation-get", [...bagFlags(id, owner), "-", owner], stringMap));
+  return bag && inKeyOrder(bag);
 }
 
 /** Merges `changes` into the bag of `owner`. An empty string deletes its key. */

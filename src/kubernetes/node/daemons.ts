@@ -22,7 +22,8 @@ export interface KubeletSettings {
   readonly taints?: readonly Taint[];
 }
 
-export async function ensureKubelet({ host, relations, need }: NodeContext, settings: KubeletSettings): Promise<void> {
+export async function ensureKubelet(context: NodeContext, settings: KubeletSettings): Promise<void> {
+  const { host, relations, need } = context;
   const { access, ips, dnsDomain, dnsAddress, taints = [] } = settings;
   await need(tuneKernel);
   // Pods cannot reach systemd-resolved's stub on the machine's loopback, so they are given the servers behind it.
@@ -42,7 +43,7 @@ export async function ensureKubelet({ host, relations, need }: NodeContext, sett
     protectKernelDefaults: true,
     registerWithTaints: taints.length > 0 ? taints : undefined,
   });
-  await runComponent(host, {
+  await runComponent(context, {
     name: "kubelet",
     flags: {
       config: config.path,
@@ -58,10 +59,11 @@ export async function ensureKubelet({ host, relations, need }: NodeContext, sett
 }
 
 export async function ensureProxy(
-  { host, need }: NodeContext,
+  context: NodeContext,
   access: ApiAccess,
   network: PodNetwork | undefined,
 ): Promise<void> {
+  const { host, need } = context;
   const config = configFile(`${CDK}/kubeproxy/config.yaml`, {
     apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
     kind: "KubeProxyConfiguration",
@@ -71,7 +73,7 @@ export async function ensureProxy(
     // A container may not resize the kernel's connection table.
     conntrack: isContainer(host) ? { maxPerCore: 0 } : undefined,
   });
-  await runComponent(host, {
+  await runComponent(context, {
     name: "kube-proxy",
     flags: { config: config.path },
     files: [config, kubeconfigFile(PROXY_KUBECONFIG, "kube-proxy", access)],

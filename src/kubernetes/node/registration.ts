@@ -3,11 +3,12 @@ import { waiting } from "../../juju/index.ts";
 import { poll } from "../../machine/poll.ts";
 import { systemctl } from "../../machine/systemd.ts";
 import type { KubeClient } from "../client.ts";
-import { unitOf } from "../component.ts";
+import { unitOf, untilRestart } from "../component.ts";
 import { nameNode, nodePath } from "./name.ts";
 import type { NodeContext } from "./options.ts";
 import type { Labels } from "./syntax.ts";
 
+const KUBELET = unitOf("kubelet");
 const PATIENCE_MS = 30_000;
 const ZONE = "topology.kubernetes.io/zone";
 
@@ -15,26 +16,28 @@ const ZONE = "topology.kubernetes.io/zone";
 const MANAGED_LABELS = "juju.is/managed-labels.v1";
 
 /** Stops the step until this machine's Node exists. */
-export async function awaitNode({ host, log, need }: NodeContext, api: KubeClient): Promise<V1Node> {
+export async function awaitNode(context: NodeContext, api: KubeClient): Promise<void> {
+  const { host, log, need } = context;
   const name = await need(nameNode);
-  const find = () => poll(host.clock, PATIENCE_MS, () => api.get<V1Node>(nodePath(name)));
-  const found = await find();
-  if (found) return found;
+  const exists = async () => (await api.get(nodePath(name))) !== undefined;
+  const find = () => poll(host.clock, PATIENCE_MS, () => untilRestart(context, KUBELET, ["node", name], exists));
+  if (await find()) return;
 
   // A kubelet registers only as it starts, so it would never replace a Node that was deleted.
   log.warn(`Restarting the kubelet, since Node ${name} does not exist`);
-  await systemctl(host, "restart", unitOf("kubelet"));
-  const registered = await find();
-  if (!registered) throw waiting(`Waiting for Node ${name} to register: see journalctl -u ${unitOf("kubelet")}`);
-  return registered;
+  await systemctl(host, "restart", KUBELET);
+  if (!(await find())) throw waiting(`Waiting for Node ${name} to register: see journalctl -u ${KUBELET}`);
 }
 
-export async function ensureLabels(
-  { model, options, need }: NodeContext,
-  api: KubeClient,
-  node: V1Node,
-): Promise<void> {
-  const { labels: current = {}, annotations = {} } = node.metadata ?? {};
+export function ensureLabels(context: NodeContext, api: KubeClient): Promise<void> {
+  const inputs = ["labels", context.options.labels, context.model.availabilityZone];
+  return untilRestart(context, KUBELET, inputs, () => applyLabels(context, api));
+}
+
+async function applyLabels({ model, options, need }: NodeContext, api: KubeClient): Promise<void> {
+  const path = nodePath(await need(nameNode));
+  const node = await api.get<V1Node>(path);
+  const { labels: current = {}, annotations = {} } = node?.metadata ?? {};
   const managedBefore = annotations[MANAGED_LABELS] ?? "";
   const managed = Object.keys(options.labels).sort().join(",");
   const wanted: Labels = {
@@ -47,7 +50,7 @@ export async function ensureLabels(
   };
   const changes = Object.entries(wanted).filter(([key, value]) => value !== (current[key] ?? null));
   if (changes.length === 0 && managed === managedBefore) return;
-  await api.patch(nodePath(await need(nameNode)), {
+  await api.patch(path, {
     metadata: { labels: Object.fromEntries(changes), annotations: { [MANAGED_LABELS]: managed || null } },
   });
 }

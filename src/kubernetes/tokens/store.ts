@@ -3,47 +3,95 @@ import type { V1Secret } from "@kubernetes/client-node";
 import { blocked, type Context } from "../../juju/index.ts";
 import { ALPHANUMERIC, randomText } from "../../machine/random.ts";
 import type { KubeClient } from "../client.ts";
-import { type Claim, fromSecret, SECRET_TYPE, SECRETS, type Token, toSecret, UNCLAIMED } from "./token.ts";
+import {
+  type Claim,
+  fromSecret,
+  INDEX_LABELS,
+  indexValueOf,
+  isDamaged,
+  SECRET_TYPE,
+  SECRETS,
+  type Token,
+  toSecret,
+  UNCLAIMED,
+} from "./token.ts";
 
-/** The cluster's bearer tokens, one Secret each in kube-system. It is the truth: relation data only repeats it. */
+type Index = keyof typeof INDEX_LABELS;
+
+/** With more names than this, listing everything is no dearer than selecting. */
+const MOST_SELECTED = 200;
+
+/**
+ * The cluster's bearer tokens, one Secret each in kube-system. It is the truth: relation data only repeats it.
+ * Tokens are fetched by owner and by user as they are needed, and `load` gets many in one go.
+ */
 export class TokenStore {
-  readonly #byOwner = new Map<string, Token[]>();
-  readonly #byUser = new Map<string, Token[]>();
+  readonly #tokens = { owner: new Map<string, Token[]>(), user: new Map<string, Token[]>() };
+  readonly #loaded = { owner: new Set<string>(), user: new Set<string>() };
+  readonly #ownerByValue = new Map<string, string>();
+  #isComplete = false;
+  #hasUnlabelled = false;
 
-  private constructor(
+  constructor(
     private readonly context: Context,
     private readonly api: KubeClient,
   ) {}
 
-  /** One request, however many tokens there are. */
-  static async open(context: Context, api: KubeClient): Promise<TokenStore> {
-    const store = new TokenStore(context, api);
-    for (const secret of await api.list<V1Secret>(SECRETS, { fieldSelector: `type=${SECRET_TYPE}` }))
-      store.#add(secret);
-    return store;
+  async loadAll(): Promise<void> {
+    if (!this.#isComplete) await this.#fetch("");
+    this.#isComplete = true;
   }
 
+  async load(wanted: Partial<Record<Index, Iterable<string>>>): Promise<void> {
+    if (this.#isComplete) return;
+    const selectors: string[] = [];
+    for (const index of ["owner", "user"] as const) {
+      const names = [...new Set(wanted[index])].filter((name) => !this.#loaded[index].has(name));
+      if (names.length > MOST_SELECTED) return this.loadAll();
+      if (names.length > 0) selectors.push(`${INDEX_LABELS[index]} in (${names.map(indexValueOf)})`);
+    }
+    if (selectors.length === 0) return;
+    // Secrets that others made have no labels, and could be anybody's.
+    if (!this.#hasUnlabelled) selectors.push(`!${INDEX_LABELS.owner}`);
+    await Promise.all(selectors.map((selector) => this.#fetch(selector)));
+    this.#hasUnlabelled = true;
+    for (const index of ["owner", "user"] as const)
+      for (const name of wanted[index] ?? []) this.#loaded[index].add(name);
+  }
+
+  /** Those loaded so far. */
   all(): Token[] {
-    return [...this.#byOwner.values()].flat();
+    return [...this.#tokens.owner.values()].flat();
   }
 
+  /** Load the owner first. */
   ownedBy(owner: string): readonly Token[] {
-    return this.#byOwner.get(owner) ?? [];
+    return this.#tokens.owner.get(owner) ?? [];
+  }
+
+  /** Whose a loaded token is, or was until this hook revoked it. */
+  ownerOf(value: string): string | undefined {
+    return this.#ownerByValue.get(value);
   }
 
   /** Why a claim cannot be met: its user is somebody else's. Should two ever hold one user, the earlier keeps it. */
-  conflictOf({ owner, user }: Claim): string | undefined {
-    const [first] = (this.#byUser.get(user) ?? []).toSorted((a, b) => a.issuedAt - b.issuedAt);
+  async conflictOf({ owner, user }: Claim): Promise<string | undefined> {
+    await this.load({ user: [user] });
+    const [first] = (this.#tokens.user.get(user) ?? []).toSorted(
+      (a, b) => a.issuedAt - b.issuedAt || (a.name < b.name ? -1 : 1),
+    );
     return first && first.owner !== owner ? `user ${user} belongs to ${first.owner}` : undefined;
   }
 
   /** The newest token for the claim, minted if there is none or if the claim has changed. Check `conflictOf` first. */
   async ensure(claim: Claim): Promise<Token> {
+    await this.load({ owner: [claim.owner] });
     const newest = this.newest(claim);
     const fits = newest?.user === claim.user && isDeepStrictEqual(newest.groups, claim.groups);
     return fits ? newest : this.replace(claim);
   }
 
+  /** Load the owner first. */
   newest({ owner, purpose, user }: Claim): Token | undefined {
     const line = this.ownedBy(owner).filter((token) =>
       token.purpose ? token.purpose === purpose : token.user === user,
@@ -54,6 +102,7 @@ export class TokenStore {
   /** Mints the next generation. The one before works until it is revoked. */
   async replace(claim: Claim): Promise<Token> {
     const { host, log } = this.context;
+    await this.load({ owner: [claim.owner] });
     const generation = (this.newest(claim)?.generation ?? 0) + 1;
     const value = `${claim.owner}::${randomText(host, 32, ALPHANUMERIC)}`;
     const secret = toSecret(claim, generation, value, host.clock.now());
@@ -69,8 +118,7 @@ export class TokenStore {
 
   async revoke(token: Token, reason: string): Promise<void> {
     await this.api.delete(`${SECRETS}/${token.name}`);
-    for (const [index, key] of this.#indexes(token))
-      index.set(key, index.get(key)?.filter((other) => other !== token) ?? []);
+    this.#reindex(token, (tokens) => tokens.filter((other) => other !== token));
     this.context.log.info(`Revoked a token of ${token.owner} for ${token.user}: ${reason}`);
   }
 
@@ -81,18 +129,36 @@ export class TokenStore {
     });
   }
 
+  async #fetch(labelSelector: string): Promise<void> {
+    const query = { fieldSelector: `type=${SECRET_TYPE}`, ...(labelSelector && { labelSelector }) };
+    const damaged: string[] = [];
+    for await (const page of this.api.pages<V1Secret>(SECRETS, query)) {
+      for (const secret of page) {
+        if (isDamaged(secret)) damaged.push(secret.metadata?.name ?? "");
+        else this.#add(secret);
+      }
+    }
+    // Left alone, one would hold its name or its user against the rightful owner for ever.
+    for (const name of damaged) {
+      await this.api.delete(`${SECRETS}/${name}`);
+      this.context.log.warn(`Deleted Secret kube-system/${name}, which is no longer the token that was issued`);
+    }
+  }
+
   #add(secret: V1Secret): Token | undefined {
     const token = fromSecret(secret);
     if (!token) return undefined;
+    const known = this.ownedBy(token.owner).find(({ name }) => name === token.name);
+    if (known) return known;
     this.context.model.conceal(token.value);
-    for (const [index, key] of this.#indexes(token)) index.set(key, [...(index.get(key) ?? []), token]);
+    this.#ownerByValue.set(token.value, token.owner);
+    this.#reindex(token, (tokens) => [...tokens, token]);
     return token;
   }
 
-  #indexes({ owner, user }: Token) {
-    return [
-      [this.#byOwner, owner],
-      [this.#byUser, user],
-    ] as const;
+  #reindex(token: Token, change: (tokens: Token[]) => Token[]): void {
+    for (const index of ["owner", "user"] as const) {
+      this.#tokens[index].set(token[index], change(this.#tokens[index].get(token[index]) ?? []));
+    }
   }
 }

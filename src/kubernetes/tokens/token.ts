@@ -7,6 +7,9 @@ export const SECRET_TYPE = "juju.is/token-auth";
 /** Lets the webhook find a token's Secret without listing them all. The Python charms' Secrets have no labels. */
 export const DIGEST_LABEL = "juju.is/token-digest";
 
+/** Let the charm fetch the tokens of a few owners or users. They hold digests, since labels allow few characters. */
+export const INDEX_LABELS = { owner: "juju.is/token-owner", user: "juju.is/token-user" } as const;
+
 const FORMAT = "juju.is/token-format";
 const PURPOSE = "juju.is/token-purpose";
 const GENERATION = "juju.is/token-generation";
@@ -38,6 +41,8 @@ const sha256 = (text: string) => createHash("sha256").update(text).digest("hex")
 
 export const digestOf = (tokenValue: string): string => sha256(tokenValue).slice(0, 48);
 
+export const indexValueOf = (name: string): string => sha256(name).slice(0, 16);
+
 /** Two leaders that mint the same token pick the same name, and only one succeeds. The hash parts owners that read alike. */
 export function secretNameOf({ owner, purpose }: Claim, generation: number): string {
   const readable = `${owner}-${purpose}`
@@ -55,7 +60,11 @@ export function toSecret(claim: Claim, generation: number, value: string, now: D
     type: SECRET_TYPE,
     metadata: {
       name: secretNameOf(claim, generation),
-      labels: { [DIGEST_LABEL]: digestOf(value) },
+      labels: {
+        [DIGEST_LABEL]: digestOf(value),
+        [INDEX_LABELS.owner]: indexValueOf(claim.owner),
+        [INDEX_LABELS.user]: indexValueOf(claim.user),
+      },
       annotations: {
         [FORMAT]: "1",
         [PURPOSE]: claim.purpose,
@@ -87,4 +96,14 @@ export function fromSecret({ type, metadata, data }: V1Secret): Token | undefine
     issuedAt: Date.parse(annotations[ISSUED] ?? "") || 0,
     unclaimedSince: Number.isNaN(unclaimedSince) ? undefined : unclaimedSince,
   };
+}
+
+/** Whether this charm issued the Secret, and it has since lost its token or been made over to somebody else. */
+export function isDamaged(secret: V1Secret): boolean {
+  const { name = "", labels, annotations } = secret.metadata ?? {};
+  const userLabel = labels?.[INDEX_LABELS.user];
+  // A copy under another kind of name is the operator's own.
+  if (annotations?.[FORMAT] !== "1" || !userLabel || !/^auth-.*-\d+-[0-9a-f]{10}$/.test(name)) return false;
+  const token = fromSecret(secret);
+  return !token || name !== secretNameOf(token, token.generation) || userLabel !== indexValueOf(token.user);
 }

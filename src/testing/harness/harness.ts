@@ -88,7 +88,8 @@ export class Harness {
     const driver: Driver = {
       run: async (execution) => {
         const { goalState } = state;
-        const outcome = await execute(host, this.#charm, goalState ? withGoalState(execution, goalState) : execution);
+        const staged = goalState ? withGoalState(execution, goalState) : execution;
+        const outcome = await execute(host, this.#charm, staged, { isForgetful: true });
         report = outcome.report;
         return outcome;
       },

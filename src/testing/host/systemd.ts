@@ -24,6 +24,8 @@ const SUB_STATES = { active: "running", activating: "auto-restart", inactive: "d
 const fullName = (unit: string) =>
   /\.(service|socket|timer|target|mount|path)$/.test(unit) ? unit : `${unit}.service`;
 
+const invocationLink = (unit: string) => `/run/systemd/units/invocation:${fullName(unit)}`;
+
 /** A unit exists once it has a unit file. With no daemon attached, it simply runs. */
 export class FakeSystemd {
   readonly #services = new Map<string, Service>();
@@ -70,6 +72,7 @@ export class FakeSystemd {
     const service = this.#service(unit);
     const wasActive = service.state === "active";
     service.state = "inactive";
+    this.disk.remove(invocationLink(unit));
     if (wasActive) this.#daemons.get(fullName(unit))?.stop?.();
   }
 
@@ -130,6 +133,7 @@ export class FakeSystemd {
       this.#daemons.get(fullName(unit))?.start?.();
       service.state = "active";
       service.pid = ++this.#pids;
+      this.disk.link(`${service.pid}`, invocationLink(unit));
     } catch (error) {
       this.crash(unit, error instanceof Error ? error.message : String(error));
     }

@@ -42,6 +42,7 @@ export async function execute(
   host: FakeHost,
   charm: Charm,
   execution: Execution,
+  { isForgetful = false } = {},
 ): Promise<Outcome & { report: Report }> {
   const { env, signal } = execution;
   unpack(host.disk, env.JUJU_CHARM_DIR ?? "", charm);
@@ -68,7 +69,7 @@ export async function execute(
   const running =
     execution.kind === "exec"
       ? process.run(command, args)
-      : dispatch(charm, { env, host: process, write, onError }).then((code) => ({ code }));
+      : dispatch(charm, { env, host: process, write, onError, isForgetful }).then((code) => ({ code }));
   const outcome = await running.catch((error) => {
     onError(error);
     return { code: 1 };

@@ -47,6 +47,8 @@ const FACTS_ON_THE_WIRE = {
 const provides = { "kube-control": kubeControl.provider };
 const requires = { "kube-control": kubeControl.requirer };
 
+const everyone = (holds) => ({ includes: () => true, includesToken: () => true, holdsTokens: () => holds });
+
 const serveNodes =
   ({ holdsTokens = true, suffix = "" } = {}) =>
   async ({ model, relations: { "kube-control": nodes } }) => {
@@ -56,7 +58,7 @@ const serveNodes =
       request.user === "admin"
         ? { request, refused: "reserved" }
         : { request, tokens: tokensOf(request.owner + suffix) };
-    await nodes.answer((await nodes.requests()).map(decide), () => holdsTokens);
+    await nodes.answer((await nodes.requests()).map(decide), everyone(holdsTokens));
   };
 
 describe("the provider of kube-control", () => {
@@ -251,7 +253,7 @@ describe("tokens", () => {
         const mint = ({ groups }) => Object.fromEntries(Object.keys(groups).map((user) => [user, `${user}::t`]));
         await relations.tokens.answer(
           requests.map((request) => ({ request, tokens: mint(request) })),
-          () => true,
+          everyone(true),
         );
       },
       { leader: true, relations: [{ endpoint: "tokens", remoteUnits }], ...state },

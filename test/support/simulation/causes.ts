@@ -10,10 +10,10 @@ const staleUnitData = [
 export const CAUSES = {
   "F1: a former leader's tokens win the merge": [
     staleUnitData[1],
-    { file: `${CP}/credentials/requests.ts`, from: "(unit) => older.has(unit)", to: "() => true" },
+    { file: `${CP}/credentials/agenda.ts`, from: "(unit) => older.has(unit)", to: "() => true" },
     {
       file: "src/interfaces/tokens.ts",
-      from: "(await relation.units()).flatMap(({ data }) => tokenIn(data))",
+      from: "(await relation.units({ excerpt })).flatMap(({ data }) => tokenIn(data))",
       to: "[tokenIn((await relation.units()).findLast(({ data }) => data.tokens)?.data)].flat()",
     },
   ],
@@ -22,7 +22,7 @@ export const CAUSES = {
     { file: "src/interfaces/kube-control/requirer.ts", from: "[0, SCHEMA]", to: "[0]" },
     {
       file: "src/interfaces/kube-control/requirer.ts",
-      from: "(await relation.units()).map(",
+      from: "(await relation.units({ excerpt })).map(",
       to: "(await relation.units()).filter(({ data }) => data.creds).slice(-1).map(",
     },
   ],

@@ -1,6 +1,5 @@
 import { CHARMS } from "../world/cluster.ts";
-
-const choose = (items, pick) => items[pick % items.length];
+import { choose, MEDDLING } from "./meddling.ts";
 
 const MOST_UNITS = { ca: 2, etcd: 4, cp: 3, lb: 2, w: 3 };
 
@@ -22,6 +21,8 @@ const OPTIONS = [
  * not apply. None asks the impossible: no application loses its last unit, and etcd keeps a majority of its machines.
  */
 export const OPERATIONS = {
+  ...MEDDLING,
+
   addUnit(run, [a]) {
     const app = choose(run.apps, a);
     return run.living(app).length < MOST_UNITS[run.kindOf(app)] && `add ${run.cluster.addUnit(app)}`;
@@ -145,9 +146,9 @@ export const OPERATIONS = {
     const unit = choose(run.running(choose(["cp", ...run.apps], a)), b);
     if (!unit) return undefined;
     const host = run.model.host(unit);
-    host.killAt(1 + (c % 150));
+    host.killAt(1 + (c % 60));
     run.cancellers.push(() => host.killAt(undefined));
-    return `kill ${unit} at effect ${1 + (c % 150)}`;
+    return `kill ${unit} at effect ${1 + (c % 60)}`;
   },
 
   failCommit(run, [a, b]) {

@@ -1,6 +1,7 @@
 import { JujuError } from "../../../src/testing/index.ts";
 import { Cluster } from "../world/cluster.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
+import { checkMeddlingIsUndone, MEDDLING, memoryFilesOf } from "./meddling.ts";
 import { BAD_OPTIONS, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
 import { isExcusable, watchForLosses } from "./watch.ts";
 
@@ -16,6 +17,12 @@ class Run {
   story = [];
   /** Noticed while hooks run, where an exception would only fail the hook. */
   violations = [];
+  /** Units whose next failed hook is not retried. */
+  skipping = new Set();
+  editedFiles = [];
+  editedTokens = new Set();
+  /** What each unit's cache files have held, to be put back later. */
+  pastVersions = new Map();
 
   constructor(shape) {
     // Waiting passes on a clock that all machines share, so only the final leap outlasts this grace period.
@@ -74,6 +81,7 @@ class Run {
       for (const entry of await Promise.all(started)) {
         if (entry.exit !== 0 && !isExcusable(entry))
           throw new Error(`${entry.unit} failed in ${entry.hook}`, { cause: entry.cause ?? entry.error });
+        this.#notePastVersions(entry);
       }
       if (this.violations[0]) throw new Error(this.violations[0]);
       count += started.length;
@@ -81,7 +89,14 @@ class Run {
       if (started.length > 0) continue;
       const failed = this.model.view.units().filter(({ agent }) => agent.status === "error");
       if (failed.length === 0 || retried++ >= retries) return;
-      for (const { id } of failed) this.model.resolved(id);
+      for (const { id } of failed) this.model.resolved(id, { retry: !this.skipping.delete(id) });
+    }
+  }
+
+  #notePastVersions({ unit, writes }) {
+    for (const path of memoryFilesOf(unit).filter((path) => writes.includes(path))) {
+      const [key, text] = [`${unit} ${path}`, this.model.host(unit).disk.read(path)];
+      if (text) this.pastVersions.set(key, [...(this.pastVersions.get(key) ?? []).slice(-8), text]);
     }
   }
 
@@ -132,19 +147,23 @@ export async function play({ shape, hooks, steps }) {
       await run.advance(hooks, width);
     }
 
+    // No event tells of meddling, so it takes `update-status` to find it: on one unit, and then on those it misled.
+    const rounds = steps.some(({ operation }) => operation in MEDDLING) ? 3 : 1;
+
     // Workers must be served even while a former leader is off, with whatever it last published.
     const off = run.dispensableMachines;
     if (off.length > 0) {
       run.mend(off);
-      await run.recover(1);
+      await run.recover(rounds);
       checkWorkers(run);
     }
     run.mend();
     await run.recover(0);
     run.model.clock.advance(31 * DAY_MS);
-    await run.recover(1);
+    await run.recover(rounds);
 
     checkFinalState(run);
+    checkMeddlingIsUndone(run);
     await checkAtRest(run);
     checkNoLeaks(run);
     return run.model.trace.length;

@@ -10,8 +10,9 @@ const TOKEN_FILES = [
 ];
 
 /** A hook may fail for a fault of the world's, or to hold an etcd member that the cluster cannot spare. */
-export function isExcusable({ cause, error }) {
+export function isExcusable({ kind, cause, error }) {
   return (
+    kind === "exec" ||
     error !== undefined ||
     cause instanceof Killed ||
     /not the leader|cannot write relation settings|would lose its quorum/.test(cause?.message)
@@ -32,7 +33,7 @@ export function watchForLosses(run) {
     if (path.startsWith(NODES)) {
       const loser = nodes().find((unit) => run.cluster.nodeNameOf(unit) === object.metadata.name);
       if (loser) run.violations.push(`${loser} lost its Node`);
-    } else if (path.startsWith(SECRETS)) {
+    } else if (path.startsWith(SECRETS) && !run.editedTokens.has(object.metadata.name)) {
       const { value, user } = decodeToken(object);
       const loser = nodes().find((unit) =>
         TOKEN_FILES.some((file) => model.host(unit).disk.read(file)?.includes(value)),

@@ -27,6 +27,17 @@ function mergePatch(target, patch) {
 export const listIn = (objects, collection) =>
   [...objects].filter(([path]) => path.startsWith(`${collection}/`)).map(([, object]) => object);
 
+/** Knows the two kinds of label selector that the charms use. */
+function pageOf(objects, query) {
+  const [, not, label, values] = /^(!?)(\S*)(?: in \((.*)\))?$/.exec(query.get("labelSelector") ?? "");
+  const matching = objects.filter(({ metadata: { labels } }) =>
+    not ? !labels?.[label] : !label || values.split(",").includes(labels?.[label]),
+  );
+  const from = Number(query.get("continue"));
+  const to = from + Number(query.get("limit") ?? matching.length);
+  return { items: matching.slice(from, to), metadata: { continue: to < matching.length ? `${to}` : "" } };
+}
+
 /** kube-apiserver with its token webhook: stores objects in the fake etcd, and lets a node touch only its own Node. */
 export class FakeApiServers {
   isDown = false;
@@ -82,7 +93,7 @@ export class FakeApiServers {
   }
 
   #serve(objects, { user, groups }, { method, path: target, body }) {
-    const [path] = target.split("?");
+    const [path, query] = target.split("?");
     if (path === "/readyz" || path === "/api") return json(200, { user });
     const object = body && JSON.parse(body);
     const key = method === "POST" ? `${path}/${object.metadata.name}` : path;
@@ -91,7 +102,8 @@ export class FakeApiServers {
     if (!isOwnNode && !groups.includes("system:masters"))
       return json(403, { message: `${user} may not ${method} ${key}` });
 
-    if (path === SECRETS && method === "GET") return json(200, { items: listIn(objects, SECRETS) });
+    if (path === SECRETS && method === "GET")
+      return json(200, pageOf(listIn(objects, SECRETS), new URLSearchParams(query)));
     if (method === "POST") {
       if (!/^[a-z0-9][a-z0-9.-]{0,252}$/.test(object.metadata.name))
         return json(422, { message: "metadata.name: Invalid value" });

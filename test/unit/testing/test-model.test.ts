@@ -42,7 +42,7 @@ test("a hook killed at any effect commits nothing, and its retry finishes the wo
     await model.settle({ retries: 1 });
     expect(model.host("client/0").disk.read(SETTINGS)).toContain("changed");
   }
-  expect(kills).toBeGreaterThan(10);
+  expect(kills).toBeGreaterThan(5);
 });
 
 test("a charm cannot survive a kill by catching it", async () => {

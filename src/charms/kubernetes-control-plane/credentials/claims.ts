@@ -1,3 +1,5 @@
+import type { NodeRequest } from "../../../interfaces/kube-control/index.ts";
+import type { TokensRequest } from "../../../interfaces/tokens.ts";
 import type { Claim } from "../../../kubernetes/tokens/token.ts";
 
 export const PROXIES_GROUP = "juju:node-proxiers";
@@ -5,6 +7,9 @@ const ADMINS_GROUP = "system:masters";
 
 /** The first part of the purpose of a token that the control plane's units own, together or singly. */
 export const OWN = "peer";
+
+/** Those over which units come by tokens. */
+export const ENDPOINTS = [OWN, "kube-control", "tokens"];
 
 /** Kubernetes binds rights to these very usernames, so all control-plane units use the same three tokens. */
 export const SHARED_CLAIMS = {
@@ -31,8 +36,16 @@ export function nodeClaims(endpoint: string, owner: string, user: string, group:
   } satisfies Record<string, Claim>;
 }
 
-export function extraClaim(owner: string, user: string, group: string): Claim {
-  return { owner, purpose: `tokens/${user}`, user, groups: group ? [group] : [] };
+export const claimsOfNode = ({ owner, user, group }: NodeRequest) => nodeClaims("kube-control", owner, user, group);
+
+/** By user. */
+export function claimsOfExtras({ owner, groups }: TokensRequest): Record<string, Claim> {
+  return Object.fromEntries(
+    Object.entries(groups).map(([user, group]) => [
+      user,
+      { owner, purpose: `tokens/${user}`, user, groups: group ? [group] : [] },
+    ]),
+  );
 }
 
 /** The endpoint over which a token was asked for; empty if this charm did not issue it. */

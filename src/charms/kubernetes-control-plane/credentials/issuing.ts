@@ -1,4 +1,4 @@
-import { isAccountName, type Requester } from "../../../interfaces/credential-exchange.ts";
+import { isAccountName, type Requester, type Scope } from "../../../interfaces/credential-exchange.ts";
 import type { NodeDecision } from "../../../interfaces/kube-control/index.ts";
 import type { TokensDecision } from "../../../interfaces/tokens.ts";
 import { active } from "../../../juju/index.ts";
@@ -6,10 +6,9 @@ import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import type { Claim, Token } from "../../../kubernetes/tokens/token.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { grantRights } from "../rbac.ts";
-import { endpointOf, extraClaim, nodeClaims, SHARED_CLAIMS } from "./claims.ts";
+import { openAgenda, readRequests, surveyTokens } from "./agenda.ts";
+import { claimsOfExtras, claimsOfNode, endpointOf, SHARED_CLAIMS } from "./claims.ts";
 import { obtainOwnAccess } from "./own.ts";
-import { readRequests } from "./requests.ts";
-import { openTokenStore } from "./store.ts";
 
 /** The tokens that one requester should be using. */
 export interface Grant {
@@ -19,12 +18,19 @@ export interface Grant {
   readonly isInUse: boolean;
 }
 
+export interface Served {
+  readonly grants: readonly Grant[];
+  /** The units that were refused, or that Juju would not let have their answer yet. */
+  readonly unanswered: readonly string[];
+}
+
 const RESERVED_USERS: readonly string[] = Object.values(SHARED_CLAIMS).map(({ user }) => user);
 
-/** The leader answers every request on `kube-control` and `tokens` from the store, whoever led before. */
-export async function serveCredentials({ model, relations, need, want, report }: ControlPlane): Promise<Grant[]> {
-  if (!(await model.unit.isLeader())) return [];
-  const store = await need(openTokenStore);
+/** The leader answers requests on `kube-control` and `tokens` from the store, whoever led before. */
+export async function serveCredentials({ model, relations, need, want, report }: ControlPlane): Promise<Served> {
+  if (!(await model.unit.isLeader()) || (await need(openAgenda)).units?.size === 0)
+    return { grants: [], unanswered: [] };
+  const store = await need(surveyTokens);
   await need(grantRights);
   // This unit's own node name is claimed first.
   await want(obtainOwnAccess);
@@ -33,7 +39,7 @@ export async function serveCredentials({ model, relations, need, want, report }:
 
   const nodeDecisions: NodeDecision[] = [];
   for (const request of nodes) {
-    const outcome = await issue(store, nodeClaims("kube-control", request.owner, request.user, request.group));
+    const outcome = await issue(store, claimsOfNode(request));
     nodeDecisions.push({ request, ...outcome });
     if ("refused" in outcome) continue;
     grants.push({
@@ -45,10 +51,7 @@ export async function serveCredentials({ model, relations, need, want, report }:
 
   const extraDecisions: TokensDecision[] = [];
   for (const request of extras) {
-    const claims = Object.entries(request.groups).map(
-      ([user, group]) => [user, extraClaim(request.owner, user, group)] as const,
-    );
-    const outcome = await issue(store, Object.fromEntries(claims));
+    const outcome = await issue(store, claimsOfExtras(request));
     extraDecisions.push({ request, ...outcome });
     if ("refused" in outcome) continue;
     grants.push({
@@ -58,16 +61,24 @@ export async function serveCredentials({ model, relations, need, want, report }:
     });
   }
 
-  const holdsTokensFrom = (endpoint: string) => (owner: string) =>
-    store.ownedBy(owner).some((token) => endpointOf(token) === endpoint);
-  await relations["kube-control"].answer(nodeDecisions, holdsTokensFrom("kube-control"));
-  await relations.tokens.answer(extraDecisions, holdsTokensFrom("tokens"));
+  const { units, includes } = await need(openAgenda);
+  const scopeOn = (endpoint: string): Scope => ({
+    includes,
+    includesToken: (value) => !units || units.has(store.ownerOf(value) ?? ""),
+    holdsTokens: (owner) => store.ownedBy(owner).some((token) => endpointOf(token) === endpoint),
+  });
+  const unanswered = [
+    ...(await relations["kube-control"].answer(nodeDecisions, scopeOn("kube-control"))),
+    ...(await relations.tokens.answer(extraDecisions, scopeOn("tokens"))),
+  ];
 
-  // Python requirers have no way to hear a refusal, so it shows here too.
   for (const decision of [...nodeDecisions, ...extraDecisions]) {
-    if ("refused" in decision) report(active(`Ready. Refused ${decision.request.owner}: ${decision.refused}`));
+    if (!("refused" in decision)) continue;
+    unanswered.push(decision.request.owner);
+    // Python requirers have no way to hear a refusal, so it shows here too.
+    report(active(`Ready. Refused ${decision.request.owner}: ${decision.refused}`));
   }
-  return grants;
+  return { grants, unanswered };
 }
 
 /** All of a requester's tokens or none, so that a refused unit gets no admin token either. */
@@ -76,8 +87,10 @@ async function issue<Key extends string>(
   claims: Record<Key, Claim>,
 ): Promise<{ tokens: Record<Key, string>; issued: Token[] } | { refused: string }> {
   const entries = Object.entries<Claim>(claims);
-  const [refused] = entries.flatMap(([, claim]) => objectionTo(store, claim) ?? []);
-  if (refused) return { refused };
+  for (const [, claim] of entries) {
+    const refused = await objectionTo(store, claim);
+    if (refused) return { refused };
+  }
 
   const tokens: Record<string, string> = {};
   const issued: Token[] = [];
@@ -89,7 +102,7 @@ async function issue<Key extends string>(
   return { tokens, issued };
 }
 
-function objectionTo(store: TokenStore, claim: Claim): string | undefined {
+async function objectionTo(store: TokenStore, claim: Claim): Promise<string | undefined> {
   const { owner, user, groups } = claim;
   if (![user, ...groups].every(isAccountName)) return "a user or group is empty, too long, or has a space or a comma";
   const isForAnother = /^juju:(proxy|client):/.test(user) && !user.endsWith(`:${owner}`);

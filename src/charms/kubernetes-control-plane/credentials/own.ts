@@ -1,8 +1,10 @@
 import { blocked } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
 import { NODES_GROUP, nameNode, userOfNode } from "../../../kubernetes/node/name.ts";
+import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import type { Claim } from "../../../kubernetes/tokens/token.ts";
 import { LOCAL_API } from "../addresses.ts";
+import { recallFromApi } from "../api-server.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { nodeClaims, OWN, SHARED_CLAIMS } from "./claims.ts";
@@ -15,21 +17,28 @@ export interface OwnAccess extends ApiAccess {
 }
 
 /** Any unit may mint these, so none waits for the leader. Their names see to it that each is minted once. */
-export async function obtainOwnAccess({ model, need }: ControlPlane): Promise<Record<Role, OwnAccess>> {
+export async function obtainOwnAccess(context: ControlPlane): Promise<Record<Role, OwnAccess>> {
+  const { model, relations, need } = context;
   const store = await need(openTokenStore);
   const { ca } = await need(obtainCertificates);
-  const accessFor = async (claim: Claim): Promise<OwnAccess> => {
-    const conflict = store.conflictOf(claim);
+  const { kubelet, proxy } = nodeClaims(OWN, model.unit.name, userOfNode(await need(nameNode)), NODES_GROUP);
+  const claims = Object.entries({ ...SHARED_CLAIMS, kubelet, proxy });
+
+  const inputs = ["tokens", claims, (await relations.peer.shared())["tokens-marker"]];
+  const tokens = await recallFromApi(context, inputs, () => obtainTokens(store, claims));
+  for (const [, { token }] of tokens) model.conceal(token);
+  const access = tokens.map(([role, token]) => [role, { server: LOCAL_API, ca, ...token }]);
+  return Object.fromEntries(access);
+}
+
+async function obtainTokens(store: TokenStore, claims: readonly [role: string, Claim][]) {
+  await store.load({ owner: claims.map(([, { owner }]) => owner), user: claims.map(([, { user }]) => user) });
+  const tokens: [role: string, Pick<OwnAccess, "token" | "secretName">][] = [];
+  for (const [role, claim] of claims) {
+    const conflict = await store.conflictOf(claim);
     if (conflict) throw blocked(`No token for this unit: ${conflict}`);
     const { value, name } = await store.ensure(claim);
-    return { server: LOCAL_API, ca, token: value, secretName: name };
-  };
-  const node = nodeClaims(OWN, model.unit.name, userOfNode(await need(nameNode)), NODES_GROUP);
-  return {
-    admin: await accessFor(SHARED_CLAIMS.admin),
-    controllerManager: await accessFor(SHARED_CLAIMS.controllerManager),
-    scheduler: await accessFor(SHARED_CLAIMS.scheduler),
-    kubelet: await accessFor(node.kubelet),
-    proxy: await accessFor(node.proxy),
-  };
+    tokens.push([role, { token: value, secretName: name }]);
+  }
+  return tokens;
 }

@@ -3,10 +3,10 @@ import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { writeAdminKubeconfig, writeKubeconfigs } from "../kubeconfigs.ts";
 import { runProxy } from "../node.ts";
+import { openAgenda, surveyTokens } from "./agenda.ts";
 import { endpointOf, isUnit, OWN } from "./claims.ts";
 import { serveCredentials } from "./issuing.ts";
 import { obtainOwnAccess } from "./own.ts";
-import { openTokenStore } from "./store.ts";
 
 /** Tells the leader which tokens this unit runs on, once everything that holds one has been given it. */
 export async function confirmOwnTokens({ relations, need }: ControlPlane): Promise<void> {
@@ -17,42 +17,57 @@ export async function confirmOwnTokens({ relations, need }: ControlPlane): Promi
   );
 }
 
-/** The leader revokes a token that a newer one replaces, but only once whoever used it has moved on. */
-export async function retireReplacedTokens(context: ControlPlane): Promise<void> {
-  if (!(await context.model.unit.isLeader())) return;
-  await retireRequesters(context);
-  await retireOwn(context);
+/**
+ * The leader revokes a token that a newer one replaces, but only once whoever used it has moved on. Resolves to the
+ * units that are yet to, and will not say when they have.
+ */
+export async function retireReplacedTokens(context: ControlPlane): Promise<string[]> {
+  if (!(await context.model.unit.isLeader())) return [];
+  const hasEveryone = !(await context.need(openAgenda)).units;
+  const own = hasEveryone ? await retireOwn(context) : [];
+  return [...own, ...(await retireRequesters(context))];
 }
 
-async function retireRequesters({ host, options, need }: ControlPlane): Promise<void> {
-  const store = await need(openTokenStore);
-  for (const { requester, tokens, isInUse } of await need(serveCredentials)) {
+async function retireRequesters({ host, options, need }: ControlPlane): Promise<string[]> {
+  const store = await need(surveyTokens);
+  const awaited: string[] = [];
+  for (const { requester, tokens, isInUse } of (await need(serveCredentials)).grants) {
+    const { owner, relation, requestId } = requester;
+    const replaced = store
+      .ownedBy(owner)
+      .filter((token) => endpointOf(token) === relation.endpoint && !tokens.includes(token));
     // Older requirers cannot say what they use, so they are given the grace period to catch up.
     const age = host.clock.now().getTime() - Math.max(...tokens.map(({ issuedAt }) => issuedAt));
-    if (!(requester.requestId ? isInUse : age >= options["token-grace-period"])) continue;
-    for (const token of store.ownedBy(requester.owner)) {
-      if (endpointOf(token) === requester.relation.endpoint && !tokens.includes(token))
-        await store.revoke(token, "it was replaced");
+    if (requestId ? isInUse : age >= options["token-grace-period"]) {
+      for (const token of replaced) await store.revoke(token, "it was replaced");
+    } else if (!requestId && replaced.length > 0) {
+      awaited.push(owner);
     }
   }
+  return awaited;
 }
 
-async function retireOwn({ model, relations, need }: ControlPlane): Promise<void> {
-  const store = await need(openTokenStore);
+async function retireOwn({ model, relations, need }: ControlPlane): Promise<string[]> {
+  const store = await need(surveyTokens);
   const own = store.all().filter((token) => endpointOf(token) === OWN);
   const replacements = own.filter((token) => token.generation > 1 && token === store.newest(token));
   await relations.peer.share({
     "tokens-marker": fingerprint(replacements.map(({ name }) => name).sort()).slice(0, 16),
   });
 
+  const awaited: string[] = [];
   for (const token of own) {
     const newest = store.newest(token);
     if (!newest || newest === token) continue;
     const goal = await model.goalState();
     const users = isUnit(token.owner) ? [token.owner] : goal.plannedUnits;
     const peers = await relations.peer.everyone();
-    const hasMovedOn = (user: string) =>
-      peers.some(({ unit, tokensInUse }) => unit === user && tokensInUse.includes(newest.name));
-    if (!goal.isDying && users.every(hasMovedOn)) await store.revoke(token, "it was replaced");
+    const behind = users.filter(
+      (user) => !peers.some(({ unit, tokensInUse }) => unit === user && tokensInUse.includes(newest.name)),
+    );
+    if (!goal.isDying && behind.length === 0) await store.revoke(token, "it was replaced");
+    // A unit gets no event for its own data.
+    if (behind.includes(model.unit.name)) awaited.push(model.unit.name);
   }
+  return awaited;
 }

@@ -28,6 +28,7 @@ export const rotateTokens = defineAction({
     if (!(await model.unit.isLeader()))
       throw new ActionFailure(`Run it on the leader: juju run ${model.app.name}/leader rotate-tokens`);
     const store = await need(openTokenStore);
+    await store.loadAll();
     if (unit && store.ownedBy(unit).length === 0) throw new ActionFailure(`${unit} holds no tokens`);
 
     const isChosen = ({ owner }: Token) => (owner === SHARED_CLAIMS.admin.owner ? admin : !unit || owner === unit);

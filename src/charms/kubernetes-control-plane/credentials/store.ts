@@ -3,5 +3,5 @@ import { runApiServer } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 export async function openTokenStore(context: ControlPlane): Promise<TokenStore> {
-  return TokenStore.open(context, await context.need(runApiServer));
+  return new TokenStore(context, await context.need(runApiServer));
 }

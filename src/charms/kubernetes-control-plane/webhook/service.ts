@@ -1,5 +1,5 @@
 import { waiting } from "../../../juju/index.ts";
-import { answersOk, configFile } from "../../../kubernetes/component.ts";
+import { answersOk, configFile, untilRestart } from "../../../kubernetes/component.ts";
 import { TLS } from "../../../kubernetes/paths.ts";
 import { ensureDaemon } from "../../../machine/daemon.ts";
 import { ensureFile, type FileSpec, PRIVATE } from "../../../machine/files.ts";
@@ -26,7 +26,8 @@ export interface Webhook {
   readonly config: FileSpec;
 }
 
-export async function runWebhook({ host, model, need }: ControlPlane): Promise<Webhook> {
+export async function runWebhook(context: ControlPlane): Promise<Webhook> {
+  const { host, model, need } = context;
   const { ca, server } = await need(obtainCertificates);
   const token = host.files.read(BOOTSTRAP_TOKEN)?.match(/^\w{48}$/m)?.[0] ?? randomText(host, 48, ALPHANUMERIC);
   model.conceal(token);
@@ -35,7 +36,8 @@ export async function runWebhook({ host, model, need }: ControlPlane): Promise<W
   const bootstrap = { token, user: `juju:charm:${model.unit.name}` };
   const settings: WebhookSettings = { listen: LISTEN, tls: server, apiUrl: httpsUrl(LOCAL_API), ca, bootstrap };
   const program = { name: WEBHOOK, unit: WEBHOOK_UNIT, description: "Kubernetes token webhook", settings };
-  const isReady = answersOk(host, `${httpsUrl(LISTEN)}/livez`, ca);
+  const isReady = () =>
+    untilRestart(context, WEBHOOK_UNIT, ["ready"], answersOk(host, `${httpsUrl(LISTEN)}/livez`, ca));
   if (!(await ensureDaemon(host, { ...programDaemon(host, model.charmDir, program), isReady }))) {
     throw waiting(`Waiting for the token webhook: see journalctl -u ${WEBHOOK_UNIT}`);
   }

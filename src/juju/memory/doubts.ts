@@ -1,0 +1,44 @@
+import type { JujuEvent } from "../event.ts";
+import type { Key, Kind } from "./cache.ts";
+
+/** What others write. Events announce every change, so these go stale only when an event is skipped. */
+const ANNOUNCED: readonly Kind[] = ["relations", "members", "app-name", "bag"];
+
+/** Enough to get through two relations of 1,000 units in under 50 rounds. */
+const SLICE = 43;
+
+/** Whether the unit may have missed anything at all, or an operator is waiting for a fresh answer. */
+export const doubtsEverything = ({ kind, name }: JujuEvent): boolean =>
+  kind === "action" || ["install", "start", "upgrade-charm"].includes(name);
+
+export const changesRelations = ({ name }: JujuEvent): boolean => /-relation-(created|broken)$/.test(name);
+
+/** The entries that an event says may have changed. */
+export function namedBy(event: JujuEvent, keys: readonly Key[]): Key[] {
+  if (event.name === "config-changed") return keys.filter(([kind]) => kind === "config" || kind === "network");
+  if (!event.relation) return [];
+
+  const { id, endpoint, unit, departingUnit } = event.relation;
+  const ofRelation = keys.filter(([, , relation]) => relation === `${id}`);
+  if (changesRelations(event)) return [["relations", endpoint], ...ofRelation];
+  return ofRelation.filter(([kind, owner = ""]) => {
+    if (kind === "members") return !event.name.endsWith("-changed");
+    return kind === "bag" && (owner === unit || owner === departingUnit || !owner.includes("/"));
+  });
+}
+
+/**
+ * What one `update-status` checks: all that is the unit's own, since `juju exec` can change that unannounced, and the
+ * slice of the rest that follows `cursor`. A round starts where there is no cursor.
+ */
+export function nextSlice(keys: readonly Key[], cursor = ""): { keys: Key[]; cursor: string | undefined } {
+  const ahead = keys
+    .filter(([kind]) => ANNOUNCED.includes(kind))
+    .map((key) => ({ key, id: key.join(" ") }))
+    .filter(({ id }) => id > cursor)
+    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  return {
+    keys: [...keys.filter(([kind]) => !ANNOUNCED.includes(kind)), ...ahead.slice(0, SLICE).map(({ key }) => key)],
+    cursor: ahead.length > SLICE ? ahead[SLICE - 1]?.id : undefined,
+  };
+}

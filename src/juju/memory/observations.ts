@@ -1,0 +1,47 @@
+import * as v from "valibot";
+import { fingerprint } from "../../machine/fingerprint.ts";
+import type { Files } from "../../machine/host.ts";
+import { StoredRecord } from "../../machine/record.ts";
+
+const schema = v.record(v.string(), v.object({ value: v.optional(v.unknown()) }));
+
+/** What the last hook found out about daemons and APIs. It needs no generation, since it owes nothing to Juju's commit. */
+export class Observations {
+  readonly #record: StoredRecord<v.InferOutput<typeof schema>>;
+  readonly #current = new Map<string, { value: unknown }>();
+  #earlier: v.InferOutput<typeof schema> = {};
+  #isTrusted = false;
+
+  constructor(
+    files: Files,
+    path: string,
+    private readonly build: string,
+  ) {
+    this.#record = new StoredRecord(files, path, 1, schema);
+  }
+
+  load({ isTrusted }: { isTrusted: boolean }): void {
+    this.#earlier = this.#record.read() ?? {};
+    this.#isTrusted = isTrusted;
+  }
+
+  async recall<T>(inputs: readonly unknown[], observe: () => Promise<T>): Promise<T> {
+    const id = fingerprint(this.build, inputs);
+    const earlier = this.#earlier[id];
+    // `observe` may undo what an earlier one did, and this hook may be killed before it can say so.
+    if (!earlier) this.discard();
+    const value = this.#isTrusted && earlier ? (earlier.value as T) : await observe();
+    if (value !== false) this.#current.set(id, { value });
+    return value;
+  }
+
+  /** Keeps those that this hook used. */
+  save(): void {
+    if (this.#current.size === 0) this.discard();
+    else this.#record.write(Object.fromEntries([...this.#current].sort(([a], [b]) => (a < b ? -1 : 1))));
+  }
+
+  discard(): void {
+    this.#record.remove();
+  }
+}
