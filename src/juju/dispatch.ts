@@ -21,13 +21,15 @@ export interface Runtime {
   write(line: string): void;
   /** Receives the error that failed the hook. */
   onError?(error: unknown): void;
+  /** Receives the status that the steps gave, if they ran. */
+  onSuccess?(status: Status | undefined): void;
   /** Makes the hook remember nothing from earlier ones, for a test that changes the model without events. */
   readonly isForgetful?: boolean;
 }
 
 /** Runs the hook or action that `env` names, and resolves to its exit code. Any but 0 makes Juju discard its writes. */
 export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> {
-  const { env, host, write, onError, isForgetful } = runtime;
+  const { env, host, write, onError, onSuccess, isForgetful } = runtime;
   const event = readEvent(env);
   const redactor = new Redactor();
   // An action's standard output ends up among its results.
@@ -40,6 +42,7 @@ export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> 
     if (!outcome && event.kind === "hook") model.memory.discard();
     await model.flush(outcome);
     await log.flush();
+    onSuccess?.(outcome);
     return 0;
   } catch (error) {
     onError?.(error);

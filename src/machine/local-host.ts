@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
-import { execa } from "execa";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { execaSync } from "execa";
 import type { Host } from "./host.ts";
 import { localFiles } from "./local-files.ts";
 import { sendRequest } from "./local-http.ts";
@@ -17,20 +17,17 @@ export const localHost: Host = {
   randomBytes,
 
   async run(command, args, { input, env, timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
-    const subprocess = execa(command, args, {
+    // Nothing else runs meanwhile, and execa's streams would cost three times as much as a hook tool itself.
+    const result = execaSync(command, args, {
       ...(input === undefined ? { stdin: "ignore" } : { input }),
       env,
       timeout: timeoutMs,
+      killSignal: "SIGKILL",
       reject: false,
       stripFinalNewline: false,
     });
-    // execa waits for the pipes to close, and a child of the command may hold them for ever.
-    const cutOff = setTimeout(() => {
-      subprocess.stdout.destroy();
-      subprocess.stderr.destroy();
-    }, timeoutMs);
-    const result = await subprocess;
-    clearTimeout(cutOff);
+    // Lets idle connections notice that the command has restarted their server.
+    await setImmediate();
     const { stdout = "", stderr = "", exitCode, timedOut, signal, code } = result;
     if (timedOut) return { code: 124, stdout, stderr: `${stderr}\ngave up after ${timeoutMs / 1000} s` };
     if (signal) return { code: 128, stdout, stderr: `${stderr}\nkilled by ${signal}` };

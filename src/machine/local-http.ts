@@ -23,7 +23,7 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
       });
       // A server that this hook restarted has closed the pooled connection, which says nothing about the server.
       outgoing.on("error", (error: NodeJS.ErrnoException) =>
-        outgoing.reusedSocket && error.code === "ECONNRESET" ? resolve(send()) : reject(error),
+        outgoing.reusedSocket && /^(ECONNRESET|EPIPE)$/.test(error.code ?? "") ? resolve(send()) : reject(error),
       );
       outgoing.end(body);
     });

@@ -28,6 +28,8 @@ export async function bundle(entry: string | esbuild.StdinOptions, options: Bund
       platform: "node",
       target: "node20",
       format: "cjs",
+      // `import()` of a built-in module would start the whole module loader.
+      supported: { "dynamic-import": false },
       // The sources are modules, and so were written for strict mode.
       banner: { js: '"use strict";' },
       legalComments: "eof",

@@ -25,12 +25,12 @@ export interface CompileOptions {
 
 const ADDED_WHEN_PACKING = ["manifest.yaml", "bin/node", "bin/node.sha256", "bin/node.LICENSE"];
 
-// Run, the bundle handles a hook. Required, it only shows what it holds.
+// The launcher calls `main`, so that packing can load the bundle and ask what it holds.
 const ENTRY = `
 import * as exported from "./charm.ts";
-import { isCharm, main } from ${JSON.stringify(layout.library)};
+import { isCharm } from ${JSON.stringify(layout.library)};
+export { main } from ${JSON.stringify(layout.library)};
 export const charms = [...new Set(Object.values(exported))].filter(isCharm);
-if (require.main === module) main(charms[0]);
 `;
 
 /** Compiles a folder that holds `charm.ts`, and perhaps `programs/` and `files/`. */
@@ -41,12 +41,14 @@ export async function compileCharm(path: string, { forbidden = [] }: CompileOpti
 
   const hooks = await bundle({ contents: ENTRY, resolveDir: folder, sourcefile: "dispatch.js" }, options);
   const { description, programs } = await evaluate(hooks, join(folder, "charm.ts"));
+  const launcher = await bundle(join(dirname(layout.library), "launcher.ts"), options);
   const services = await Promise.all(programs.map((name) => bundleProgram(folder, name, options)));
 
   const files = [
     { path: "dispatch", content: await readFile(layout.dispatch), executable: true },
     // charmcraft takes the last word of `dispatch` for the entry point, and wants it executable.
-    { path: "lib/charm.cjs", content: hooks.code, executable: true },
+    { path: "lib/launcher.cjs", content: launcher.code, executable: true },
+    { path: "lib/charm.cjs", content: hooks.code },
     ...services.map(({ name, code }) => ({ path: `lib/${name}.cjs`, content: code })),
     { path: "metadata.yaml", content: toYaml(description.metadata) },
     { path: "config.yaml", content: toYaml(description.config) },

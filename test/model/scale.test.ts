@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { SECRETS } from "../support/world/api-server.ts";
 import { accepted, act, allActive, kubeconfigsOf, restartsIn, tokensOf, up } from "./support.ts";
 
-const CACHE = "/var/lib/charm-state/cp-0/cache";
+const CACHE = "/var/lib/juju/agents/unit-cp-0/charm/.memory/cache";
 
 const idOf = (unit) => unit.split("/")[1].padStart(32, "0");
 

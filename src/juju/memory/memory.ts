@@ -22,14 +22,14 @@ export class Memory {
   constructor(
     files: Files,
     private readonly event: JujuEvent,
-    { stateDir, charmDir }: { readonly stateDir: string; readonly charmDir: string },
+    charmDir: string,
   ) {
     // A refresh of a unit in error runs no `upgrade-charm`.
     const { size, modifiedMs } = files.stat(`${charmDir}/lib/charm.cjs`) ?? {};
     const build = `${size ?? 0}-${modifiedMs ?? 0}`;
-    this.cache = new Cache(files, `${stateDir}/cache`, build);
-    this.observations = new Observations(files, `${stateDir}/observations.json`, build);
-    this.#cursor = new StoredRecord(files, `${stateDir}/cache-cursor.json`, 1, v.string());
+    this.cache = new Cache(files, `${charmDir}/.memory/cache`, build);
+    this.observations = new Observations(files, `${charmDir}/.memory/observations.json`, build);
+    this.#cursor = new StoredRecord(files, `${charmDir}/.memory/cursor.json`, 1, v.string());
   }
 
   /** Until this is called, nothing is remembered from earlier hooks or kept for later ones. */

@@ -81,7 +81,7 @@ export class Model {
     this.availabilityZone = env.JUJU_AVAILABILITY_ZONE || undefined;
     this.principalUnit = env.JUJU_PRINCIPAL_UNIT || undefined;
     this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
-    this.memory = new Memory(host.files, event, this);
+    this.memory = new Memory(host.files, event, this.charmDir);
     const { cache } = this.memory;
     this.unit = new Unit(host, unit, redactor, cache);
 

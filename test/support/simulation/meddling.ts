@@ -20,7 +20,9 @@ const MANAGED_FILES = [
 ];
 
 export const memoryFilesOf = (unit) =>
-  ["cache", "observations.json"].map((name) => `/var/lib/charm-state/${unit.replace("/", "-")}/${name}`);
+  ["cache", "observations.json"].map(
+    (name) => `/var/lib/juju/agents/unit-${unit.replace(/.*\./, "").replace("/", "-")}/charm/.memory/${name}`,
+  );
 
 const anyRunning = (run, a, b) => choose(run.running(choose(["cp", "w", ...run.apps], a)), b);
 

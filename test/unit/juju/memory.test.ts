@@ -3,7 +3,8 @@ import { endpoint, option, waiting } from "../../../src/juju/index.ts";
 import { TestModel } from "../../../src/testing/index.ts";
 import { callsOf, charmWith } from "./probe.ts";
 
-const CACHE = "/var/lib/charm-state/app-0/cache";
+const CHARM_DIR = "/var/lib/juju/agents/unit-app-0/charm";
+const CACHE = `${CHARM_DIR}/.memory/cache`;
 
 const greeter = charmWith({
   name: "far",
@@ -96,7 +97,7 @@ describe("the cache", () => {
 
   test("is not read by another build of the charm", async () => {
     const { model, fire, disk } = await listening();
-    disk.write(`/var/lib/juju/agents/unit-app-0/charm/lib/charm.cjs`, "new", 0o644);
+    disk.write(`${CHARM_DIR}/lib/charm.cjs`, "new", 0o644);
     expect(callsOf(await fire(), /relation-get/)).toHaveLength(2);
     expect(model.view.unit("app/0").status.status).toBe("active");
   });

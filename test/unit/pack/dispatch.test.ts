@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { Packer, unpackCharm } from "../../../src/pack/index.ts";
 import { greeter, useFolders } from "./support.ts";
 
@@ -21,6 +21,7 @@ async function dispatch(path: string, answers = {}, cwd = charmDir) {
   const replies = {
     "state-get": {},
     "status-get": { status: "unknown" },
+    "state-set": null,
     "status-set": null,
     "juju-log": null,
     "action-set": null,
@@ -68,6 +69,23 @@ test("a bug fails the run, with a stack that names the function and a readable l
   const [, line] = /greetingFor \(.*lib\/charm\.cjs:(\d+)/.exec(calls);
   const source = readFileSync(join(charmDir, "lib/charm.cjs"), "utf8").split("\n");
   expect(source[line - 1].trim()).toBe('if (who === "") throw new Error("nobody to greet");');
+});
+
+test("compiled code is kept as it is, unless it is damaged or the bundle has changed", async () => {
+  const [code, bundle] = [join(charmDir, ".memory/code"), join(charmDir, "lib/charm.cjs")];
+  await dispatch("hooks/install");
+  const { ino } = statSync(code);
+  await dispatch("hooks/install");
+  expect(statSync(code).ino).toBe(ino);
+
+  writeFileSync(code, readFileSync(code).fill(7, 200, 20_000));
+  expect((await dispatch("hooks/install")).calls).toContain("Run by");
+
+  // V8 itself would take any source of the same length for the old one.
+  const source = readFileSync(bundle, "utf8");
+  onTestFinished(() => writeFileSync(bundle, source));
+  writeFileSync(bundle, source.replace("Run by", "Ran on"));
+  expect((await dispatch("hooks/install")).calls).toContain("Ran on");
 });
 
 test("a program runs by itself, away from the charm", async () => {

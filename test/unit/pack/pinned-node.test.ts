@@ -106,7 +106,7 @@ test("a charm's folder gets the project's pinned Node, loses stale files and kee
   await writeCharmcraftFolder(await compileCharm(greeter), folder, await folderWith({ [given]: "the binary" }));
 
   expect(readFileSync(join(folder, ".cache", given), "utf8")).toBe("the binary");
-  expect(readdirSync(join(folder, "charm/lib"))).toEqual(["charm.cjs", "greeting-service.cjs"]);
+  expect(readdirSync(join(folder, "charm/lib"))).toEqual(["charm.cjs", "greeting-service.cjs", "launcher.cjs"]);
   expect(readdirSync(folder)).toEqual([
     ".cache",
     "actions.yaml",
