@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { connect } from "node:tls";
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
 import { startWebhook } from "../../../src/charms/kubernetes-control-plane/webhook/server.ts";
@@ -38,8 +41,9 @@ async function start(settings = {}) {
     const { status, body } = await send(reviewOf(token));
     return status === 200 ? (JSON.parse(body).status.user?.username ?? "refused") : status;
   };
+  const open = () => connect({ host: "127.0.0.1", port: server.address().port, ca });
   if (!api.isDown) await eventually(() => api.isWatched).toBe(true);
-  return { api, clock, logs, send, ask };
+  return { api, clock, logs, send, ask, open, server };
 }
 
 test.each([V1, `${V1}beta1`])("answers a review of %s in kind", async (apiVersion) => {
@@ -88,6 +92,51 @@ test("follows additions, changes and deletions, and resumes a watch where it end
   expect(await ask("rotated")).toBe("ann");
   api.emit("DELETED", secretOf("ann", "rotated"));
   await verdictOn("rotated").toBe("refused");
+});
+
+test.each([
+  ["ann", "bob"],
+  ["bob", "ann"],
+])("a token that two Secrets share outlives %s's, and goes with %s's", async (first, last) => {
+  const { api, ask } = await start({ secrets: [secretOf("bob", "shared"), secretOf("ann", "shared")] });
+  // Look-ups fail, so that only the index can accept a token.
+  api.fails = isLookUp;
+  const remove = async (user) => {
+    api.emit("DELETED", secretOf(user, "shared"));
+    api.emit("ADDED", secretOf(`after-${user}`));
+    await eventually(() => ask(`after-${user}-token`)).toBe(`after-${user}`);
+  };
+  await remove(first);
+  expect(await ask("shared")).toBe(last);
+  await remove(last);
+  expect(await ask("shared")).toBe(503);
+});
+
+test("a shared token signs in by the first Secret in order of name, whichever came first", async () => {
+  for (const users of [
+    ["ann", "bob"],
+    ["bob", "ann"],
+  ]) {
+    const { ask } = await start({ secrets: users.map((user) => secretOf(user, "shared")) });
+    expect(await ask("shared")).toBe("ann");
+  }
+});
+
+test("listing again takes up what changed, and drops nothing until the list is whole", async () => {
+  const at = (resourceVersion, secret) => ({ ...secret, metadata: { ...secret.metadata, resourceVersion } });
+  const { api, ask } = await start({ secrets: ["a", "b", "c", "d"].map((user) => at("1", secretOf(user))) });
+  const renamed = { ...secretOf("eve", "b-token"), metadata: secretOf("b").metadata };
+  const isLastPage = (query) => query.continue === "2";
+  api.secrets = [at("2", secretOf("a", "rotated")), at("2", renamed), at("1", secretOf("c"))];
+  Object.assign(api, { queries: [], fails: (query) => isLookUp(query) || isLastPage(query) });
+  api.crash();
+  api.isDown = false;
+  await eventually(() => api.queries.some(isLastPage)).toBe(true);
+  expect(await ask("c-token")).toBe("c");
+
+  api.fails = isLookUp;
+  await eventually(() => ask("d-token")).toBe(503);
+  expect(await Promise.all(["a-token", "rotated", "b-token", "c-token"].map(ask))).toEqual([503, "a", "eve", "c"]);
 });
 
 test.each([
@@ -149,4 +198,39 @@ test("refuses what is not a review, and goes on serving", async () => {
   expect((await send(reviewOf("x".repeat(64 * 1024)))).status).toBe(413);
   expect((await send(reviewOf("ann-token"), "/other")).status).toBe(404);
   expect([await ask("x".repeat(60 * 1024)), await ask("ann-token")]).toEqual(["refused", "ann"]);
+});
+
+const POST = "POST /v1 HTTP/1.1\r\nhost: webhook\r\n";
+const CHUNKED = `${POST}transfer-encoding: chunked\r\n\r\n`;
+const chunk = (data) => `${data.length.toString(16)}\r\n${data}\r\n`;
+
+test.each([
+  ["a length of a gigabyte, before any of the body", `${POST}content-length: 1000000000\r\n\r\n`, 413],
+  ["chunks over the limit, before their end", CHUNKED + chunk("x".repeat(1024)).repeat(65), 413],
+  ["oversized headers", `${POST}padding: ${"x".repeat(17 * 1024)}`, 431],
+  ["a negative length", `${POST}content-length: -1\r\n\r\n`, 400],
+  ["a garbled chunk", `${CHUNKED}zz\r\n`, 400],
+  ["what is not HTTP", "\0\0\0\0", 400],
+])("refuses %s, hangs up, and goes on serving", async (_, request, status) => {
+  const { ask, open } = await start({ secrets: [secretOf("ann")] });
+  const socket = open();
+  socket.write(request);
+  expect(await text(socket)).toMatch(`HTTP/1.1 ${status} `);
+  expect(await ask("ann-token")).toBe("ann");
+});
+
+test("outlives a client that leaves in the middle of a body", async () => {
+  const { ask, open, server } = await start({ secrets: [secretOf("ann")] });
+  const socket = open();
+  socket.write(`${POST}content-length: 100\r\n\r\n{`);
+  const [request] = await once(server, "request");
+  socket.destroy();
+  await once(request, "error");
+  expect(await ask("ann-token")).toBe("ann");
+});
+
+test("refuses a review padded with nesting, but not a token with a few brackets", async () => {
+  const { ask, send } = await start({ secrets: [secretOf("ann", "[{ann}]")] });
+  const padded = reviewOf("[{ann}]").replace("{", `{"padding":${"[".repeat(1000)}${"]".repeat(1000)},`);
+  expect([(await send(padded)).status, await ask("[{ann}]")]).toEqual([400, "ann"]);
 });

@@ -1,7 +1,8 @@
 import { DIGEST_LABEL, digestOf } from "../../../kubernetes/tokens/token.ts";
 import type { SecretFeed } from "./feed.ts";
-import { type Replica, readEntry, type User } from "./replica.ts";
+import type { Replica } from "./replica.ts";
 import type { WebhookSettings } from "./settings.ts";
+import { readEntry, type User } from "./token-index.ts";
 
 /** The API server caches a refusal but not an error, so a token is refused only when it is certain not to exist. */
 export type Verdict = User | "refused" | "undecided";

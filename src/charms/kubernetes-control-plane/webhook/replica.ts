@@ -1,49 +1,16 @@
 import { setTimeout } from "node:timers/promises";
-import type { V1Secret } from "@kubernetes/client-node";
 import type { Logger } from "pino";
-import { digestOf, fromSecret } from "../../../kubernetes/tokens/token.ts";
 import type { SecretFeed } from "./feed.ts";
-
-/** As the API server wants it in a TokenReview. */
-export interface User {
-  readonly username: string;
-  readonly uid: string;
-  readonly groups: readonly string[];
-}
+import { nameOf, TokenIndex, type User } from "./token-index.ts";
 
 const RETRY_MS = 250;
-const PAGE_SIZE = "500";
-
-/** Holds digests, not tokens, so the time that a look-up takes says nothing about any token. */
-class Index {
-  readonly users = new Map<string, User>();
-  readonly #digestBySecret = new Map<string, string>();
-
-  put(secret: V1Secret): void {
-    this.delete(secret);
-    const entry = readEntry(secret);
-    if (!entry) return;
-    this.users.set(entry.digest, entry.user);
-    this.#digestBySecret.set(secret.metadata?.name ?? "", entry.digest);
-  }
-
-  delete({ metadata }: V1Secret): void {
-    const name = metadata?.name ?? "";
-    this.users.delete(this.#digestBySecret.get(name) ?? "");
-    this.#digestBySecret.delete(name);
-  }
-}
-
-export function readEntry(secret: V1Secret): { digest: string; user: User } | undefined {
-  const token = fromSecret(secret);
-  return (
-    token && { digest: digestOf(token.value), user: { username: token.user, uid: token.owner, groups: token.groups } }
-  );
-}
+/** Small enough for a page to be collected while it is young. */
+const PAGE_SIZE = "50";
 
 /** A copy of the token store that follows it by a watch, and stays as it was while the API server is away. */
 export class Replica {
-  #index: Index | undefined;
+  readonly #index = new TokenIndex();
+  #isLoaded = false;
 
   constructor(
     private readonly feed: SecretFeed,
@@ -52,22 +19,22 @@ export class Replica {
 
   /** Whether the first list has completed. */
   get isLoaded(): boolean {
-    return this.#index !== undefined;
+    return this.#isLoaded;
   }
 
   find(digest: string): User | undefined {
-    return this.#index?.users.get(digest);
+    return this.#index.find(digest);
   }
 
   async follow(signal: AbortSignal): Promise<void> {
     let lastProblem: string | undefined;
     while (!signal.aborted) {
       try {
-        let { index, version } = await this.#load();
-        this.#index = index;
-        this.log.info({ count: index.users.size }, "Loaded the token store");
+        let version = await this.#load();
+        this.#isLoaded = true;
+        this.log.info({ count: this.#index.size }, "Loaded the token store");
         lastProblem = undefined;
-        while (!signal.aborted) version = await this.#watch(index, version);
+        while (!signal.aborted) version = await this.#watch(version);
       } catch (error) {
         // A parser's message quotes its input, which here is Secrets.
         const problem =
@@ -79,24 +46,30 @@ export class Replica {
     }
   }
 
-  async #load(): Promise<{ index: Index; version: string }> {
-    const index = new Index();
+  /** Resolves to the list's version. It works in place, since a second copy would be the webhook's peak of memory. */
+  async #load(): Promise<string> {
+    const unlisted = this.#index.names();
     for (let next = ""; ; ) {
       const { items, metadata } = await this.feed.list({ limit: PAGE_SIZE, continue: next });
-      for (const secret of items) index.put(secret);
+      for (const secret of items) {
+        this.#index.put(secret);
+        unlisted.delete(nameOf(secret));
+      }
       // The client library's types rename this field.
       next = (metadata as { continue?: string } | undefined)?.continue ?? "";
-      if (!next) return { index, version: metadata?.resourceVersion ?? "" };
+      if (next) continue;
+      for (const name of unlisted) this.#index.delete(name);
+      return metadata?.resourceVersion ?? "";
     }
   }
 
   /** Resolves, when the server ends the watch, to the version to go on from. */
-  async #watch(index: Index, from: string): Promise<string> {
+  async #watch(from: string): Promise<string> {
     let version = from;
     for await (const { type, object } of this.feed.watch(from)) {
       if (type === "ERROR") throw new Error("the watch has expired");
-      if (type === "DELETED") index.delete(object);
-      else if (type !== "BOOKMARK") index.put(object);
+      if (type === "DELETED") this.#index.delete(nameOf(object));
+      else if (type !== "BOOKMARK") this.#index.put(object);
       version = object.metadata?.resourceVersion ?? version;
     }
     // A server that is shutting down ends each watch at once.

@@ -2,24 +2,11 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { Logger } from "pino";
-import * as v from "valibot";
 import { Authenticator } from "./authenticator.ts";
 import { SecretFeed } from "./feed.ts";
 import { Replica } from "./replica.ts";
+import { MOST_BODY_BYTES, parseReview, readBody } from "./request.ts";
 import type { WebhookSettings } from "./settings.ts";
-
-/** Several times the largest tokens that identity providers issue. */
-const MOST_BODY_BYTES = 64 * 1024;
-
-const tokenReview = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.object({
-    apiVersion: v.picklist(["authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"]),
-    kind: v.literal("TokenReview"),
-    spec: v.object({ token: v.pipe(v.string(), v.nonEmpty()) }),
-  }),
-);
 
 type Reply = readonly [status: number, body: object];
 
@@ -35,8 +22,9 @@ export async function startWebhook(settings: WebhookSettings, log: Logger, now?:
     (request, response) => {
       route(request, authenticator).then(
         ([status, body]) => {
-          const headers = { "content-type": "application/json", ...(status === 413 && { connection: "close" }) };
-          response.writeHead(status, headers).end(JSON.stringify(body));
+          const text = JSON.stringify(body);
+          const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
+          response.writeHead(status, status === 413 ? { ...headers, connection: "close" } : headers).end(text);
         },
         () => response.destroy(),
       );
@@ -60,26 +48,12 @@ async function route(request: IncomingMessage, authenticator: Authenticator): Pr
 
   const body = await readBody(request);
   if (body === undefined) return [413, { message: `The body is over ${MOST_BODY_BYTES} bytes` }];
-  const review = v.safeParse(tokenReview, body);
-  if (!review.success) return [400, { message: "The body is not a TokenReview with a token" }];
+  const review = parseReview(body);
+  if (!review) return [400, { message: "The body is not a TokenReview with a token" }];
 
-  const { apiVersion, kind, spec } = review.output;
+  const { apiVersion, kind, spec } = review;
   const verdict = await authenticator.authenticate(spec.token);
   if (verdict === "undecided") return [503, { message: "The token store cannot be consulted right now" }];
   const status = verdict === "refused" ? { authenticated: false } : { authenticated: true, user: verdict };
   return [200, { apiVersion, kind, status }];
-}
-
-/** Undefined as soon as the body passes the limit. */
-function readBody(request: IncomingMessage): Promise<string | undefined> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on("data", (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > MOST_BODY_BYTES) resolve(undefined);
-      else chunks.push(chunk);
-    });
-    request.on("end", () => resolve(Buffer.concat(chunks).toString())).on("error", reject);
-  });
 }

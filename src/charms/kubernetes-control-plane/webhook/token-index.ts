@@ -1,0 +1,67 @@
+import type { V1Secret } from "@kubernetes/client-node";
+import { digestOf, fromSecret } from "../../../kubernetes/tokens/token.ts";
+
+/** As the API server wants it in a TokenReview. */
+export interface User {
+  readonly username: string;
+  readonly uid: string;
+  readonly groups: readonly string[];
+}
+
+interface Entry {
+  /** Its Secret's name. */
+  readonly name: string;
+  readonly version: string | undefined;
+  readonly digest: string;
+  readonly user: User;
+}
+
+export const nameOf = ({ metadata }: V1Secret): string => metadata?.name ?? "";
+
+export function readEntry(secret: V1Secret): Entry | undefined {
+  const token = fromSecret(secret);
+  if (!token) return undefined;
+  const { name, value, user, owner, groups } = token;
+  const version = secret.metadata?.resourceVersion;
+  return { name, version, digest: digestOf(value), user: { username: user, uid: owner, groups } };
+}
+
+/** Holds digests, not tokens, so the time that a look-up takes says nothing about any token. */
+export class TokenIndex {
+  readonly #byName = new Map<string, Entry>();
+  /** A copied Secret shares its token. Holders are in order of name, so every unit picks the same one. */
+  readonly #byDigest = new Map<string, readonly Entry[]>();
+
+  get size(): number {
+    return this.#byDigest.size;
+  }
+
+  names(): Set<string> {
+    return new Set(this.#byName.keys());
+  }
+
+  find(digest: string): User | undefined {
+    return this.#byDigest.get(digest)?.[0]?.user;
+  }
+
+  put(secret: V1Secret): void {
+    const [name, version] = [nameOf(secret), secret.metadata?.resourceVersion];
+    // Keeping what is unchanged means that listing again leaves nothing for a full collection.
+    if (version && version === this.#byName.get(name)?.version) return;
+    this.delete(name);
+    const entry = readEntry(secret);
+    if (!entry) return;
+    const holders = (this.#byDigest.get(entry.digest) ?? []).concat(entry).sort((a, b) => (a.name < b.name ? -1 : 1));
+    this.#byName.set(entry.name, entry);
+    this.#byDigest.set(entry.digest, holders);
+  }
+
+  delete(name: string): void {
+    const entry = this.#byName.get(name);
+    if (!entry) return;
+    this.#byName.delete(name);
+    const others = this.#byDigest.get(entry.digest)?.filter((holder) => holder !== entry);
+    if (others?.length) this.#byDigest.set(entry.digest, others);
+    else this.#byDigest.delete(entry.digest);
+  }
+}
