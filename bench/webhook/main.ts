@@ -1,0 +1,64 @@
+import { randomUUID } from "node:crypto";
+import { mkdtemp, rm } from "node:fs/promises";
+import { cpus, loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { execa } from "execa";
+import { nodeFlags } from "../../src/charms/kubernetes-control-plane/webhook/node-flags.ts";
+import { localHost } from "../../src/machine/local-host.ts";
+import { onLoopback } from "../../src/net/url.ts";
+import { createAuthority, issue } from "../../src/pki/issuer.ts";
+import { Connection } from "./connection.ts";
+import { setAsideCore } from "./cores.ts";
+import { CONNECTIONS } from "./measures.ts";
+import { MockApiServer } from "./mock-api-server.ts";
+import { freePort, Program } from "./program.ts";
+import { measure } from "./scenario.ts";
+
+function count(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+const { node, tokens, seconds } = new Command("npm run bench:webhook --")
+  .description("Measures the token webhook, and exits 1 if it misses a target. Needs Linux and taskset.")
+  .option("--node <path>", "the Node to run the webhook on", process.execPath)
+  .option("--tokens <count>", "how many tokens it holds", count, 5000)
+  .option("--seconds <count>", "how long to count reviews for", count, 10)
+  .parse()
+  .opts<{ node: string; tokens: number; seconds: number }>();
+
+const core = await setAsideCore();
+const { stdout: version } = await execa(node, ["--version"]);
+const flags = nodeFlags(version);
+console.log(`Webhook:    the shipped bundle on Node ${version}, pinned to one core, holding ${tokens} tokens
+Node flags: ${flags.join(" ")}
+API server: a MOCK on loopback. A real one adds its own delay to a watch, and caches verdicts.
+Load:       ${CONNECTIONS} kept-alive TLS connections, no pipelining, ${seconds} s, every answer checked
+Host:       ${cpus().length} x ${cpus()[0]?.model}, load average ${loadavg()[0]}
+`);
+
+const root = await createAuthority(localHost, "Benchmark CA");
+const tls = await issue(localHost, root, { commonName: "127.0.0.1", sans: ["127.0.0.1"] }, true);
+const api = new MockApiServer(tls);
+const logins = Array.from({ length: tokens }, () => api.add());
+const apiUrl = await api.start();
+const port = await freePort();
+const bootstrap = { token: randomUUID(), user: "benchmark" };
+const settings = { listen: onLoopback(port), tls, apiUrl, ca: root.cert, bootstrap };
+const connect = () => Connection.open(port, root.cert);
+
+const scratch = await mkdtemp(join(tmpdir(), "bench-webhook-"));
+let program: Program | undefined;
+try {
+  program = await Program.start([node, ...flags], core, settings, scratch);
+  for await (const { name, value, target } of measure({ api, program, connect, logins }, seconds)) {
+    const verdict = target ? `${target.isMet ? "met" : "MISSED"}: ${target.text}` : "";
+    console.log(`${name.padEnd(42)}${value.padEnd(34)}${verdict}`.trimEnd());
+    if (target?.isMet === false) process.exitCode = 1;
+  }
+} finally {
+  program?.stop();
+  api.stop();
+  await rm(scratch, { recursive: true });
+}
