@@ -45,8 +45,10 @@ export interface Requester {
   readonly markerInUse: string | undefined;
 }
 
+const hasRequestId = ({ request_id = "" }: Bag) => /^[0-9a-f]{32}$/.test(request_id);
+
 export function readRequester(relation: Relation, owner: string, bag: Bag, speaksSchema: boolean): Requester {
-  const requestId = speaksSchema && /^[0-9a-f]{32}$/.test(bag.request_id ?? "") ? bag.request_id : undefined;
+  const requestId = speaksSchema && hasRequestId(bag) ? bag.request_id : undefined;
   return { relation, owner, requestId, markerInUse: bag.marker_in_use };
 }
 
@@ -144,9 +146,9 @@ export class Inbox {
     private readonly key: string,
   ) {}
 
-  /** Publishes a request id, if this unit has none on the relation yet. */
+  /** Publishes a request id, if this unit has no good one on the relation. */
   async open(relation: Relation): Promise<void> {
-    if ((await relation.ownUnit.read()).request_id) return;
+    if (hasRequestId(await relation.ownUnit.read())) return;
     relation.ownUnit.update({ request_id: this.endpoint.host.randomBytes(16).toString("hex") });
   }
 
