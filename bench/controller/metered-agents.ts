@@ -6,6 +6,9 @@ import { clearAudit, enableAudit, readAudit } from "./audit.ts";
 import type { Stopwatch, Timing } from "./stopwatch.ts";
 import { watchingTools } from "./tool-calls.ts";
 
+/** A lab machine starts this every minute, whatever hooks do. */
+const UNRELATED_SERVICE = "systemd-timedated.service";
+
 export interface MeasuredHook extends Timing {
   readonly unit: string;
   readonly hook: string;
@@ -73,7 +76,10 @@ export class MeteredAgents extends Agents {
           .flat()
           .filter(isDuring)
           .map(({ line }) => line),
-        restarts: (starts[machines.indexOf(machine)] ?? []).filter(isDuring).map(({ unit }) => unit),
+        restarts: (starts[machines.indexOf(machine)] ?? [])
+          .filter(isDuring)
+          .map(({ unit }) => unit)
+          .filter((unit) => unit !== UNRELATED_SERVICE),
       };
     });
   }
