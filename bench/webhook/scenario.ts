@@ -49,9 +49,12 @@ export async function* measure({ api, program, connect, logins }: Rig, duration:
   await loaded(() => setTimeout(WARM_UP_MS));
   const cpuBefore = program.cpuSeconds;
   const { reviews, seconds } = await loaded(() => setTimeout(duration * 1000));
+  const cpuSeconds = program.cpuSeconds - cpuBefore;
   const rate = reviews / seconds;
   yield { name: "Reviews a second", value: whole(rate), target: { text: "at least 5,000", isMet: rate >= 5000 } };
-  yield { name: "Reviews a CPU-second", value: whole(reviews / (program.cpuSeconds - cpuBefore)) };
+  yield { name: "Reviews a CPU-second", value: whole(reviews / cpuSeconds) };
+  // Well under 100% means that the rate was set by a busy host or by the load generator.
+  yield { name: "Share of its core that it had", value: `${whole((100 * cpuSeconds) / seconds)}%` };
   yield peak("after those");
 
   const { added, deleted } = (await loaded(() => timeChanges(connect, api))).result;
