@@ -13,6 +13,7 @@ export interface Program {
   readonly description: string;
   /** Written as JSON to a private file, whose path is the program's one argument. */
   readonly settings: unknown;
+  readonly nodeFlags?: readonly string[];
 }
 
 const homeOf = (name: string) => `/opt/charm-programs/${name}`;
@@ -21,7 +22,8 @@ const homeOf = (name: string) => `/opt/charm-programs/${name}`;
  * The daemon that runs one of the charm's programs. It gets its own copy of the program and of Node, since a refresh
  * replaces the charm directory under it and removing the unit deletes that.
  */
-export function programDaemon(host: Host, charmDir: string, { name, unit, description, settings }: Program): Daemon {
+export function programDaemon(host: Host, charmDir: string, program: Program): Daemon {
+  const { name, unit, description, settings, nodeFlags = [] } = program;
   const home = homeOf(name);
   const shipped = (path: string) => {
     const content = host.files.read(`${charmDir}/${path}`);
@@ -34,7 +36,12 @@ export function programDaemon(host: Host, charmDir: string, { name, unit, descri
   const config: FileSpec = { path: `${home}/settings.json`, content: JSON.stringify(settings), mode: PRIVATE };
   const service = unitFile(unit, {
     Unit: { Description: description, After: "network.target", StartLimitIntervalSec: 0 },
-    Service: { ExecStart: [node, script.path, config.path], Restart: "always", RestartSec: 1, NoNewPrivileges: "yes" },
+    Service: {
+      ExecStart: [node, ...nodeFlags, script.path, config.path],
+      Restart: "always",
+      RestartSec: 1,
+      NoNewPrivileges: "yes",
+    },
     Install: { WantedBy: "multi-user.target" },
   });
   return {

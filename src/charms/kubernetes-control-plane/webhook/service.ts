@@ -10,6 +10,7 @@ import { LOCAL_API } from "../addresses.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { WEBHOOK_HOME } from "../paths.ts";
+import { nodeFlags } from "./node-flags.ts";
 import type { WebhookSettings } from "./settings.ts";
 
 export const WEBHOOK = "token-webhook";
@@ -35,7 +36,13 @@ export async function runWebhook(context: ControlPlane): Promise<Webhook> {
 
   const bootstrap = { token, user: `juju:charm:${model.unit.name}` };
   const settings: WebhookSettings = { listen: LISTEN, tls: server, apiUrl: httpsUrl(LOCAL_API), ca, bootstrap };
-  const program = { name: WEBHOOK, unit: WEBHOOK_UNIT, description: "Kubernetes token webhook", settings };
+  const program = {
+    name: WEBHOOK,
+    unit: WEBHOOK_UNIT,
+    description: "Kubernetes token webhook",
+    settings,
+    nodeFlags: nodeFlags(process.version),
+  };
   const isReady = () =>
     untilRestart(context, WEBHOOK_UNIT, ["ready"], answersOk(host, `${httpsUrl(LISTEN)}/livez`, ca));
   if (!(await ensureDaemon(host, { ...programDaemon(host, model.charmDir, program), isReady }))) {
