@@ -44,6 +44,20 @@ export class KubeClient {
     } while (next);
   }
 
+  /**
+   * A list from the API server's own cache, as of `resourceVersion` or later. One try, with no waiting: undefined if
+   * that fails, as it does when etcd has been restored to before that version.
+   */
+  async listCached<T>(
+    path: string,
+    query: Readonly<Record<string, string>>,
+    resourceVersion: string,
+  ): Promise<T[] | undefined> {
+    const search = new URLSearchParams({ ...query, resourceVersion, resourceVersionMatch: "NotOlderThan" });
+    const { status, body } = await this.#send("GET", `${path}?${search}`);
+    return status === 200 ? JSON.parse(body).items : undefined;
+  }
+
   /** Undefined if the name is taken. */
   create<T>(collection: string, object: T): Promise<T | undefined> {
     return this.#call("POST", collection, 409, object);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { CertificateRequest, Reply, Requester } from "../../interfaces/tls-certificates/index.ts";
 import { type Agenda, active } from "../../juju/index.ts";
 import { type KeyPair, verifyPair } from "../../pki/certificate.ts";
-import { keepAuthority } from "./authority.ts";
+import { type Authority, keepAuthority } from "./authority.ts";
 import type { EasyRsa } from "./declarations.ts";
 import { forgetOthers, recall, record } from "./ledger.ts";
 
@@ -14,8 +14,20 @@ export async function answerRequests(context: EasyRsa): Promise<void> {
     return report(active("Standing by"));
   }
 
-  const { root, sharedClient } = await need(keepAuthority);
+  const authority = await need(keepAuthority);
   const agenda = await model.agenda(["client"]);
+  const { refusal, unfinished } = agenda.units?.size === 0 ? NOTHING_TO_DO : await serveAll(context, authority, agenda);
+  agenda.close(unfinished);
+
+  const clients = await Promise.all((await model.relations("client")).map((relation) => relation.unitNames()));
+  const summary = `Certificate Authority ${clients.flat().length > 0 ? "connected" : "ready"}.`;
+  report(active(refusal ? `${summary} Refused ${refusal}` : summary));
+}
+
+const NOTHING_TO_DO = { refusal: undefined, unfinished: [] };
+
+async function serveAll(context: EasyRsa, { root, sharedClient }: Authority, agenda: Agenda) {
+  const { relations } = context;
   const requesters = await relations.client.requesters();
   const byUnit = new Map<string, Requester[]>();
   for (const requester of requesters.filter(({ requests }) => requests.length > 0)) {
@@ -24,11 +36,11 @@ export async function answerRequests(context: EasyRsa): Promise<void> {
   const replies: Reply[] = [];
   for (const [unit, ofUnit] of byUnit) replies.push(...(await serve(context, root, unit, ofUnit, agenda)));
   await relations.client.publish(root.cert, sharedClient, replies);
-  agenda.close(await forgetOthers(context, new Set(byUnit.keys()), agenda));
+  const awaited = await forgetOthers(context, new Set(byUnit.keys()), agenda);
 
-  const [refusal] = requesters.flatMap(({ unit, problems }) => problems.map((problem) => `${unit}: ${problem}`));
-  const summary = `Certificate Authority ${requesters.length > 0 ? "connected" : "ready"}.`;
-  report(active(refusal ? `${summary} Refused ${refusal}` : summary));
+  const refused = requesters.filter(({ problems }) => problems.length > 0);
+  const [refusal] = refused.map(({ unit, problems }) => `${unit}: ${problems[0]}`);
+  return { refusal, unfinished: [...awaited, ...refused.map(({ unit }) => unit)] };
 }
 
 /** Pairs are found per unit, never per common name, so no unit is given another's key. */

@@ -38,7 +38,8 @@ export class Cache {
   readonly #entries = new Map<string, string>();
   readonly #doubts = new Map<string, Doubt>();
   readonly #header: string;
-  #onDisk: string | undefined;
+  /** How many entries the file has, while none of them is known to be out of date. */
+  #onDisk: number | undefined;
 
   constructor(
     private readonly files: Files,
@@ -51,11 +52,11 @@ export class Cache {
   load(generation: string | undefined): void {
     const text = this.files.read(this.path);
     if (!text?.startsWith(`${this.#header}\n`) || digestOf(text) !== generation) return;
-    this.#onDisk = text;
     for (const line of text.split("\n").slice(1)) {
       const tab = line.indexOf("\t");
       this.#entries.set(line.slice(0, tab), line.slice(tab + 1));
     }
+    this.#onDisk = this.#entries.size;
   }
 
   /** The answer, from `ask` if it is not known or is in doubt. Undefined is never kept. */
@@ -100,10 +101,9 @@ export class Cache {
 
   /** Returns the new generation, or undefined if the file already holds all this. */
   save(): string | undefined {
-    const lines = [this.#header];
-    for (const [id, value] of this.#entries) if (this.#doubts.get(id) !== "event") lines.push(`${id}\t${value}`);
-    const text = lines.join("\n");
-    if (text === this.#onDisk) return undefined;
+    const dropped = [...this.#doubts].filter(([id, reason]) => reason === "event" && this.#entries.delete(id));
+    if (dropped.length === 0 && this.#entries.size === this.#onDisk) return undefined;
+    const text = [this.#header, ...[...this.#entries].map(([id, value]) => `${id}\t${value}`)].join("\n");
     this.files.write(this.path, text, PRIVATE);
     return digestOf(text);
   }

@@ -3,13 +3,13 @@ import type { V1Secret } from "@kubernetes/client-node";
 import { blocked, type Context } from "../../juju/index.ts";
 import { ALPHANUMERIC, randomText } from "../../machine/random.ts";
 import type { KubeClient } from "../client.ts";
+import { TokenSecrets } from "./secrets.ts";
 import {
   type Claim,
   fromSecret,
   INDEX_LABELS,
   indexValueOf,
   isDamaged,
-  SECRET_TYPE,
   SECRETS,
   type Token,
   toSecret,
@@ -32,10 +32,14 @@ export class TokenStore {
   #isComplete = false;
   #hasUnlabelled = false;
 
+  readonly #secrets: TokenSecrets;
+
   constructor(
     private readonly context: Context,
     private readonly api: KubeClient,
-  ) {}
+  ) {
+    this.#secrets = new TokenSecrets(api, context.model.unit.state);
+  }
 
   async loadAll(): Promise<void> {
     if (!this.#isComplete) await this.#fetch("");
@@ -106,8 +110,7 @@ export class TokenStore {
     const generation = (this.newest(claim)?.generation ?? 0) + 1;
     const value = `${claim.owner}::${randomText(host, 32, ALPHANUMERIC)}`;
     const secret = toSecret(claim, generation, value, host.clock.now());
-    const path = `${SECRETS}/${secret.metadata?.name}`;
-    const token = this.#add((await this.api.create(SECRETS, secret)) ?? (await this.api.get<V1Secret>(path)) ?? {});
+    const token = this.#add(await this.#secrets.create(secret));
     // Whoever took the name first must have minted the same thing, or this would hand out somebody else's token.
     if (token?.owner !== claim.owner || token.user !== claim.user) {
       throw blocked(`Secret kube-system/${secret.metadata?.name} is not the token that it should be: delete it`);
@@ -130,9 +133,8 @@ export class TokenStore {
   }
 
   async #fetch(labelSelector: string): Promise<void> {
-    const query = { fieldSelector: `type=${SECRET_TYPE}`, ...(labelSelector && { labelSelector }) };
     const damaged: string[] = [];
-    for await (const page of this.api.pages<V1Secret>(SECRETS, query)) {
+    for await (const page of this.#secrets.list(labelSelector)) {
       for (const secret of page) {
         if (isDamaged(secret)) damaged.push(secret.metadata?.name ?? "");
         else this.#add(secret);

@@ -1,6 +1,6 @@
 import { readHttpsUrl } from "../../../src/net/url.ts";
 import { isTrusted, json } from "./network.ts";
-import { readFlags, readSettings } from "./reading.ts";
+import { readFlags, readKey, readSettings } from "./reading.ts";
 
 export const SECRETS = "/api/v1/namespaces/kube-system/secrets";
 export const NODES = "/api/v1/nodes";
@@ -41,6 +41,7 @@ function pageOf(objects, query) {
 /** kube-apiserver with its token webhook: stores objects in the fake etcd, and lets a node touch only its own Node. */
 export class FakeApiServers {
   isDown = false;
+  #revision = 0;
 
   constructor(network, watchers) {
     this.network = network;
@@ -74,9 +75,10 @@ export class FakeApiServers {
     if (flags["advertise-address"].includes(":") !== flags["service-cluster-ip-range"].split(",")[0].includes(":")) {
       throw new Error("Error: service IP family must match public address family");
     }
-    this.watchers.signingKey(read("service-account-signing-key-file"));
+    const pair = { cert: read("tls-cert-file"), key: readKey(host, flags["tls-private-key-file"]) };
+    this.watchers.signingKey(readKey(host, flags["service-account-signing-key-file"]));
     this.network.listen(host, 6443, {
-      pair: { cert: read("tls-cert-file"), key: read("tls-private-key-file") },
+      pair,
       handle: (request) => {
         const storage = servers
           .map((server) => [server, this.network.dial(host, server)])
@@ -102,12 +104,15 @@ export class FakeApiServers {
     if (!isOwnNode && !groups.includes("system:masters"))
       return json(403, { message: `${user} may not ${method} ${key}` });
 
+    if (Number(new URLSearchParams(query).get("resourceVersion")) > this.#revision)
+      return json(504, { message: "Too large resource version" });
     if (path === SECRETS && method === "GET")
       return json(200, pageOf(listIn(objects, SECRETS), new URLSearchParams(query)));
     if (method === "POST") {
       if (!/^[a-z0-9][a-z0-9.-]{0,252}$/.test(object.metadata.name))
         return json(422, { message: "metadata.name: Invalid value" });
       if (objects.has(key)) return json(409, { message: "already exists" });
+      object.metadata.resourceVersion = `${++this.#revision}`;
       objects.set(key, object);
       return json(201, object);
     }

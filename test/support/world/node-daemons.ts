@@ -1,6 +1,6 @@
 import { NODES } from "./api-server.ts";
 import { json } from "./network.ts";
-import { readFlags, readKubeconfig, readSettings } from "./reading.ts";
+import { readFlags, readKey, readKubeconfig, readSettings } from "./reading.ts";
 
 export const bearer = ({ url, ca, token }, method, path, body?) => ({
   method,
@@ -21,9 +21,9 @@ export function attachNodeDaemons(host, network) {
         const flags = readFlags(host, snap);
         if (!flags) return;
         onStart(flags);
-        const read = (flag) => flags[flag] && host.disk.read(flags[flag]);
+        const { "tls-cert-file": cert, "tls-private-key-file": key } = flags;
         network.listen(host, port, {
-          pair: { cert: read("tls-cert-file"), key: read("tls-private-key-file") },
+          pair: key && { cert: host.disk.read(cert), key: readKey(host, key) },
           handle: () => json(200, {}),
         });
       },

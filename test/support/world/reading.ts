@@ -34,3 +34,10 @@ export function readKubeconfig(host, path) {
 
 export const readSettings = (host, program) =>
   JSON.parse(host.disk.read(`/opt/charm-programs/${program}/settings.json`));
+
+/** A daemon does not start on a key that it cannot read. */
+export function readKey(host, path) {
+  const key = host.disk.read(path);
+  if (!key?.includes("PRIVATE KEY")) throw new Error(`Error: cannot load ${path}`);
+  return key;
+}
