@@ -29,8 +29,10 @@ interface Delivery {
   readonly marker: string;
 }
 
-/** Entry by entry, so that one that a later release adds cannot hide the rest. */
-const answersSchema = v.record(v.string(), v.fallback(v.optional(answerSchema), undefined));
+const anyObject = v.custom<Record<string, unknown>>((value) => typeof value === "object" && value !== null);
+
+/** Entry by entry, so that one that a later release adds cannot hide the rest, and only as each is needed. */
+const readAnswer = (entry: unknown): Answer | undefined => (v.is(answerSchema, entry) ? entry : undefined);
 
 /** Tells one secret's content from another's without revealing it. */
 export const markerOf = (content: SecretContent): string => fingerprint(Object.entries(content).sort()).slice(0, 16);
@@ -77,22 +79,24 @@ export class Answers {
    * that it cannot see stands for as long as that holds tokens. Resolves to the units that got no secret, or no word.
    */
   async publish(relation: Relation, decisions: readonly Decision[], scope: Scope): Promise<string[]> {
-    const before = readJson(answersSchema, (await relation.ownApp.read())[this.key]) ?? {};
+    const before = readJson(anyObject, (await relation.ownApp.read())[this.key]) ?? {};
     const visible = new Set(await relation.unitNames());
-    const answers = new Map<string, Answer>();
-    for (const [id, answer] of Object.entries(before)) {
-      if (!answer || (scope.includes(answer.owner) && visible.has(answer.owner))) continue;
-      if (!scope.includes(answer.owner) || scope.holdsTokens(answer.owner)) answers.set(id, answer);
-      else await this.forget(answer.owner);
+    const answers = new Map<string, unknown>();
+    for (const [id, entry] of Object.entries(before)) {
+      const owner = (entry as Partial<Answer> | null)?.owner;
+      if (typeof owner !== "string" || (scope.includes(owner) && visible.has(owner))) continue;
+      if (!scope.includes(owner) || scope.holdsTokens(owner)) answers.set(id, entry);
+      else await this.forget(owner);
     }
 
     // An id stays with the unit that had it first, whoever copies it.
-    const hadId = ({ requester }: Decision) => Number(before[requester.requestId ?? ""]?.owner === requester.owner);
+    const hadId = ({ requester }: Decision) =>
+      Number(readAnswer(before[requester.requestId ?? ""])?.owner === requester.owner);
     for (const decision of decisions.toSorted((a, b) => hadId(b) - hadId(a))) {
       const { requester, user } = decision;
       const { owner, requestId } = requester;
       if (!requestId || answers.has(requestId)) continue;
-      const previous = hadId(decision) ? before[requestId] : undefined;
+      const previous = hadId(decision) ? readAnswer(before[requestId]) : undefined;
       const outcome =
         "refused" in decision
           ? { refused: decision.refused }
@@ -102,7 +106,7 @@ export class Answers {
     const sorted = Object.fromEntries([...answers].sort(([a], [b]) => (a < b ? -1 : 1)));
     relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sorted) });
     return decisions.flatMap(({ requester: { owner, requestId } }) => {
-      const answer = answers.get(requestId ?? "");
+      const answer = readAnswer(answers.get(requestId ?? ""));
       return !requestId || (answer?.owner === owner && "secret" in answer) ? [] : owner;
     });
   }
@@ -162,7 +166,7 @@ export class Inbox {
   /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit, unless a Python leader may have answered since. */
   async read(relation: Relation, user: string, { mayBeStale = false } = {}): Promise<SecretContent | undefined> {
     const { request_id = "" } = await relation.ownUnit.read();
-    const answer = readJson(answersSchema, (await this.appData(relation))[this.key])?.[request_id];
+    const answer = readAnswer(readJson(anyObject, (await this.appData(relation))[this.key])?.[request_id]);
     if (answer?.user !== user) return undefined;
     if ("secret" in answer) return this.endpoint.model.secrets.read({ uri: answer.secret });
     if (mayBeStale) return undefined;
@@ -174,8 +178,6 @@ export class Inbox {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ marker_in_use: marker });
   }
 }
-
-const anyObject = v.custom<Record<string, unknown>>((value) => typeof value === "object" && value !== null);
 
 /** The bag, with the JSON object under `key` cut down to one entry. */
 export function withOnly(bag: Bag, key: string, entry: string): Bag {

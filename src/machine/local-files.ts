@@ -1,9 +1,11 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { keepHeapSmall } from "./heap.ts";
 import type { Files } from "./host.ts";
 
+const LARGE = 2 << 20;
+
 export const localFiles: Files = {
-  read: (path) => unlessMissing(() => fs.readFileSync(path, "utf8")),
   list: (directory) => unlessMissing(() => fs.readdirSync(directory).sort()) ?? [],
   readLink: (path) => unlessMissing(() => (fs.lstatSync(path).isSymbolicLink() ? fs.readlinkSync(path) : undefined)),
   remove: (path) => fs.rmSync(path, { recursive: true, force: true }),
@@ -11,6 +13,12 @@ export const localFiles: Files = {
   write: (path, content, mode) => replaceFile(path, content, mode),
   copy: (source, path, mode) => replaceFile(path, chunksOf(source), mode),
   link: (target, path) => replace(path, (draft) => fs.symlinkSync(target, draft)),
+
+  read(path) {
+    const text = unlessMissing(() => fs.readFileSync(path, "utf8"));
+    if (text && text.length > LARGE) keepHeapSmall();
+    return text;
+  },
 
   stat(path) {
     const stats = unlessMissing(() => fs.statSync(path));

@@ -2,11 +2,15 @@ import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { execaSync } from "execa";
+import { keepHeapSmall } from "./heap.ts";
 import type { Host } from "./host.ts";
 import { localFiles } from "./local-files.ts";
 import { sendRequest } from "./local-http.ts";
 
 const DEFAULT_TIMEOUT_MS = 2 * 60_000;
+const MANY_COMMANDS = 100;
+
+let commands = 0;
 
 /** The machine that this process runs on. */
 export const localHost: Host = {
@@ -17,6 +21,7 @@ export const localHost: Host = {
   randomBytes,
 
   async run(command, args, { input, env, timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
+    if (++commands === MANY_COMMANDS) keepHeapSmall();
     // Nothing else runs meanwhile, and execa's streams would cost three times as much as a hook tool itself.
     const result = execaSync(command, args, {
       ...(input === undefined ? { stdin: "ignore" } : { input }),

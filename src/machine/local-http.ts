@@ -1,4 +1,5 @@
 import type { Agent } from "node:http";
+import { keepHeapSmall } from "./heap.ts";
 import { type HttpRequest, type HttpResponse, UnreachableError } from "./host.ts";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
@@ -10,6 +11,7 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
   const { method, url, headers, body, tls, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
   const { protocol, origin } = new URL(url);
   const transport = protocol === "https:" ? await import("node:https") : await import("node:http");
+  if (protocol === "https:") keepHeapSmall();
   const agent = agents.get(protocol) ?? new transport.Agent({ keepAlive: true });
   agents.set(protocol, agent);
   const signal = AbortSignal.timeout(timeoutMs);

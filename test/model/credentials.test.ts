@@ -198,3 +198,20 @@ test("secret-remove gets through on a retry, when the failed commit had already 
   expect(exits.slice(0, 2)).toEqual([true, false]);
   expect(cluster.troubles).toEqual({});
 });
+
+test("a control plane that has seen a later store than etcd now holds reads the store afresh", async () => {
+  const cluster = await up({ cp: 2 });
+  const follower = followerOf(cluster, "cp");
+  cluster.model.exec(follower, "state-set token-store.v1.newest-seen=999999");
+  await cluster.settle();
+  const listsIn = (hooks) =>
+    hooks
+      .filter(({ unit }) => unit === follower)
+      .flatMap(({ requests }) => requests.map(({ url }) => new URL(url).searchParams))
+      .filter((query) => query.has("labelSelector"))
+      .map((query) => query.get("resourceVersion"));
+
+  expect(listsIn(await cluster.later())).toContain(null);
+  expect(cluster.troubles).toEqual({});
+  expect(listsIn(await cluster.later())).toEqual(Array(3).fill(expect.stringMatching(/^\d{1,3}$/)));
+});

@@ -38,10 +38,11 @@ export async function obtainCertificates({ host, options, relations, need, repor
 }
 
 /** Every unit proxies, whoever leads: a virtual address can move to any of them with no hook running. */
-export async function runProxy({ host, model, options, need, report }: Balancer): Promise<void> {
+export async function runProxy(context: Balancer): Promise<void> {
+  const { host, model, options, need, report } = context;
   await need(installNginx);
   const { frontends } = await need(readRequests);
-  await ensureNginx(host, await need(obtainCertificates), {
+  await ensureNginx(context, await need(obtainCertificates), {
     frontends,
     isPassthrough: options["tls-passthrough"],
     idleSeconds: options.proxy_read_timeout,

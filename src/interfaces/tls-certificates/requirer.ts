@@ -46,21 +46,27 @@ export class CertificatesRequirer {
       client_cert_requests: clientName && JSON.stringify({ [clientName]: { sans: [] } }),
     });
 
-    // An answer carries no echo of its request and a former leader's may linger, so each is judged by what it certifies.
-    const now = this.endpoint.host.clock.now();
-    const offers = (await relation.units({ excerpt: excerptFor(addressee) })).flatMap(({ data }) => {
-      const identity = readIdentity(data, addressee, commonName, clientName);
-      const server = identity && verifyPair(identity.server, identity.ca);
-      const isUsable =
-        server && server.notAfter > now && covers(server, sans) && verifyPair(identity.client, identity.ca);
-      return isUsable
-        ? [{ identity, surplus: server.sans.length - sans.length, expiry: server.notAfter.getTime() }]
-        : [];
-    });
-    const [best] = offers.sort((a, b) => a.surplus - b.surplus || b.expiry - a.expiry);
+    const offers = (await relation.units({ excerpt: excerptFor(addressee) })).flatMap(
+      ({ data }) => readIdentity(data, addressee, commonName, clientName) ?? [],
+    );
+    const choose = async () => chooseIdentity(offers, sans, this.endpoint.host.clock.now());
+    const best = offers[await this.endpoint.model.recall(["identity", offers, sans], choose)];
     if (!best) throw waiting(`Waiting for certificates from ${(await relation.appName()) ?? "the CA"}`);
-    return best.identity;
+    return best;
   }
+}
+
+/**
+ * The index of the best offer, or -1. An answer carries no echo of its request and a former leader's may linger, so each
+ * is judged by what it certifies.
+ */
+function chooseIdentity(offers: readonly Identity[], sans: readonly string[], now: Date): number {
+  const usable = offers.flatMap(({ ca, server: pair, client }, index) => {
+    const server = verifyPair(pair, ca);
+    const isUsable = server && server.notAfter > now && covers(server, sans) && verifyPair(client, ca);
+    return isUsable ? [{ index, surplus: server.sans.length - sans.length, expiry: server.notAfter.getTime() }] : [];
+  });
+  return usable.sort((a, b) => a.surplus - b.surplus || b.expiry - a.expiry)[0]?.index ?? -1;
 }
 
 function readIdentity(bag: Bag, addressee: string, commonName: string, clientName?: string): Identity | undefined {

@@ -1,5 +1,5 @@
 /** `etcd` for `etcd/3`. */
-export const appOf = (unit: string): string => unit.replace(/\/\d+$/, "");
+export const appOf = (unit: string): string => (unit.includes("/") ? unit.slice(0, unit.lastIndexOf("/")) : unit);
 
 /** Orders `a/2` before `a/10`, which Juju's own order does not. */
 export function compareUnits(a: string, b: string): number {

@@ -1,4 +1,5 @@
 import { maintenance } from "../../../juju/index.ts";
+import { untilRestart } from "../../../kubernetes/component.ts";
 import { installPackages } from "../../../machine/apt.ts";
 import { oneLine, runTo, SetupError } from "../../../machine/command.ts";
 import { retireDaemon } from "../../../machine/daemon.ts";
@@ -34,13 +35,15 @@ export async function installNginx({ host, model }: Balancer): Promise<void> {
 }
 
 /**
- * Makes nginx serve exactly this. It is asked what it serves, so nothing needs remembering. A change is checked, and
- * then applied by a reload, under which the old workers finish the connections that they have.
+ * Makes nginx serve exactly this. It is asked what it serves. A change is checked, and then applied by a reload,
+ * under which the old workers finish the connections that they have.
  */
-export async function ensureNginx(host: Host, identity: Identity, proxying: Proxying): Promise<void> {
+export async function ensureNginx(context: Balancer, identity: Identity, proxying: Proxying): Promise<void> {
+  const { host } = context;
   const edition = fingerprint(renderConfig(proxying, ""), identity.ca, identity.server.cert);
   const config = { path: CONFIG, content: renderConfig(proxying, edition), mode: PUBLIC };
-  if (isCurrent(host.files, config) && (await serves(host, edition))) return;
+  const isServing = () => untilRestart(context, UNIT, [edition], () => serves(host, edition));
+  if (isCurrent(host.files, config) && (await isServing())) return;
 
   ensureFile(host.files, { ...config, path: CANDIDATE });
   await runTo("apply the nginx configuration", host, ["nginx", "-t", "-q", "-c", CANDIDATE]);
@@ -51,7 +54,7 @@ export async function ensureNginx(host: Host, identity: Identity, proxying: Prox
   await systemctl(host, "enable", UNIT);
   await systemctl(host, (await activeState(host, UNIT)) === "active" ? "reload" : "restart", UNIT);
 
-  if (await poll(host.clock, PATIENCE_MS, () => serves(host, edition))) return;
+  if (await poll(host.clock, PATIENCE_MS, isServing)) return;
   // The check cannot see that a port is taken. nginx still serves the previous file, and must boot on it too.
   if (previous !== undefined) ensureFile(host.files, { ...config, content: previous });
   const complaint = host.files
