@@ -104,3 +104,18 @@ describe("a cluster that grows to five", () => {
     expect(cluster.troubles).toEqual({});
   });
 });
+
+test("a leader that leaves beside a member that was forced out is not stuck for good", async () => {
+  const cluster = await up({ etcd: 3, w: 0 });
+  const { model } = cluster;
+  model.setLeader("etcd/1");
+  await cluster.settle();
+  model.removeUnit("etcd/0", { force: true });
+  model.removeUnit("etcd/1");
+  await cluster.settle({ allowErrors: true });
+  expect(cluster.troubles).toEqual({ "etcd/1": 'error: hook failed: "stop"' });
+
+  model.updateStatus();
+  await cluster.settle({ retries: 3 });
+  expect([cluster.unitsOf("etcd"), cluster.memberNames]).toEqual([["etcd/2"], ["etcd2"]]);
+});

@@ -5,10 +5,14 @@ import { agreeOnCluster } from "./founding.ts";
 import { identify, obtainCertificates, unitOf } from "./identity.ts";
 import { insist } from "./retry.ts";
 
-/** The leader removes the members whose units are gone. Most leave by themselves, but a forced removal runs no hook. */
+/**
+ * The leader removes the members whose units are gone. Most leave by themselves, but a forced removal runs no hook.
+ * Followers do it in `update-status`: a leader that is leaving runs no steps, and may be unable to go until this is done.
+ */
 export async function removeDeparted(context: Etcd): Promise<void> {
-  const { host, model, relations, need, log } = context;
-  if (!(await model.unit.isLeader()) || !(await need(agreeOnCluster)).clusterId) return;
+  const { host, model, relations, need, log, event } = context;
+  const isDue = event.name === "update-status" || (await model.unit.isLeader());
+  if (!isDue || !(await need(agreeOnCluster)).clusterId) return;
   const identity = await need(obtainCertificates);
   const servers = [(await need(identify)).server, ...(await relations.cluster.knownServers())];
 
