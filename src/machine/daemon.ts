@@ -5,7 +5,7 @@ import { fingerprint } from "./fingerprint.ts";
 import type { Host } from "./host.ts";
 import { poll } from "./poll.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
-import { activeState, lastWords, reloadUnits, systemctl } from "./systemd.ts";
+import { activeState, enableUnit, isUnitFile, lastWords, reloadUnits, systemctl } from "./systemd.ts";
 
 /** A systemd service, with everything that it reads as it starts. */
 export interface Daemon {
@@ -38,14 +38,16 @@ export async function ensureDaemon(host: Host, daemon: Daemon): Promise<boolean>
   const { unit, files, reads = [], settings } = daemon;
   const record = startedWith(host, unit);
   const inputs = () => fingerprint(files, reads.map(host.files.read, host.files), settings);
+  const lastInputs = record.read();
+  const outdated = files.filter((file) => !isCurrent(host.files, file));
 
-  if (record.read() !== inputs() || !files.every((file) => isCurrent(host.files, file))) {
+  if (lastInputs !== inputs() || outdated.length > 0) {
     // Dropped first, so that a hook killed from here on is finished by the next, even if the inputs change back.
     record.remove();
-    for (const file of files) ensureFile(host.files, file);
+    for (const file of outdated) ensureFile(host.files, file);
     await daemon.configure?.();
-    await reloadUnits(host);
-    await systemctl(host, "enable", unit);
+    await enableUnit(host, unit);
+    if (lastInputs === undefined || outdated.some(isUnitFile)) await reloadUnits(host);
     await systemctl(host, "restart", unit);
     record.write(inputs());
     return awaitReady(host, daemon, PATIENCE_AFTER_START_MS);

@@ -38,12 +38,20 @@ function renderUnit(sections: UnitSections): string {
     .join("\n");
 }
 
-type Verb = "start" | "restart" | "reload" | "stop" | "enable" | "disable";
+export const isUnitFile = ({ path }: FileSpec): boolean => path.startsWith(`${UNITS}/`);
+
+type Verb = "start" | "restart" | "reload" | "stop";
 
 export async function systemctl(host: Host, verb: Verb, unit: string): Promise<void> {
   await runTo(`${verb} ${unit}`, host, ["systemctl", verb, unit], { timeoutMs: 5 * 60_000 });
 }
 
+/** Makes the unit start at boot, which takes no reload. */
+export async function enableUnit(host: Host, unit: string): Promise<void> {
+  await runTo(`enable ${unit}`, host, ["systemctl", "enable", "--no-reload", unit]);
+}
+
+/** Slow, since systemd runs all its generators and reads all its units again. */
 export async function reloadUnits(host: Host): Promise<void> {
   await runTo("reload systemd", host, ["systemctl", "daemon-reload"]);
 }

@@ -76,7 +76,25 @@ describe("ensureDaemon", () => {
       await web.ensure(after);
       expect(web.host.takeActivity()).toMatchObject({ writes: [], restarts: [] });
     }
-    expect(kills).toBeGreaterThanOrEqual(8);
+    expect(kills).toBeGreaterThanOrEqual(7);
+  });
+
+  test("systemd is reloaded for a changed unit file, even after a kill, and for nothing else", async () => {
+    const { host, ensure } = machine();
+    const reloads = () => host.takeActivity().commands.filter((argv) => argv.includes("daemon-reload")).length;
+    const withNice = (Nice) => ({ files: [unitFile(UNIT, { Service: { Nice } })] });
+    await ensure("a", withNice(1));
+    expect(reloads()).toBe(1);
+    await ensure("b", withNice(1));
+    expect(reloads()).toBe(0);
+    await ensure("b", withNice(2));
+    expect(reloads()).toBe(1);
+
+    await expect(ensure("b", { ...withNice(3), configure: () => Promise.reject(new Killed()) })).rejects.toThrow(
+      Killed,
+    );
+    await ensure("b", withNice(3));
+    expect(reloads()).toBe(1);
   });
 
   test("gives up on a daemon that is never ready, and does not restart it", async () => {

@@ -8,7 +8,7 @@ import { fingerprint } from "../../../machine/fingerprint.ts";
 import { type Host, UnreachableError } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
 import { ensureSysctl } from "../../../machine/sysctl.ts";
-import { activeState, alwaysRestart, reloadUnits, systemctl } from "../../../machine/systemd.ts";
+import { activeState, alwaysRestart, enableUnit, reloadUnits, systemctl } from "../../../machine/systemd.ts";
 import { httpUrl } from "../../../net/url.ts";
 import type { Identity } from "../../../pki/store.ts";
 import type { Balancer } from "../declarations.ts";
@@ -50,8 +50,8 @@ export async function ensureNginx(context: Balancer, identity: Identity, proxyin
   const previous = host.files.read(CONFIG);
   host.files.rename(CANDIDATE, CONFIG);
   ensureFile(host.files, alwaysRestart(UNIT));
+  await enableUnit(host, UNIT);
   await reloadUnits(host);
-  await systemctl(host, "enable", UNIT);
   await systemctl(host, (await activeState(host, UNIT)) === "active" ? "reload" : "restart", UNIT);
 
   if (await poll(host.clock, PATIENCE_MS, isServing)) return;
