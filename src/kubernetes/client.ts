@@ -14,7 +14,7 @@ export interface ApiAccess {
 /** Outlasts a restart of the API server. */
 const PATIENCE_MS = 30_000;
 
-const PAGE_SIZE = 500;
+const PAGE_SIZE = 200;
 
 const failure = v.object({ message: v.string() });
 const isPassing = ({ status }: HttpResponse) => status === 429 || status >= 500;
