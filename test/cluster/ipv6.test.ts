@@ -1,16 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
+import { changeBundle, useScratchFolder } from "./support/bundle.ts";
 import { expectEndpoint, kubeconfigsOn } from "./support/credentials.ts";
 import { fetchFrom, readyNodes, runPod, serveText } from "./support/kubernetes.ts";
 import { eventually, hostnameOf, inactiveUnits, juju, onUnit, trace, useLab } from "./support/lab.ts";
 
-useLab("--ipv6", "bundles/ha-ipv6.yaml");
+/** Nodes are what makes a lab slow, and ha.test.ts has six. */
+const fewerNodes = { "kubernetes-control-plane": { num_units: 1 }, "kubernetes-worker": { num_units: 2 } };
 
-test("on IPv6 alone every unit is active, no hook has failed and six nodes are Ready", async () => {
+useLab("--ipv6", changeBundle("ha-ipv6.yaml", useScratchFolder(), fewerNodes));
+
+test("on IPv6 alone every unit is active, no hook has failed and three nodes are Ready", async () => {
   expect(await onUnit("etcd/0", "ip -4 -brief address show eth0")).toBe("");
   expect(await inactiveUnits()).toEqual([]);
   expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
-  await eventually(async () => expect(await readyNodes()).toHaveLength(6));
+  await eventually(async () => expect(await readyNodes()).toHaveLength(3));
 });
 
 test("C8: addresses have brackets beside a port, and none in certificates", async () => {

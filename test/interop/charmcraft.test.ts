@@ -1,9 +1,10 @@
 import { beforeAll, expect, test } from "vitest";
 import { readCharm } from "../../src/pack/index.ts";
+import { useScratchFolder } from "../cluster/support/bundle.ts";
 import { readyNodes } from "../cluster/support/kubernetes.ts";
 import { eventually, juju, onUnit, useLab } from "../cluster/support/lab.ts";
 import { startBuilder } from "./support/charmcraft.ts";
-import { allActive, CHARMS, CONTROL_PLANE, useScratchFolder, writeBundle } from "./support/cluster.ts";
+import { allActive, CHARMS, CONTROL_PLANE, writeBundle } from "./support/cluster.ts";
 import { pinnedNode } from "./support/supplies.ts";
 
 const scratch = useScratchFolder();

@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { useScratchFolder } from "../cluster/support/bundle.ts";
 import { readyNodes, whoHas } from "../cluster/support/kubernetes.ts";
 import {
   eventually,
@@ -16,7 +17,7 @@ import {
   units,
   useLab,
 } from "../cluster/support/lab.ts";
-import { allActive, BALANCER, CONTROL_PLANE, useScratchFolder, WORKER, writeBundle } from "./support/cluster.ts";
+import { allActive, BALANCER, CONTROL_PLANE, WORKER, writeBundle } from "./support/cluster.ts";
 import { readBy, zipPythonCharm } from "./support/python-charms.ts";
 
 const scratch = useScratchFolder();
@@ -119,7 +120,8 @@ describe("loadbalancer-interface", () => {
 
   test("our workers and get-kubeconfig follow the answers of its provider", async () => {
     await deployPython(await zipPythonCharm("loadbalancer-provider", scratch), "forwarder");
-    const endpoints = ["internal", "external"].map((side) => `${CONTROL_PLANE}:loadbalancer-${side}`);
+    // In the other order the worker first falls back on the external port, and waits for it after it has closed.
+    const endpoints = ["external", "internal"].map((side) => `${CONTROL_PLANE}:loadbalancer-${side}`);
     for (const endpoint of endpoints) await juju("remove-relation", endpoint, BALANCER);
     await labctl("settle");
     for (const endpoint of endpoints) await juju("integrate", endpoint, "forwarder");

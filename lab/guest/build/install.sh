@@ -39,3 +39,9 @@ systemctl mask \
   sys-kernel-{debug,tracing,config}.mount sys-fs-fuse-connections.mount dev-hugepages.mount \
   {apparmor,snapd.apparmor,console-getty}.service getty.target \
   {apt-daily,apt-daily-upgrade,dpkg-db-backup,fstrim,e2scrub_all}.timer e2scrub_reap.service
+
+# These look for disks, consoles and kernel arguments, which a machine lacks, at every reload of systemd.
+mkdir -p /etc/systemd/system-generators
+for name in cryptsetup debug getty gpt-auto hibernate-resume integritysetup run system-update veritysetup; do
+  ln -s /dev/null "/etc/systemd/system-generators/systemd-$name-generator"
+done

@@ -3,7 +3,7 @@ import type { UnitView } from "../../../src/testing/juju/index.ts";
 import { controller } from "../client/controller.ts";
 import type { Snapshot } from "../controller/api.ts";
 
-const POLL_MS = 250;
+const POLL_MS = 500;
 
 /** What is still awaited; nothing once the goal is reached. Throws if it never will be. */
 export type Goal = (snapshot: Snapshot) => string[];

@@ -4,8 +4,11 @@ import { afterAll, beforeAll, vi } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 
+/** Only `up` downloads anything, and parsing extra roots doubles what each of these many commands costs. */
+const env = { NODE_EXTRA_CA_CERTS: undefined };
+
 const run = async (program: string, args: string[], input?: string) =>
-  (await execa(`${ROOT}lab/${program}`, args, { cwd: ROOT, input: input ?? "" })).stdout;
+  (await execa(`${ROOT}lab/${program}`, args, { cwd: ROOT, env, input: input ?? "" })).stdout;
 
 export const juju = (...args: string[]) => run("juju", args);
 export const labctl = (...args: string[]) => run("labctl", args);
@@ -29,7 +32,7 @@ export function useLab(...args: string[]) {
 
 /** Repeats a check until it passes. */
 export function eventually<T>(check: () => Promise<T>) {
-  return vi.waitFor(check, { timeout: 5 * 60_000, interval: 1000 });
+  return vi.waitFor(check, { timeout: 5 * 60_000, interval: 2000 });
 }
 
 /** Runs a script that must succeed on a unit, and returns its output. */
