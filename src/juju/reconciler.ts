@@ -17,7 +17,8 @@ export class Reconciler {
         return await step(this.context);
       } catch (error) {
         const failure = error instanceof SetupError ? blocked(error.message) : error;
-        if (failure instanceof Unmet) {
+        // A step that needed a stopped one has nothing to add.
+        if (failure instanceof Unmet && !this.#statuses.has(failure.status)) {
           report(failure);
           base.log.debug({ step: step.name }, failure.message);
         }

@@ -1,3 +1,4 @@
+import { isIPv4 } from "node:net";
 import ipaddr from "ipaddr.js";
 
 /**
@@ -20,8 +21,7 @@ export function readAddress(text: string | undefined): Address | undefined {
     .trim()
     .toLowerCase()
     .replace(/^\[(.*)\]$/, "$1");
-  // ipaddr.js says no by throwing, which is slow, so names are kept from it.
-  if (/^[\d.]+$/.test(bare) && ipaddr.IPv4.isValidFourPartDecimal(bare)) return bare as Address;
+  if (isIPv4(bare)) return bare as Address;
   if (bare.includes(":")) {
     // A zone means nothing to another machine.
     return ipaddr.IPv6.isValid(bare) && !bare.includes("%")

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { ensureAbsent, PRIVATE } from "../../machine/files.ts";
 import type { Files } from "../../machine/host.ts";
 
@@ -24,7 +24,7 @@ export type Doubt = "event" | "check";
 
 const VERSION = 1;
 
-const digestOf = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 32);
+const digestOf = (text: string) => hash("sha256", text).slice(0, 32);
 
 /**
  * What hook tools answered in earlier hooks. The file is trusted only if its digest is the generation that the unit's

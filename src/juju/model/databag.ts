@@ -24,8 +24,9 @@ export class BufferedBag implements Databag {
   }
 
   async read(): Promise<Bag> {
-    const entries = new Map([...Object.entries(await this.#stored()), ...this.#changes]);
-    return Object.fromEntries([...entries].filter(([, value]) => value !== ""));
+    const bag = { ...(await this.#stored()), ...Object.fromEntries(this.#changes) };
+    for (const key in bag) if (bag[key] === "") delete bag[key];
+    return bag;
   }
 
   update(changes: BagChanges): void {
