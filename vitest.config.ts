@@ -15,6 +15,7 @@ export default defineConfig({
           include: ["test/{unit,hooks,model}/**/*.test.ts"],
           testTimeout: 2 * MINUTE,
           isolate: false,
+          setupFiles: ["test/support/setup.ts"],
         },
       },
       { test: { name: "cluster", include: ["test/cluster/**/*.test.ts"], ...onTheLab } },

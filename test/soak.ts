@@ -6,11 +6,12 @@ import { launch } from "./support/simulation/launch.ts";
 
 const PER_SEED = 100;
 
-const { histories, seed, threads, causes } = program
+const { histories, seed, threads, small, causes } = program
   .description("Play random histories on the in-memory model until one breaks a promise.")
   .option("--histories <n>", `how many, in batches of ${PER_SEED} with a seed each`, Number, 10_000)
   .option("--seed <n>", "the first batch's seed", Number, randomInt(2 ** 30))
   .option("--threads <n>", "how many batches at a time", Number, availableParallelism())
+  .option("--small", "play the smaller histories of npm test")
   .option("--causes", "put each known cause of an outage back, and show how soon the simulation finds it")
   .parse()
   .opts();
@@ -20,6 +21,7 @@ if (![histories, seed, threads].every(Number.isInteger) || histories < 1 || thre
 const jobs = Array.from({ length: Math.ceil(histories / PER_SEED) }, (_, batch) => ({
   seed: seed + batch,
   histories: Math.min(PER_SEED, histories - batch * PER_SEED),
+  size: small ? "small" : "full",
   shrink: !causes,
 }));
 console.log(`Seed ${seed}`);

@@ -5,7 +5,7 @@ const SEEDS = [1, 2, 3, 4, 5, 6, 7, 8];
 
 test("200 random histories of operations and faults break no promise", { timeout: 15 * 60_000 }, async () => {
   const { histories, failure } = await launch(
-    SEEDS.map((seed) => ({ seed, histories: 25 })),
+    SEEDS.map((seed) => ({ seed, histories: 25, size: "small" })),
     { threads: 2 },
   );
   expect(failure).toBeUndefined();

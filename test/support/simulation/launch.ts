@@ -15,6 +15,7 @@ const shortcuts = {
       [/pki\/issuer\.ts$/, "issuer.ts"],
       [/machine\/yaml\.ts$/, "to-yaml.ts"],
       [/^yaml$/, "yaml.ts"],
+      [/^pino$/, "pino.ts"],
     ]) {
       bundler.onResolve({ filter }, ({ importer }) =>
         importer.startsWith(SHORTCUTS) ? undefined : { path: join(SHORTCUTS, file) },
@@ -38,7 +39,7 @@ const editing = (edits) => ({
 });
 
 /**
- * Runs jobs of `{ seed, histories }` on `threads` threads until one fails. The simulation is bundled first, which makes it
+ * Runs jobs of `{ seed, histories, size }` on `threads` threads until one fails. The simulation is bundled first, which makes it
  * several times faster than under a test runner, and lets `edits` change the charms' source for this run alone.
  */
 export async function launch(jobs, { threads = 1, edits = [], onResult = (_result) => {} } = {}) {

@@ -1,11 +1,11 @@
 import fc from "fast-check";
-import { history } from "./history.ts";
+import { historyOf } from "./history.ts";
 import { play } from "./run.ts";
 
 /** Plays `histories` histories from one seed. A failure is shrunk, and its report has the seed that repeats it. */
-export async function simulate({ seed, histories, shrink = true }) {
+export async function simulate({ seed, histories, size = "full", shrink = true }) {
   let hooks = 0;
-  const property = fc.asyncProperty(history, async (each) => {
+  const property = fc.asyncProperty(historyOf(size), async (each) => {
     hooks += await play(each);
   });
   const result = await fc.check(property, { seed, numRuns: histories, endOnFailure: !shrink });

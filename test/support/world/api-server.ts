@@ -24,14 +24,18 @@ function mergePatch(target, patch) {
   return merged;
 }
 
-export const listIn = (objects, collection) =>
-  [...objects].filter(([path]) => path.startsWith(`${collection}/`)).map(([, object]) => object);
+export function listIn(objects, collection) {
+  const [prefix, found] = [`${collection}/`, []];
+  objects.forEach((object, path) => void (path.startsWith(prefix) && found.push(object)));
+  return found;
+}
 
 /** Knows the two kinds of label selector that the charms use. */
 function pageOf(objects, query) {
   const [, not, label, values] = /^(!?)(\S*)(?: in \((.*)\))?$/.exec(query.get("labelSelector") ?? "");
+  const wanted = new Set(values?.split(","));
   const matching = objects.filter(({ metadata: { labels } }) =>
-    not ? !labels?.[label] : !label || values.split(",").includes(labels?.[label]),
+    not ? !labels?.[label] : !label || wanted.has(labels?.[label]),
   );
   const from = Number(query.get("continue"));
   const to = from + Number(query.get("limit") ?? matching.length);
