@@ -1,5 +1,5 @@
 import { SetupError } from "../machine/command.ts";
-import type { AnyContext } from "./context.ts";
+import type { AnyContext, Context } from "./context.ts";
 import { type Inputs, reasonOf, type Values } from "./input.ts";
 import type { Redactor } from "./redactor.ts";
 import { Unmet } from "./status.ts";
@@ -27,6 +27,12 @@ export class ActionFailure extends Error {
 export function defineAction<C, P extends Inputs = Record<never, never>>(action: Action<C, P>): Action<C> {
   // `runAction` builds the parameters from `action.params`, so they have the type that `run` expects.
   return action as unknown as Action<C>;
+}
+
+/** Fails the running action on a follower, and shows where to run it. */
+export async function requireLeader({ model, event }: Context): Promise<void> {
+  if (await model.unit.isLeader()) return;
+  throw new ActionFailure(`Run it on the leader: juju run ${model.app.name}/leader ${event.name}`);
 }
 
 export async function runAction(action: Action<AnyContext>, context: AnyContext, redactor: Redactor): Promise<void> {

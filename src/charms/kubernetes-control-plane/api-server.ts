@@ -11,6 +11,7 @@ import { API_PORT, findOwnAddresses, LOCAL_API, serviceNetworks } from "./addres
 import { API_SERVER_USER, obtainCertificates } from "./certificates.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { prepareEncryption } from "./encryption/config.ts";
 import { installSnaps } from "./install.ts";
 import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
 import { runWebhook } from "./webhook/service.ts";
@@ -23,6 +24,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
   const { ca } = await need(obtainCertificates);
   const { signingKey } = await need(keepClusterSecret);
   const webhook = await need(runWebhook);
+  const encryption = await need(prepareEncryption);
   const services = await need(serviceNetworks);
   const addresses = await need(findOwnAddresses);
 
@@ -52,6 +54,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "etcd-cafile": etcdCa.path,
       "etcd-certfile": etcdCert.path,
       "etcd-keyfile": etcdKey.path,
+      "encryption-provider-config": encryption,
 
       "anonymous-auth": false,
       "client-ca-file": TLS.ca,
@@ -83,7 +86,14 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "requestheader-username-headers": "X-Remote-User",
     },
     files: [etcdCa, etcdCert, etcdKey, webhook.config, { path: SIGNING_KEY, content: signingKey, mode: PRIVATE }],
-    reads: [TLS.ca, TLS.server.cert, TLS.server.key, TLS.client.cert, TLS.client.key],
+    reads: [
+      TLS.ca,
+      TLS.server.cert,
+      TLS.server.key,
+      TLS.client.cert,
+      TLS.client.key,
+      ...(encryption ? [encryption] : []),
+    ],
     isReady: () => api.isReady(),
   });
 

@@ -4,6 +4,7 @@ import { CDK } from "../../kubernetes/paths.ts";
 import { LOOPBACK } from "../../net/address.ts";
 import { firstHost } from "../../net/cidr.ts";
 import type { Identity } from "../../pki/store.ts";
+import { findDnsDomain } from "./addons/domain.ts";
 import { externalBalancer, findOwnAddresses, internalBalancer, serviceNetworks } from "./addresses.ts";
 import type { ControlPlane } from "./declarations.ts";
 
@@ -13,7 +14,7 @@ export const API_SERVER_USER = "system:kube-apiserver";
 /** One server certificate serves every daemon on the unit. */
 export async function obtainCertificates({ options, relations, need, want, report }: ControlPlane): Promise<Identity> {
   const addresses = await need(findOwnAddresses);
-  const domain = options.dns_domain;
+  const domain = await need(findDnsDomain);
   const sans = [
     LOOPBACK,
     await need(nameNode),

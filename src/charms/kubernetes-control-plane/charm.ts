@@ -3,8 +3,10 @@ import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { upgradeAction } from "../../kubernetes/snaps.ts";
+import { addonSteps } from "./addons/steps.ts";
 import { runApiServer } from "./api-server.ts";
 import { obtainCertificates } from "./certificates.ts";
+import { integrateWithCloud } from "./cloud.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import { runControllerManager, runScheduler } from "./controllers.ts";
 import { closeAgenda } from "./credentials/closing.ts";
@@ -18,6 +20,7 @@ import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
 import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
+import { offerMonitoring } from "./monitoring/offer.ts";
 import { labelNode, runKubelet, runProxy } from "./node.ts";
 import { options } from "./options.ts";
 import { grantRights } from "./rbac.ts";
@@ -50,6 +53,7 @@ export const controlPlane = defineCharm({
     grantRights,
     revokeDeparted,
     writeKubeconfigs,
+    ...addonSteps,
     publishClusterFacts,
     serveCredentials,
     runControllerManager,
@@ -58,6 +62,8 @@ export const controlPlane = defineCharm({
     runProxy,
     labelNode,
     writeAdminKubeconfig,
+    offerMonitoring,
+    integrateWithCloud,
     confirmOwnTokens,
     retireReplacedTokens,
     closeAgenda,

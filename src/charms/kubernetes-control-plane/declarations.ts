@@ -5,6 +5,8 @@ import * as tokens from "../../interfaces/tokens.ts";
 import { type Context, endpoint } from "../../juju/index.ts";
 import { frontRequires } from "../../kubernetes/front-address.ts";
 import { nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
+import { addonRequires } from "./addons/declarations.ts";
+import { encryptionRequires } from "./encryption/declarations.ts";
 import type { options } from "./options.ts";
 import { controlPlanePeers } from "./peers.ts";
 
@@ -12,6 +14,8 @@ export const provides = { ...nodeProvides, "kube-control": kubeControl.provider,
 export const requires = {
   ...nodeRequires,
   ...frontRequires,
+  ...addonRequires,
+  ...encryptionRequires,
   etcd: etcd.requirer,
   "loadbalancer-external": loadbalancer.requirer,
   "loadbalancer-internal": loadbalancer.requirer,

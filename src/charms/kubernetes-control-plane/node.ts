@@ -2,11 +2,11 @@ import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
 import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
 import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
+import { findClusterDns } from "./addons/dns.ts";
 import { findOwnAddresses } from "./addresses.ts";
 import { runApiServer } from "./api-server.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { findClusterDns } from "./facts.ts";
 import { grantRights } from "./rbac.ts";
 
 export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {
@@ -15,11 +15,12 @@ export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | un
 
 export async function runKubelet(context: ControlPlane): Promise<void> {
   const { options, need } = context;
+  const dns = await need(findClusterDns);
   await ensureKubelet(context, {
     access: (await need(obtainOwnAccess)).kubelet,
     ips: (await need(findOwnAddresses)).ips,
-    dnsDomain: options.dns_domain,
-    dnsAddress: await need(findClusterDns),
+    dnsDomain: dns.domain,
+    dnsAddress: dns.address,
     taints: options["register-with-taints"],
   });
   await awaitNode(context, await need(runApiServer));

@@ -4,10 +4,12 @@ import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
 import { kindOf } from "../../net/address.ts";
 import { type Cidr, parseCidr } from "../../net/cidr.ts";
+import { addonOptions } from "./addons/declarations.ts";
 
 export const options = {
   ...nodeOptions,
   ...frontOptions,
+  ...addonOptions,
   "allow-privileged": option.string({
     description:
       "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",

@@ -3,9 +3,12 @@ import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { NODE_SNAPS, upgradeAction } from "../../kubernetes/snaps.ts";
+import { integrateWithCloud } from "./cloud.ts";
 import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import { options, provides, requires } from "./declarations.ts";
 import { FAILOVER, retireFailover } from "./failover/service.ts";
+import { ingressSteps } from "./ingress/steps.ts";
+import { offerMonitoring } from "./monitoring/offer.ts";
 import { confirmCredentials, installSnaps, labelNode, runKubelet, runProxy } from "./node.ts";
 
 export const worker = defineCharm({
@@ -32,6 +35,9 @@ export const worker = defineCharm({
     labelNode,
     confirmCredentials,
     obtainMonitoringToken,
+    offerMonitoring,
+    ...ingressSteps,
+    integrateWithCloud,
   ],
   teardown: [retireNode, retireFailover],
 });

@@ -2,7 +2,7 @@ import type { NodeTokens, Offer } from "../../interfaces/kube-control/index.ts";
 import { ownAddresses, waiting } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
 import { ensureLoginKubeconfigs } from "../../kubernetes/kubeconfig.ts";
-import { NODES_GROUP, nameNode, userOfNode } from "../../kubernetes/node/name.ts";
+import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, nameNode, userOfNode } from "../../kubernetes/node/name.ts";
 import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { CDK, KUBELET_KUBECONFIG } from "../../kubernetes/paths.ts";
 import { LOOPBACK } from "../../net/address.ts";
@@ -63,10 +63,10 @@ export async function shareKubeconfig(context: Worker): Promise<void> {
   await briefSubordinates(context, kubeconfig, facts.imageRegistry);
 }
 
-export async function obtainMonitoringToken({ host, relations, need }: Worker): Promise<void> {
+export async function obtainMonitoringToken({ host, relations, need }: Worker): Promise<string | undefined> {
   // Only the holder of the node name asks, or two units with one name could each win one relation and both block.
   await need(requestCredentials);
   const accepts = async (token: string) =>
     new KubeClient(host, { ...(await need(chooseCredentials)), token }).isAccepted();
-  await relations.tokens.obtain(`system:cos:${await need(nameNode)}`, "system:cos", accepts);
+  return relations.tokens.obtain(monitorOfNode(await need(nameNode)), MONITORS_GROUP, accepts);
 }

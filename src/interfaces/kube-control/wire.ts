@@ -17,10 +17,11 @@ export interface ClusterFacts {
   readonly defaultCni: string;
 }
 
-/** The control plane's own node labels and taints, which add-on charms use to schedule onto it. */
+/** What only add-on charms read. They use the control plane's own node labels and taints to schedule onto it. */
 export interface Placement {
   readonly labels: readonly string[];
   readonly taints: readonly string[];
+  readonly dnsPort?: number;
 }
 
 export interface NodeTokens {
@@ -41,7 +42,7 @@ export function writeFacts(facts: ClusterFacts & Placement): BagChanges {
     "enable-kube-dns": facts.dnsAddress ? "True" : "False",
     "has-xcp": "false",
     labels: list(facts.labels),
-    port: "53",
+    port: `${facts.dnsPort ?? 53}`,
     "registry-location": facts.imageRegistry,
     "sdn-ip": facts.dnsAddress,
     taints: list(facts.taints),

@@ -9,8 +9,9 @@ import { goalState } from "../tools/goal-state.ts";
 import { networkGet } from "../tools/network.ts";
 import { relationIds } from "../tools/relations.ts";
 import { type Storage, storageAdd, storageGet, storageList } from "../tools/storage.ts";
-import { resourceGet, statusSet } from "../tools/unit.ts";
+import { leaderGet, leaderSet, resourceGet, statusSet } from "../tools/unit.ts";
 import { CommitGuard } from "./commit-guard.ts";
+import { BufferedBag, type Databag } from "./databag.ts";
 import { GoalState } from "./goal-state.ts";
 import { once, oncePer } from "./memo.ts";
 import { appOf } from "./names.ts";
@@ -28,6 +29,11 @@ export interface Application {
    * reports a loss of leadership. Resolves to false for a follower, or without a peer relation.
    */
   stampLeader(): Promise<boolean>;
+  /**
+   * For taking over from older charms only. Each hook that reads them pays a call, and values are written through
+   * argv. Only the leader may write. Juju 4 has none: there they are empty, and writes are dropped.
+   */
+  readonly leaderSettings: Databag;
 }
 
 const LEADER = "charm.v1.leader";
@@ -62,6 +68,7 @@ export class Model {
 
   readonly #network: (of: string | Relation) => Promise<Network>;
   readonly #commitGuard: CommitGuard;
+  readonly #leaderSettings: BufferedBag;
   readonly #loadedRelations: Relation[] = [];
 
   /** @internal */
@@ -87,7 +94,13 @@ export class Model {
 
     const [peerEndpoint] = Object.keys(metadata.peers ?? {});
     const firstPeers = async () => (peerEndpoint ? (await this.relations(peerEndpoint))[0] : undefined);
+    const hasLeaderSettings = Number.parseInt(this.jujuVersion, 10) < 4;
+    this.#leaderSettings = new BufferedBag(
+      async () => (hasLeaderSettings ? leaderGet(host) : {}),
+      async (changes) => (hasLeaderSettings ? leaderSet(host, changes) : undefined),
+    );
     this.app = {
+      leaderSettings: this.#leaderSettings,
       name: appOf(unit),
       setStatus: ({ name, message }) => statusSet(host, { name, message: redactor.redact(message) }, "application"),
       stampLeader: once(async () => this.#stampLeader(await firstPeers())),
@@ -168,6 +181,7 @@ export class Model {
     for (const isPeer of [false, true]) {
       for (const relation of this.#loadedRelations) if (relation.isPeer === isPeer) await relation.flush();
     }
+    await this.#leaderSettings.flush();
     if (outcome) this.memory.save(this.unit.state, { isWell: outcome.name === "active" });
     this.#commitGuard.flush();
     await this.unit.flush();

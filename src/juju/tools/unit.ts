@@ -45,3 +45,16 @@ export async function jujuLog(host: Host, level: "INFO" | "WARNING" | "ERROR", m
 export async function resourceGet(host: Host, name: string): Promise<string | undefined> {
   return (await unless(/could not download resource|not found/i, call(host, "resource-get", [name])))?.trim();
 }
+
+export function leaderGet(host: Host): Promise<Record<string, string>> {
+  return query(host, "leader-get", [], stringMap);
+}
+
+/** The tool takes values only as arguments. */
+export async function leaderSet(host: Host, changes: Readonly<Record<string, string>>): Promise<void> {
+  await call(
+    host,
+    "leader-set",
+    Object.entries(changes).map(([key, value]) => `${key}=${value}`),
+  );
+}

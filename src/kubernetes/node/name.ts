@@ -13,6 +13,10 @@ export function nameNode({ host }: Context): string {
 
 export const userOfNode = (node: string): string => NODE_USER + node;
 
+/** As whom a node's metrics are scraped. */
+export const MONITORS_GROUP = "system:cos";
+export const monitorOfNode = (node: string): string => `${MONITORS_GROUP}:${node}`;
+
 export const nodeOfUser = (user: string): string | undefined =>
   user.startsWith(NODE_USER) && isDnsName(user.slice(NODE_USER.length)) ? user.slice(NODE_USER.length) : undefined;
 

@@ -6,6 +6,8 @@ import * as tls from "../../interfaces/tls-certificates/index.ts";
 import { type Context, option } from "../../juju/index.ts";
 import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
+import { cloudRequires } from "../cloud/declarations.ts";
+import { monitoringProvides } from "../monitoring/declarations.ts";
 import { KUBELET_EXPECTS } from "./kernel.ts";
 import { parseLabels } from "./syntax.ts";
 
@@ -51,8 +53,8 @@ export const nodeOptions = {
   }),
 };
 
-export const nodeProvides = { cni: cni.provider, "container-runtime": runtime.provider };
-export const nodeRequires = { certificates: tls.requirer };
+export const nodeProvides = { cni: cni.provider, "container-runtime": runtime.provider, ...monitoringProvides };
+export const nodeRequires = { certificates: tls.requirer, ...cloudRequires };
 
 export const nodeResources = {
   "cni-plugins": {

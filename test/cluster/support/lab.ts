@@ -19,6 +19,8 @@ export const create = (...items: object[]) =>
 
 /** Runs `labctl up` with these arguments before a file's tests. A lab that was already up is someone else's, and stays. */
 export function useLab(...args: string[]) {
+  // For working on a test: it then runs on the lab that is up, and leaves it so.
+  if (process.env.LAB_IS_UP) return;
   let isOurs = false;
   beforeAll(async () => {
     const up = await execa(`${ROOT}lab/labctl`, ["up", ...args], { cwd: ROOT, reject: false });

@@ -1,6 +1,6 @@
 import { blocked } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
-import { NODES_GROUP, nameNode, userOfNode } from "../../../kubernetes/node/name.ts";
+import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, nameNode, userOfNode } from "../../../kubernetes/node/name.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import type { Claim } from "../../../kubernetes/tokens/token.ts";
 import { LOCAL_API } from "../addresses.ts";
@@ -10,7 +10,7 @@ import type { ControlPlane } from "../declarations.ts";
 import { nodeClaims, OWN, SHARED_CLAIMS } from "./claims.ts";
 import { openTokenStore } from "./store.ts";
 
-type Role = keyof typeof SHARED_CLAIMS | "kubelet" | "proxy";
+type Role = keyof typeof SHARED_CLAIMS | "kubelet" | "proxy" | "monitor";
 
 export interface OwnAccess extends ApiAccess {
   readonly secretName: string;
@@ -21,8 +21,10 @@ export async function obtainOwnAccess(context: ControlPlane): Promise<Record<Rol
   const { model, relations, need } = context;
   const store = await need(openTokenStore);
   const { ca } = await need(obtainCertificates);
-  const { kubelet, proxy } = nodeClaims(OWN, model.unit.name, userOfNode(await need(nameNode)), NODES_GROUP);
-  const claims = Object.entries({ ...SHARED_CLAIMS, kubelet, proxy });
+  const [owner, node] = [model.unit.name, await need(nameNode)];
+  const { kubelet, proxy } = nodeClaims(OWN, owner, userOfNode(node), NODES_GROUP);
+  const monitor = { owner, purpose: `${OWN}/monitor`, user: monitorOfNode(node), groups: [MONITORS_GROUP] };
+  const claims = Object.entries({ ...SHARED_CLAIMS, kubelet, proxy, monitor });
 
   const inputs = ["tokens", claims, (await relations.peer.shared())["tokens-marker"]];
   const tokens = await recallFromApi(context, inputs, () => obtainTokens(store, claims));

@@ -1,4 +1,4 @@
-import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
+import { ActionFailure, defineAction, param, requireLeader } from "../../../juju/index.ts";
 import type { Token } from "../../../kubernetes/tokens/token.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { endpointOf, isUnit, SHARED_CLAIMS } from "./claims.ts";
@@ -24,10 +24,9 @@ export const rotateTokens = defineAction({
   },
   reconcile: true,
 
-  async run({ model, need }: ControlPlane, { params: { unit, admin } }) {
-    if (!(await model.unit.isLeader()))
-      throw new ActionFailure(`Run it on the leader: juju run ${model.app.name}/leader rotate-tokens`);
-    const store = await need(openTokenStore);
+  async run(context: ControlPlane, { params: { unit, admin } }) {
+    await requireLeader(context);
+    const store = await context.need(openTokenStore);
     await store.loadAll();
     if (unit && store.ownedBy(unit).length === 0) throw new ActionFailure(`${unit} holds no tokens`);
 

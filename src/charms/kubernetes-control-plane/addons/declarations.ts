@@ -1,0 +1,3 @@
+export const addonOptions = {};
+
+export const addonRequires = {};

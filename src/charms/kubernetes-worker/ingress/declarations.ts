@@ -1,0 +1,3 @@
+export const ingressOptions = {};
+
+export const ingressProvides = {};
