@@ -1,6 +1,24 @@
-import { type ActionResults, blocked, type Context, maintenance, Unmet } from "../juju/index.ts";
+import {
+  type ActionResults,
+  blocked,
+  type Context,
+  maintenance,
+  type ResourceDescription,
+  Unmet,
+} from "../juju/index.ts";
 import { SetupError } from "../machine/command.ts";
-import { installedSnap, installSnap, type Snap, versionInStore } from "../machine/snaps.ts";
+import {
+  inspectSnapFile,
+  installedSnap,
+  installSnap,
+  type Snap,
+  type SnapFile,
+  sideloadFoundation,
+  sideloadSnap,
+  snapFile,
+  surveySnap,
+  versionInStore,
+} from "../machine/snaps.ts";
 import type { nodeOptions } from "./node/options.ts";
 
 type SnapContext = Context<Pick<typeof nodeOptions, "channel">>;
@@ -10,17 +28,39 @@ export const NODE_SNAPS: readonly Snap[] = ["kubectl", "kubelet", "kube-proxy"].
   classic: true,
 }));
 
-const minorOf = (versionOrChannel: string) => /^v?(\d+\.\d+)/.exec(versionOrChannel)?.[1];
+const FOUNDATIONS = {
+  snapd: "The snapd snap, for a machine that has neither it nor a store.",
+  core: "The base snap that the others are built on, such as core22, for a machine that has neither it nor a store.",
+};
+
+export function snapResources(snaps: readonly Snap[]): Record<string, ResourceDescription> {
+  const descriptions = snaps.map(({ name }) => [name, `The ${name} snap, to be used in place of the store's.`]);
+  return Object.fromEntries(
+    [...Object.entries(FOUNDATIONS), ...descriptions].map(([name, description]) => [
+      name,
+      { type: "file", filename: `${name}.snap`, description },
+    ]),
+  );
+}
+
+export const minorOf = (versionOrChannel: string) => /^v?(\d+\.\d+)/.exec(versionOrChannel)?.[1];
+
+interface Target {
+  readonly snap: Snap;
+  /** Without one, the snap comes from the channel. */
+  readonly file: SnapFile | undefined;
+  readonly isReached: boolean;
+}
 
 /**
- * Puts the snaps on the `channel` option, asking the store only if one is not. Another minor version waits for the
- * `upgrade` action. Whatever holds a change up, the snaps that are there go on being configured.
+ * Installs each snap from its resource, or else from the `channel` option, asking the store only if one is not there.
+ * Another minor version waits for the `upgrade` action. Whatever holds a change up, the snaps that are there go on
+ * being configured.
  */
 export async function ensureSnaps(context: SnapContext, snaps: readonly Snap[]): Promise<void> {
-  const { host, options, report } = context;
-  const pending = snaps.filter(({ name }) => installedSnap(host, name)?.channel !== options.channel);
+  const { host, report } = context;
   try {
-    if (pending.length > 0) await moveSnaps(context, pending, false);
+    await moveSnaps(context, await findTargets(context, snaps), false);
   } catch (error) {
     const problem = error instanceof SetupError ? blocked(error.message) : error;
     if (!(problem instanceof Unmet) || snaps.some(({ name }) => !installedSnap(host, name))) throw problem;
@@ -32,32 +72,77 @@ export async function ensureSnaps(context: SnapContext, snaps: readonly Snap[]):
 export function upgradeAction(snaps: readonly Snap[]) {
   return {
     description:
-      "Move this unit's Kubernetes snaps to the channel option, even across minor versions. Restarts its daemons.",
+      "Move this unit's Kubernetes snaps to their resources or to the channel option, even across minor versions. Restarts its daemons.",
     reconcile: true,
     async run(context: SnapContext): Promise<ActionResults> {
-      await moveSnaps(context, snaps, true);
+      // A channel may have moved on to a new patch release.
+      const targets = (await findTargets(context, snaps)).map((target) =>
+        target.file ? target : { ...target, isReached: false },
+      );
+      await moveSnaps(context, targets, true);
       return { result: `Upgraded to ${installedSnap(context.host, "kubelet")?.version}` };
     },
   };
 }
 
-/** Checks every snap before it touches any, so that a bad channel leaves no mixture of versions. */
-async function moveSnaps(
-  { host, model, options }: SnapContext,
-  snaps: readonly Snap[],
-  isUpgrade: boolean,
-): Promise<void> {
-  const { channel } = options;
-  for (const { name } of snaps) {
-    const offered = await versionInStore(host, name, channel);
-    if (!offered) throw blocked(`The ${name} snap has no channel ${channel}: correct the channel option`);
-    const installed = installedSnap(host, name)?.version;
-    if (installed && !isUpgrade && minorOf(installed) !== minorOf(offered)) {
-      throw blocked(`Needs manual upgrade from ${installed} to ${offered}: juju run ${model.unit.name} upgrade`);
-    }
-  }
+async function attached({ host, model }: SnapContext, name: string): Promise<SnapFile | undefined> {
+  const path = await model.resource(name);
+  return path ? snapFile(host, path) : undefined;
+}
+
+async function findTargets(context: SnapContext, snaps: readonly Snap[]): Promise<Target[]> {
+  const targets: Target[] = [];
   for (const snap of snaps) {
-    await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
-    await installSnap(host, snap, channel);
+    const file = await attached(context, snap.name);
+    const installed = await surveySnap(context.host, snap.name);
+    targets.push({ snap, file, isReached: installed?.channel === (file?.source ?? context.options.channel) });
   }
+  return targets;
+}
+
+async function moveSnaps(context: SnapContext, targets: readonly Target[], isUpgrade: boolean): Promise<void> {
+  const { host, model, options } = context;
+  for (const name of Object.keys(FOUNDATIONS)) {
+    const file = await attached(context, name);
+    if (file) await sideloadFoundation(host, file);
+  }
+  const pending = targets.filter(({ isReached }) => !isReached);
+  if (pending.length > 0) await checkVersions(context, targets, isUpgrade);
+  for (const { snap, file } of pending) {
+    await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
+    await (file ? sideloadSnap(host, snap, file) : installSnap(host, snap, options.channel));
+  }
+}
+
+/** Checks every snap before any is touched, so that a bad channel or resource leaves no mixture of versions. */
+async function checkVersions(context: SnapContext, targets: readonly Target[], isUpgrade: boolean): Promise<void> {
+  const moves = [];
+  for (const target of targets) {
+    const from = installedSnap(context.host, target.snap.name)?.version;
+    moves.push({ name: target.snap.name, from, to: (target.isReached && from) || (await versionOf(context, target)) });
+  }
+  const [first] = moves;
+  const odd = moves.find(({ to }) => minorOf(to) !== minorOf(first?.to ?? ""));
+  if (first && odd) {
+    throw blocked(
+      `${first.name} ${first.to} and ${odd.name} ${odd.to} do not go together: attach snaps of one version`,
+    );
+  }
+  const gated = moves.find(({ from, to }) => from && minorOf(from) !== minorOf(to));
+  if (gated && !isUpgrade) {
+    throw blocked(
+      `Needs manual upgrade from ${gated.from} to ${gated.to}: juju run ${context.model.unit.name} upgrade`,
+    );
+  }
+}
+
+async function versionOf({ host, options }: SnapContext, { snap: { name }, file }: Target): Promise<string> {
+  if (file) {
+    const held = await inspectSnapFile(host, file);
+    if (held.name !== name) throw blocked(`Resource ${name} holds the ${held.name} snap: attach ${name}`);
+    return held.version;
+  }
+  const offered = await versionInStore(host, name, options.channel);
+  if (!offered) throw blocked(`The ${name} snap has no channel ${options.channel}: correct the channel option`);
+  return offered;
 }

@@ -1,5 +1,7 @@
+import { basename } from "node:path";
 import * as v from "valibot";
-import { runTo } from "./command.ts";
+import { runTo, SetupError } from "./command.ts";
+import { fingerprint } from "./fingerprint.ts";
 import type { Host } from "./host.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
 
@@ -10,11 +12,19 @@ export interface Snap {
 
 export interface InstalledSnap {
   readonly version: string;
-  /** The channel that a charm last installed it from. Undefined if none did. */
+  /** The channel that it follows, or the `source` of the file that it came from. Undefined until a charm has looked. */
   readonly channel: string | undefined;
 }
 
+/** A snap in a file, such as a charm's resource. */
+export interface SnapFile {
+  readonly path: string;
+  /** Stands in for a channel, and changes when the file does. */
+  readonly source: string;
+}
+
 const DOWNLOAD = { timeoutMs: 20 * 60_000 };
+const LOCAL = "local:";
 const RISKS = ["stable", "candidate", "beta", "edge"];
 
 const channelRecord = (host: Host, name: string) =>
@@ -39,6 +49,47 @@ export function installedSnap(host: Host, name: string): InstalledSnap | undefin
   return version === undefined ? undefined : { version, channel: channelRecord(host, name).read() };
 }
 
+/** Like `installedSnap`, but asks snapd, once, about a snap that something else installed. */
+export async function surveySnap(host: Host, name: string): Promise<InstalledSnap | undefined> {
+  const installed = installedSnap(host, name);
+  if (!installed || installed.channel) return installed;
+  const listing = await runTo(`look up the ${name} snap`, host, ["snap", "list", name]);
+  const tracking = listing.split("\n")[1]?.split(/\s+/)[3] ?? "-";
+  const channel = tracking.includes("/") ? tracking : LOCAL;
+  channelRecord(host, name).write(channel);
+  return { ...installed, channel };
+}
+
+/** It costs no process. */
+export const snapFile = (host: Host, path: string): SnapFile => ({
+  path,
+  source: LOCAL + fingerprint(host.files.stat(path)).slice(0, 16),
+});
+
+export async function inspectSnapFile(host: Host, { path }: SnapFile): Promise<{ name: string; version: string }> {
+  const info = await runTo(`read ${basename(path)}`, host, ["snap", "info", path]);
+  const [name, version] = ["name", "version"].map((key) => new RegExp(`^${key}: +(\\S+)`, "m").exec(info)?.[1]);
+  if (!name || !version) throw new SetupError(`${basename(path)} is not a snap: attach one`);
+  return { name, version };
+}
+
+/** Installs the snap from a file, unless it came from that one. Nothing vouches for the file but whoever attached it. */
+export async function sideloadSnap(host: Host, { name, classic }: Snap, file: SnapFile): Promise<void> {
+  if (installedSnap(host, name)?.channel === file.source) return;
+  const held = (await inspectSnapFile(host, file)).name;
+  if (held !== name) throw new SetupError(`${basename(file.path)} holds the ${held} snap: attach ${name}`);
+  const flags = ["--dangerous", "--ignore-running", ...(classic ? ["--classic"] : [])];
+  await changeSnap(host, name, file.source, basename(file.path), ["install", file.path, ...flags]);
+}
+
+/** For a base, or snapd itself, whose name depends on what the other snaps were built for. */
+export async function sideloadFoundation(host: Host, file: SnapFile): Promise<void> {
+  const done = new StoredRecord(host.files, `${RECORDS}/snap-files/${basename(file.path)}.json`, 1, v.string());
+  if (done.read() === file.source) return;
+  await sideloadSnap(host, await inspectSnapFile(host, file), file);
+  done.write(file.source);
+}
+
 /** Asks the store which version a channel holds. Undefined if the snap has no such channel. */
 export async function versionInStore(host: Host, name: string, channel: string): Promise<string | undefined> {
   const info = await runTo(`look up the ${name} snap`, host, ["snap", "info", name]);
@@ -52,12 +103,18 @@ export async function versionInStore(host: Host, name: string, channel: string):
 /** Installs the snap from a channel, or moves it there. This calls the store, and snapd restarts the snap's daemons. */
 export async function installSnap(host: Host, { name, classic }: Snap, channel: string): Promise<void> {
   const flags = [`--channel=${channel}`, ...(classic ? ["--classic"] : [])];
+  const installed = await surveySnap(host, name);
+  if (installed?.channel?.startsWith(LOCAL)) flags.push("--amend");
   // Without `--ignore-running`, one open `kubectl` would hold up a refresh.
-  const verb = installedSnap(host, name) ? ["refresh", name, "--ignore-running"] : ["install", name];
+  const verb = installed ? ["refresh", name, "--ignore-running"] : ["install", name];
+  await changeSnap(host, name, channel, channel, [...verb, ...flags]);
+}
+
+async function changeSnap(host: Host, name: string, source: string, shown: string, args: string[]): Promise<void> {
   const record = channelRecord(host, name);
   record.remove();
-  await runTo(`install the ${name} snap from ${channel}`, host, ["snap", ...verb, ...flags], DOWNLOAD);
-  record.write(channel);
+  await runTo(`install the ${name} snap from ${shown}`, host, ["snap", ...args], DOWNLOAD);
+  record.write(source);
 }
 
 export async function setSnapOption(host: Host, name: string, key: string, value: string): Promise<void> {

@@ -12,7 +12,7 @@ export { VirtualClock } from "./host/clock.ts";
 export type { CommandHandler } from "./host/command.ts";
 export { type Activity, type Effect, Killed } from "./host/effects.ts";
 export { FakeHost, type FakeHostOptions, type RequestHandler } from "./host/fake-host.ts";
-export type { SnapStore } from "./host/snapd.ts";
+export { fakeSnapFile, type SnapStore, type StoreSnap } from "./host/snapd.ts";
 export type { FakeDaemon } from "./host/systemd.ts";
 export * from "./juju/index.ts";
 export type { LogLine } from "./model/execute.ts";

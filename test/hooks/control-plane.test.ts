@@ -61,7 +61,7 @@ describe("a running control plane", () => {
       { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
     ]);
     const argv = cp.host.effects.flatMap((effect) => effect.argv ?? []).join(" ");
-    expect(stage.daemons.tokens).toHaveLength(5);
+    expect(stage.daemons.tokens).toHaveLength(6);
     for (const { value } of stage.daemons.tokens) expect(argv).not.toContain(value);
   });
 

@@ -2,7 +2,7 @@ import { defineCharm, refusePythonState } from "../../juju/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
-import { upgradeAction } from "../../kubernetes/snaps.ts";
+import { snapResources, upgradeAction } from "../../kubernetes/snaps.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { runApiServer } from "./api-server.ts";
 import { obtainCertificates } from "./certificates.ts";
@@ -36,7 +36,7 @@ export const controlPlane = defineCharm({
   provides,
   requires,
   peers,
-  resources: nodeResources,
+  resources: { ...nodeResources, ...snapResources([...SNAPS, { name: "cdk-addons" }]) },
   programs: [WEBHOOK],
   actions: { "get-kubeconfig": getKubeconfig, "rotate-tokens": rotateTokens, upgrade: upgradeAction(SNAPS) },
   guards: [refusePythonState],

@@ -2,7 +2,7 @@ import { defineCharm, endpoint, refusePythonState } from "../../juju/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
-import { NODE_SNAPS, upgradeAction } from "../../kubernetes/snaps.ts";
+import { NODE_SNAPS, snapResources, upgradeAction } from "../../kubernetes/snaps.ts";
 import { integrateWithCloud } from "./cloud.ts";
 import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import { options, provides, requires } from "./declarations.ts";
@@ -20,7 +20,7 @@ export const worker = defineCharm({
   provides,
   requires,
   peers: { coordinator: endpoint({ interface: "coordinator" }) },
-  resources: nodeResources,
+  resources: { ...nodeResources, ...snapResources(NODE_SNAPS) },
   programs: [FAILOVER],
   actions: { upgrade: upgradeAction(NODE_SNAPS) },
   guards: [refusePythonState],

@@ -2,7 +2,7 @@ import type { JujuEvent } from "../event.ts";
 import type { Key, Kind } from "./cache.ts";
 
 /** What others write. Events announce every change, so these go stale only when an event is skipped. */
-const ANNOUNCED: readonly Kind[] = ["relations", "members", "app-name", "bag"];
+const ANNOUNCED: readonly Kind[] = ["relations", "members", "app-name", "bag", "resource"];
 
 /** Enough to get through two relations of 1,000 units in under 50 rounds. */
 const SLICE = 43;

@@ -14,6 +14,10 @@ export interface StoreSnap {
 /** Read on every call, so a test can publish a new version by changing it. */
 export type SnapStore = Readonly<Record<string, StoreSnap>>;
 
+/** The content of a snap file, for a resource. */
+export const fakeSnapFile = (snap: Omit<StoreSnap, "channels"> & { name: string; version: string }): string =>
+  JSON.stringify(snap);
+
 interface Installed {
   readonly version: string;
   readonly revision: number;
@@ -22,6 +26,8 @@ interface Installed {
   readonly options: Map<string, string>;
 }
 
+/** What `snap list` shows for a snap that follows no channel. */
+const LOCAL = "-";
 const RISKS = ["stable", "candidate", "beta", "edge"];
 
 function fullChannel(channel: string): string {
@@ -52,6 +58,10 @@ export class FakeSnapd {
     const [verb, name = "", ...rest] = words;
     const [channel] = values("--channel");
     const installed = this.#installed.get(name);
+    if (name.startsWith("/")) return this.#useFile(verb, name, has);
+    if (verb === "refresh" && installed?.channel === LOCAL && !has("--amend")) {
+      return fail(1, `error: local snap "${name}" is unknown to the store, use --amend to proceed anyway`);
+    }
     if (verb === "list") return this.#list(words.slice(1));
     if (verb === "info") return this.#info(name);
     if (verb === "install" && installed) return { stderr: `snap "${name}" is already installed\n` };
@@ -68,16 +78,29 @@ export class FakeSnapd {
       : `${value}\n`;
   }
 
+  #useFile(verb: string | undefined, path: string, has: (flag: string) => boolean): CommandResult {
+    const content = this.disk.read(path);
+    if (!content?.startsWith("{")) return fail(1, `error: cannot open snap "${path}"`);
+    const { name, version, ...snap } = JSON.parse(content);
+    if (verb === "info") return lines([`path: "${path}"`, `name: ${name}`, `version: ${version} -`]);
+    if (!has("--dangerous")) return fail(1, `error: cannot find signatures with metadata for snap "${path}"`);
+    return this.#mount(name, snap, version, LOCAL, has("--classic"));
+  }
+
   #install(name: string, channel: string, allowClassic: boolean): CommandResult {
     const snap = own(this.store, name);
     if (!snap) return fail(1, `error: snap "${name}" not found`);
     const version = versionIn(snap, channel);
     if (version === undefined) return fail(1, `error: snap "${name}" is not available on ${channel}`);
+    return this.#mount(name, snap, version, channel, allowClassic);
+  }
+
+  #mount(name: string, snap: StoreSnap, version: string, channel: string, allowClassic: boolean): CommandResult {
     if (snap.classic && !allowClassic) {
       return fail(1, `error: This revision of snap "${name}" was published using classic confinement`);
     }
     const before = this.#installed.get(name);
-    if (before?.version === version) {
+    if (before?.version === version && channel !== LOCAL) {
       this.#installed.set(name, { ...before, channel });
       return { stderr: `snap "${name}" has no updates available\n` };
     }
