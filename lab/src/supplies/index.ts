@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { renderCatalogue } from "./catalogue.ts";
 import { IMAGES_DIR } from "./image-names.ts";
 import { provideImages } from "./images.ts";
-import { provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
+import { provideAddonsSnap, provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
 import { provideSystem } from "./system.ts";
 import type { Progress } from "./tools.ts";
 
@@ -44,8 +44,11 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
   const toolbox = { guest, root: system.root };
   const systemSnaps = await provideSystemSnaps(system, guest, progress);
   const newestSnaps = await provideKubernetesSnaps(newest, toolbox, progress);
-  const shelves = [systemSnaps, newestSnaps];
-  for (const minor of older) shelves.push(await provideKubernetesSnaps(minor, toolbox, progress));
+  const shelves = [systemSnaps, newestSnaps, await provideAddonsSnap(newestSnaps, toolbox)];
+  for (const minor of older) {
+    const snaps = await provideKubernetesSnaps(minor, toolbox, progress);
+    shelves.push(snaps, await provideAddonsSnap(snaps, toolbox));
+  }
 
   return {
     guest,

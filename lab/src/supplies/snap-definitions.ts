@@ -59,6 +59,23 @@ export function etcdSnap(version: string, bin: string, guest: string): SnapDefin
   };
 }
 
+export function addonsSnap(version: string, guest: string): SnapDefinition {
+  return {
+    metadata: {
+      name: "cdk-addons",
+      version,
+      summary: "The lab's stand-in for Charmed Kubernetes' add-ons",
+      confinement: "strict",
+      base: BASE_SNAP,
+      apps: { apply: { command: "bin/apply", plugs: ["home", "network"] } },
+    },
+    files: {
+      "bin/apply": join(guest, "cdk-addons/apply"),
+      "meta/hooks/configure": join(guest, "cdk-addons/configure"),
+    },
+  };
+}
+
 /** snapd installs no application until it has a `core`, and the application's base. */
 export const FOUNDATION_SNAPS: readonly SnapDefinition[] = (
   [

@@ -5,7 +5,7 @@ import { stringify } from "yaml";
 import { cached, digestOfFolder } from "./cache.ts";
 import { Release, revisionOf } from "./catalogue.ts";
 import { chooseSource, KUBERNETES_PROGRAMS } from "./kubernetes.ts";
-import { etcdSnap, FOUNDATION_SNAPS, kubernetesSnap, type SnapDefinition } from "./snap-definitions.ts";
+import { addonsSnap, etcdSnap, FOUNDATION_SNAPS, kubernetesSnap, type SnapDefinition } from "./snap-definitions.ts";
 import type { System } from "./system.ts";
 import { architecture, type Progress, runInSystem, runTool, type Toolbox } from "./tools.ts";
 
@@ -63,6 +63,17 @@ export async function provideKubernetesSnaps(minor: string, toolbox: Toolbox, pr
       await packAll(define(version, bin, toolbox.guest), toolbox, out, scratch);
       await copyFile(join(bin, "kubectl"), join(out, "kubectl"));
     },
+  });
+  return readShelf(folder);
+}
+
+/** The stand-in for cdk-addons, which has a release for each one of Kubernetes. */
+export async function provideAddonsSnap(kubernetes: Shelf, toolbox: Toolbox): Promise<Shelf> {
+  const version = kubernetes.releases[0]?.version ?? "";
+  const folder = await cached({
+    name: `cdk-addons-${version}`,
+    inputs: [COMPRESSION, architecture(), digestOfFolder(join(toolbox.guest, "cdk-addons")), addonsSnap("", "")],
+    build: (out, scratch) => packAll([addonsSnap(version, toolbox.guest)], toolbox, out, scratch),
   });
   return readShelf(folder);
 }
