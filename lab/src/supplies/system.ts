@@ -17,7 +17,7 @@ const INSTALLED = [
 /** What `apt-get install` finds in a machine. */
 const INSTALLABLE = [
   ...["containerd", "runc", "containernetworking-plugins", "nginx", "nginx-full", "libnginx-mod-stream", "keepalived"],
-  ...["ipset", "ipvsadm", "socat", "python3-venv", "python3-pip"],
+  ...["ipset", "ipvsadm", "socat", "python3-venv", "python3-pip", "prometheus-nginx-exporter"],
 ];
 
 /** Programs that go into snaps and images. */
