@@ -1,0 +1,24 @@
+import { runTo } from "./command.ts";
+import type { Host } from "./host.ts";
+
+const SCRATCH = "/var/lib/charm-state/scratch";
+
+/** Makes a directory, or closes one that is there, so that only its owner can enter it. */
+export async function privateDirectory(host: Host, path: string): Promise<void> {
+  await runTo(`make ${path}`, host, ["install", "--directory", "--mode=0700", path]);
+}
+
+/**
+ * Lends `work` an empty directory that only root can enter. Its path follows from `name`, so what a killed hook leaves
+ * is cleared by the next. The machine lock rules out a race.
+ */
+export async function withScratch<T>(host: Host, name: string, work: (directory: string) => Promise<T>): Promise<T> {
+  const directory = `${SCRATCH}/${name}`;
+  host.files.remove(directory);
+  await privateDirectory(host, directory);
+  try {
+    return await work(directory);
+  } finally {
+    host.files.remove(directory);
+  }
+}
