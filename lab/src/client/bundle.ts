@@ -18,12 +18,12 @@ export async function deployBundle(
   if (taken) throw new Error(`application "${taken.id}" already exists, and the lab cannot merge a bundle into it`);
 
   const applications = await Promise.all(
-    Object.entries(bundle.applications).map(async ([name, application]) => ({
-      ...application,
-      name,
-      charm: overrides.get(name) ?? (await uploadCharm(await locateCharm(project, application.charm, bundle.folder))),
-      resources: await uploadResources(application.resources, bundle.folder),
-    })),
+    Object.entries(bundle.applications).map(async ([name, application]) => {
+      const charm =
+        overrides.get(name) ?? (await uploadCharm(await locateCharm(project, application.charm, bundle.folder)));
+      const resources = await uploadResources(charm, application.resources, bundle.folder);
+      return { ...application, name, charm, resources };
+    }),
   );
 
   for (const { name, charm, options, resources } of applications) {

@@ -2,9 +2,11 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { copyFile, mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import type { CharmDescription } from "../../../src/juju/description.ts";
 import { UPLOADS_DIR } from "../controller/paths.ts";
 import type { StoredCharm } from "../controller/unit-files.ts";
 import { type Project, runAsOwner } from "./project.ts";
+import { checkUpload } from "./resources.ts";
 
 function requireFile(path: string, what: string): void {
   const info = statSync(path, { throwIfNoEntry: false });
@@ -20,8 +22,9 @@ export async function uploadCharm(archive: string): Promise<StoredCharm> {
   return { ...description, folder, paths };
 }
 
-export async function uploadResource(file: string): Promise<string> {
+export async function uploadResource(charm: CharmDescription, name: string, file: string): Promise<string> {
   requireFile(file, "resource");
+  checkUpload(charm, name, file);
   const copy = join(UPLOADS_DIR, randomUUID());
   await mkdir(UPLOADS_DIR, { recursive: true });
   await copyFile(file, copy);
@@ -29,9 +32,16 @@ export async function uploadResource(file: string): Promise<string> {
 }
 
 /** Takes each resource's file, relative to `base`, and gives where its copy is. */
-export async function uploadResources(files: Record<string, string>, base = "."): Promise<Record<string, string>> {
-  const entries = Object.entries(files).map(async ([name, file]) => [name, await uploadResource(resolve(base, file))]);
-  return Object.fromEntries(await Promise.all(entries));
+export async function uploadResources(
+  charm: CharmDescription,
+  files: Record<string, string>,
+  base = ".",
+): Promise<Record<string, string>> {
+  const upload = async ([name, file]: [string, string]) => [
+    name,
+    await uploadResource(charm, name, resolve(base, file)),
+  ];
+  return Object.fromEntries(await Promise.all(Object.entries(files).map(upload)));
 }
 
 /** Juju tells a file from a Charmhub name by how it starts. */

@@ -13,11 +13,6 @@ export interface StoredCharm extends CharmDescription {
 
 export const unitTag = (unit: string): string => `unit-${unit.replace("/", "-")}`;
 
-/** A path and the folders above it: an archive need not list those. */
-function withParents(path: string): string[] {
-  return path === "." ? [] : [path, ...withParents(dirname(path))];
-}
-
 /** What Juju keeps for one unit under a machine's /var/lib/juju, seen from the host. */
 export class UnitFiles {
   readonly charmDir: string;
@@ -36,18 +31,16 @@ export class UnitFiles {
     for (const name of names) symlinkSync("jujuc", join(this.#toolsDir, name));
   }
 
-  /** As Juju does: in place, deleting what only the old archive had and keeping what the charm made at run time. */
+  /**
+   * As Juju does: in place, deleting what only the old archive listed. charmcraft lists no folders, so they stay, with
+   * whatever the old charm made in them.
+   */
   async provideCharm(charm: StoredCharm): Promise<void> {
     if (this.#installed === charm) return;
-    const isFile = new Set(charm.paths);
-    const isFolder = new Set(charm.paths.flatMap((path) => withParents(dirname(path))));
-    const oldFiles = this.#installed?.paths ?? [];
-    const oldFolders = oldFiles.flatMap((path) => withParents(dirname(path)));
-    const stale = [
-      ...oldFiles.filter((path) => !isFile.has(path)),
-      ...oldFolders.filter((path) => !isFolder.has(path)),
-    ];
-    for (const path of new Set(stale)) await rm(join(this.charmDir, path), { recursive: true, force: true });
+    // The new paths go too, since the old charm may have a folder where this one has a file.
+    for (const path of this.#installed ? [...this.#installed.paths, ...charm.paths] : []) {
+      await rm(join(this.charmDir, path), { recursive: true, force: true });
+    }
 
     mkdirSync(this.charmDir, { recursive: true });
     const copy = ["cp", "-RT", "--preserve=mode", "--reflink=auto", "--remove-destination"];

@@ -1,9 +1,11 @@
 import type { Command } from "commander";
+import type { CharmDescription } from "../../../src/juju/description.ts";
 import { deployBundle } from "../client/bundle.ts";
 import { readBundle } from "../client/bundle-file.ts";
 import { commaSeparated, repeated, wholeNumber } from "../client/command-line.ts";
 import { controller } from "../client/controller.ts";
 import type { Project } from "../client/project.ts";
+import { requireNewResources } from "../client/resources.ts";
 import { locateCharm, uploadCharm, uploadResource, uploadResources } from "../client/uploads.ts";
 import { pair, settingsFromFlags } from "./arguments.ts";
 import { modelCommand } from "./command.ts";
@@ -37,10 +39,10 @@ function placement({ numUnits = 1, to = [] }: PlacementFlags) {
   return { units: numUnits, to };
 }
 
-async function charmSettings(application: string, { config = [], resource = [] }: CharmFlags) {
+async function charmSettings(application: string, charm: CharmDescription, { config = [], resource = [] }: CharmFlags) {
   return {
     config: settingsFromFlags(config, application),
-    resources: await uploadResources(Object.fromEntries(resource.map(pair))),
+    resources: await uploadResources(charm, Object.fromEntries(resource.map(pair))),
   };
 }
 
@@ -57,14 +59,15 @@ async function deploy(project: Project, source: string, alias: string | undefine
   const charm = await uploadCharm(await locateCharm(project, source));
   const name = alias ?? charm.metadata.name;
   const isPlaced = !charm.metadata.subordinate || units.units > 1 || units.to.length > 0;
-  await controller.deploy(charm, { name, ...(isPlaced && units), ...(await charmSettings(name, flags)) });
+  await controller.deploy(charm, { name, ...(isPlaced && units), ...(await charmSettings(name, charm, flags)) });
   console.error(`Deployed "${name}" from local charm "${charm.metadata.name}", revision 0`);
 }
 
 async function refresh(application: string, flags: CharmFlags & { path: string; forceUnits?: boolean }) {
-  const { revision } = await controller.application(application);
+  const { revision, charm: deployed } = await controller.application(application);
   const charm = await uploadCharm(flags.path);
-  const settings = await charmSettings(application, flags);
+  const settings = await charmSettings(application, charm, flags);
+  requireNewResources(deployed, charm, Object.keys(settings.resources));
   await controller.refresh(application, charm, { ...settings, forceUnits: flags.forceUnits });
   console.error(`Added local charm "${charm.metadata.name}", revision ${revision + 1}, to the model`);
 }
@@ -81,13 +84,15 @@ export function addDeploymentCommands(program: Command, project: Project): void 
   withCharmSettings(modelCommand(program, "refresh <application>", "Change an application's charm"))
     .requiredOption("--path <file>", "the .charm file")
     .option("--force-units", "refresh units that are in error too")
+    .option("--force", "has no effect: the lab does not check LXD profiles")
+    .option("--force-base", "has no effect: the lab does not check bases")
     .action(refresh);
 
   modelCommand(program, "attach-resource <application> <name=file>", "Upload a resource").action(
     async (application, resource) => {
       const [name, file] = pair(resource);
-      await controller.application(application);
-      await controller.attachResource(application, name, await uploadResource(file));
+      const { charm } = await controller.application(application);
+      await controller.attachResource(application, name, await uploadResource(charm, name, file));
     },
   );
 
