@@ -5,14 +5,14 @@ import { type Host, UnreachableError } from "../machine/host.ts";
 import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart, invocationOf } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
-
-/** A list is joined by commas, and a flag that is undefined is left out. */
-export type Flags = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
+import { type Arguments, type Flags, mergeArguments, toArguments } from "./extra-args.ts";
 
 /** One of Kubernetes' daemons, which comes as a snap of the same name. */
 export interface Component {
   readonly name: string;
   readonly flags: Flags;
+  /** The operator's. */
+  readonly extraArgs: Arguments;
   readonly files: readonly FileSpec[];
   /** Files that it reads but another step writes. */
   readonly reads: readonly string[];
@@ -21,15 +21,23 @@ export interface Component {
 
 export const unitOf = (component: string): string => `snap.${component}.daemon.service`;
 
+const argsFileOf = (component: string) => `/var/snap/${component}/current/args`;
+
+/** The value that a daemon was last given for a flag, by this charm or a Python one. */
+export function configuredFlag(host: Host, component: string, flag: string): string | undefined {
+  return new RegExp(`--${flag}="([^"]*)"`).exec(host.files.read(argsFileOf(component)) ?? "")?.[1];
+}
+
 /** Runs the daemon on these settings, and stops the step until it is ready. */
-export async function runComponent(context: Context, { name, flags, files, reads, isReady }: Component): Promise<void> {
+export async function runComponent(context: Context, component: Component): Promise<void> {
+  const { name, flags, extraArgs, files, reads, isReady } = component;
   const { host } = context;
   const unit = unitOf(name);
-  const args = renderFlags(flags);
+  const args = renderArguments(mergeArguments(toArguments(flags), extraArgs));
   const isUp = await ensureDaemon(host, {
     unit,
     files: [...files, alwaysRestart(unit)],
-    reads: [...reads, `/var/snap/${name}/current/args`],
+    reads: [...reads, argsFileOf(name)],
     settings: args,
     configure: () => setSnapOption(host, name, "args", args),
     isReady: () => untilRestart(context, unit, ["ready"], isReady),
@@ -49,11 +57,10 @@ export function untilRestart<T>(
 }
 
 /** The snap's launcher hands this to bash, so whatever is special inside double quotes is escaped. */
-export function renderFlags(flags: Flags): string {
-  return Object.entries(flags)
-    .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => `--${name}="${String(value).replace(/["$`\\]/g, "\\$&")}"`)
-    .sort()
+function renderArguments(args: Arguments): string {
+  return args
+    .toSorted(([a], [b]) => Number(a > b) - Number(a < b))
+    .map(([name, value]) => `--${name}="${value.replace(/["$`\\]/g, "\\$&")}"`)
     .join(" ");
 }
 

@@ -18,7 +18,7 @@ import { runWebhook } from "./webhook/service.ts";
 
 /** Resolves, once it is ready, to a client with admin rights on this unit's own API server. */
 export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
-  const { host, model, relations, need } = context;
+  const { host, model, options, relations, need } = context;
   const etcd = await relations.etcd.connection();
   await need(installSnaps);
   const { ca } = await need(obtainCertificates);
@@ -85,6 +85,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "requestheader-group-headers": "X-Remote-Group",
       "requestheader-username-headers": "X-Remote-User",
     },
+    extraArgs: options["api-extra-args"],
     files: [etcdCa, etcdCert, etcdKey, webhook.config, { path: SIGNING_KEY, content: signingKey, mode: PRIVATE }],
     reads: [
       TLS.ca,

@@ -1,5 +1,5 @@
 import { sharedAddresses } from "../../kubernetes/front-address.ts";
-import { nameNode } from "../../kubernetes/node/name.ts";
+import { hostNames } from "../../kubernetes/node/name.ts";
 import { CDK } from "../../kubernetes/paths.ts";
 import { LOOPBACK } from "../../net/address.ts";
 import { firstHost } from "../../net/cidr.ts";
@@ -17,7 +17,7 @@ export async function obtainCertificates({ options, relations, need, want, repor
   const domain = await need(findDnsDomain);
   const sans = [
     LOOPBACK,
-    await need(nameNode),
+    ...(await need(hostNames)),
     ...addresses.all,
     ...["", `.${domain}`, ".default", ".default.svc", `.default.svc.${domain}`].map((suffix) => `kubernetes${suffix}`),
     ...(await need(serviceNetworks)).map(firstHost),

@@ -1,4 +1,5 @@
-import { answersOk, configFile, type Flags, runComponent } from "../../kubernetes/component.ts";
+import { answersOk, configFile, runComponent } from "../../kubernetes/component.ts";
+import type { Flags } from "../../kubernetes/extra-args.ts";
 import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
 import { CDK, TLS } from "../../kubernetes/paths.ts";
 import { formatCidrs } from "../../net/cidr.ts";
@@ -7,6 +8,7 @@ import { serviceNetworks } from "./addresses.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { hasCloudProvider } from "./identity.ts";
 import { choosePodNetwork } from "./node.ts";
 import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
 
@@ -21,7 +23,7 @@ const servingFlags = (kubeconfig: string): Flags => ({
 });
 
 export async function runControllerManager(context: ControlPlane): Promise<void> {
-  const { host, need, want } = context;
+  const { host, options, need, want } = context;
   const access = (await need(obtainOwnAccess)).controllerManager;
   // A CNI may need the controllers before it can announce its network.
   const network = await want(choosePodNetwork);
@@ -30,6 +32,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
     flags: {
       ...servingFlags(CONTROLLER_MANAGER_KUBECONFIG),
       kubeconfig: CONTROLLER_MANAGER_KUBECONFIG,
+      "cloud-provider": (await need(hasCloudProvider)) ? "external" : undefined,
       "cluster-name": (await need(keepClusterSecret)).name,
       "cluster-cidr": formatCidrs(network?.cidrs ?? []) || undefined,
       "service-cluster-ip-range": formatCidrs(await need(serviceNetworks)),
@@ -39,6 +42,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
       "min-resync-period": "3m",
       profiling: false,
     },
+    extraArgs: options["controller-manager-extra-args"],
     files: [kubeconfigFile(CONTROLLER_MANAGER_KUBECONFIG, "kube-controller-manager", access)],
     reads: [...SERVING_FILES, SIGNING_KEY],
     isReady: answersOk(host, `${httpsUrl(onLoopback(10257))}/healthz`, access.ca),
@@ -46,7 +50,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
 }
 
 export async function runScheduler(context: ControlPlane): Promise<void> {
-  const { host, need } = context;
+  const { host, options, need } = context;
   const access = (await need(obtainOwnAccess)).scheduler;
   const config = configFile(`${CDK}/kube-scheduler-config.yaml`, {
     apiVersion: "kubescheduler.config.k8s.io/v1",
@@ -58,6 +62,7 @@ export async function runScheduler(context: ControlPlane): Promise<void> {
   await runComponent(context, {
     name: "kube-scheduler",
     flags: { ...servingFlags(SCHEDULER_KUBECONFIG), config: config.path },
+    extraArgs: options["scheduler-extra-args"],
     files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],
     reads: SERVING_FILES,
     isReady: answersOk(host, `${httpsUrl(onLoopback(10259))}/healthz`, access.ca),

@@ -17,6 +17,7 @@ export const requires = {
   ...addonRequires,
   ...encryptionRequires,
   etcd: etcd.requirer,
+  "external-cloud-provider": endpoint({ interface: "external_cloud_provider" }),
   "loadbalancer-external": loadbalancer.requirer,
   "loadbalancer-internal": loadbalancer.requirer,
 };

@@ -3,6 +3,7 @@ import { findClusterDns } from "./addons/dns.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { internalEndpoints } from "./endpoints.ts";
+import { hasCloudProvider } from "./identity.ts";
 
 export async function publishClusterFacts({ options, relations, need }: ControlPlane): Promise<void> {
   const dns = await need(findClusterDns);
@@ -14,6 +15,7 @@ export async function publishClusterFacts({ options, relations, need }: ControlP
     dnsPort: dns.port,
     imageRegistry: options["image-registry"],
     defaultCni: options["default-cni"],
+    hasCloudProvider: await need(hasCloudProvider),
     labels: formatLabels(options.labels),
     taints: options["register-with-taints"].map(formatTaint),
   });

@@ -7,6 +7,7 @@ import { findOwnAddresses } from "./addresses.ts";
 import { runApiServer } from "./api-server.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { hasCloudProvider, nameNode } from "./identity.ts";
 import { grantRights } from "./rbac.ts";
 
 export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {
@@ -16,14 +17,17 @@ export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | un
 export async function runKubelet(context: ControlPlane): Promise<void> {
   const { options, need } = context;
   const dns = await need(findClusterDns);
+  const name = await need(nameNode);
   await ensureKubelet(context, {
+    name,
+    hasCloudProvider: await need(hasCloudProvider),
     access: (await need(obtainOwnAccess)).kubelet,
     ips: (await need(findOwnAddresses)).ips,
     dnsDomain: dns.domain,
     dnsAddress: dns.address,
     taints: options["register-with-taints"],
   });
-  await awaitNode(context, await need(runApiServer));
+  await awaitNode(context, await need(runApiServer), name);
 }
 
 export async function runProxy(context: ControlPlane): Promise<void> {
@@ -31,10 +35,10 @@ export async function runProxy(context: ControlPlane): Promise<void> {
   const network = await need(choosePodNetwork);
   await need(runKubelet);
   await need(grantRights);
-  await ensureProxy(context, (await need(obtainOwnAccess)).proxy, network);
+  await ensureProxy(context, await need(nameNode), (await need(obtainOwnAccess)).proxy, network);
 }
 
 export async function labelNode(context: ControlPlane): Promise<void> {
   await context.need(runKubelet);
-  await ensureLabels(context, await context.need(runApiServer));
+  await ensureLabels(context, await context.need(runApiServer), await context.need(nameNode));
 }

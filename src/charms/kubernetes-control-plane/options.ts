@@ -1,4 +1,5 @@
 import { option, parseDuration, words } from "../../juju/index.ts";
+import { extraArgsOption } from "../../kubernetes/extra-args.ts";
 import { frontOptions } from "../../kubernetes/front-address.ts";
 import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
@@ -21,6 +22,8 @@ export const options = {
       return choice;
     },
   }),
+  "api-extra-args": extraArgsOption("the API server"),
+  "controller-manager-extra-args": extraArgsOption("the controller manager"),
   "default-cni": option.string({
     description: "With several CNI applications related, the one that pods use. Empty picks the alphabetically first.",
     default: "",
@@ -51,6 +54,7 @@ export const options = {
     default: "node-role.kubernetes.io/control-plane:NoSchedule",
     parse: parseTaints,
   }),
+  "scheduler-extra-args": extraArgsOption("the scheduler"),
   "service-cidr": option.string({
     description:
       "The network of Service addresses, or one per IP family with the primary first. It is fixed once the cluster is up.",

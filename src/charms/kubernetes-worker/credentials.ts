@@ -2,7 +2,7 @@ import type { NodeTokens, Offer } from "../../interfaces/kube-control/index.ts";
 import { ownAddresses, waiting } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
 import { ensureLoginKubeconfigs } from "../../kubernetes/kubeconfig.ts";
-import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, nameNode, userOfNode } from "../../kubernetes/node/name.ts";
+import { hostNames, MONITORS_GROUP, monitorOfNode, NODES_GROUP, userOfNode } from "../../kubernetes/node/name.ts";
 import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { CDK, KUBELET_KUBECONFIG } from "../../kubernetes/paths.ts";
 import { LOOPBACK } from "../../net/address.ts";
@@ -10,6 +10,7 @@ import { httpsUrl, type Server } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 import type { Worker } from "./declarations.ts";
 import { ensureFailover, FAILOVER_SERVER } from "./failover/service.ts";
+import { nameNode } from "./identity.ts";
 
 export interface Credentials {
   readonly server: Server;
@@ -19,7 +20,7 @@ export interface Credentials {
 
 export async function obtainCertificates({ model, relations, need, report }: Worker): Promise<Identity> {
   const addresses = await ownAddresses(model, "kube-control");
-  const sans = [LOOPBACK, await need(nameNode), ...addresses.all];
+  const sans = [LOOPBACK, ...(await need(hostNames)), ...addresses.all];
   return relations.certificates.install(
     { commonName: addresses.public, sans, clientName: "system:kubelet" },
     CDK,

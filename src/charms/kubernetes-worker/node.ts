@@ -7,6 +7,7 @@ import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
 import { chooseCredentials, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 import { FAILOVER_SERVER, retireFailover } from "./failover/service.ts";
+import { nameNode } from "./identity.ts";
 
 export function installSnaps(context: Worker): Promise<void> {
   return ensureSnaps(context, NODE_SNAPS);
@@ -17,11 +18,12 @@ export async function runKubelet(context: Worker): Promise<void> {
   const { host, model, need } = context;
   await need(installSnaps);
   const { server, ca, tokens } = await need(chooseCredentials);
-  const { dnsDomain, dnsAddress } = (await need(requestCredentials)).facts;
+  const { dnsDomain, dnsAddress, hasCloudProvider } = (await need(requestCredentials)).facts;
   const { ips } = await ownAddresses(model, "kube-control");
   const access = { server, ca, token: tokens.kubelet };
-  await ensureKubelet(context, { access, ips, dnsDomain, dnsAddress });
-  await awaitNode(context, new KubeClient(host, access));
+  const name = await need(nameNode);
+  await ensureKubelet(context, { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress });
+  await awaitNode(context, new KubeClient(host, access), name);
 }
 
 export async function runProxy(context: Worker): Promise<void> {
@@ -30,14 +32,15 @@ export async function runProxy(context: Worker): Promise<void> {
   // kube-proxy learns its address and IP family from the Node.
   await need(runKubelet);
   const { server, ca, tokens } = await need(chooseCredentials);
-  await ensureProxy(context, { server, ca, token: tokens.proxy }, network);
+  await ensureProxy(context, await need(nameNode), { server, ca, token: tokens.proxy }, network);
 }
 
 /** A kubelet may not set most labels on itself, so this uses the client token. */
 export async function labelNode(context: Worker): Promise<void> {
   await context.need(runKubelet);
   const { server, ca, tokens } = await context.need(chooseCredentials);
-  await ensureLabels(context, new KubeClient(context.host, { server, ca, token: tokens.client }));
+  const api = new KubeClient(context.host, { server, ca, token: tokens.client });
+  await ensureLabels(context, api, await context.need(nameNode));
 }
 
 /** Once everything runs on the new credentials, what the old ones needed can go. */

@@ -9,6 +9,7 @@ import {
   type NodeTokens,
   readFacts,
   readUnitEntries,
+  saysCloudProvider,
   toSecret,
 } from "./wire.ts";
 
@@ -38,6 +39,15 @@ export class KubeControlRequirer {
     if (!offer) throw waiting(`Waiting for credentials from ${(await relation.appName()) ?? "the control plane"}`);
     for (const token of offer.tokens.flatMap(Object.values)) this.endpoint.model.conceal(token);
     return offer;
+  }
+
+  /** For a node whose name depends on it, and so must know before it asks. Stops the step until a unit has said. */
+  async hasCloudProvider(): Promise<boolean> {
+    const relation = await requireRelation(this.endpoint, "kubernetes-control-plane");
+    const excerpt = { id: "has-xcp", of: (bag: Bag) => ({ "has-xcp": bag["has-xcp"] ?? "" }) };
+    const bags = (await relation.units({ excerpt })).map(({ data }) => data).filter((bag) => bag["has-xcp"]);
+    if (bags.length === 0) throw waiting("Waiting to hear from the control plane");
+    return bags.some(saysCloudProvider);
   }
 
   /** Tells the control plane that these tokens are in use, so that it may revoke those they replace. */

@@ -15,6 +15,8 @@ export interface ClusterFacts {
   readonly imageRegistry: string;
   /** An application's name, or empty. */
   readonly defaultCni: string;
+  /** Whether an external cloud controller manager initialises the nodes. */
+  readonly hasCloudProvider?: boolean;
 }
 
 /** What only add-on charms read. They use the control plane's own node labels and taints to schedule onto it. */
@@ -40,7 +42,7 @@ export function writeFacts(facts: ClusterFacts & Placement): BagChanges {
     "default-cni": JSON.stringify(facts.defaultCni),
     domain: facts.dnsDomain,
     "enable-kube-dns": facts.dnsAddress ? "True" : "False",
-    "has-xcp": "false",
+    "has-xcp": `${facts.hasCloudProvider ?? false}`,
     labels: list(facts.labels),
     port: `${facts.dnsPort ?? 53}`,
     "registry-location": facts.imageRegistry,
@@ -54,8 +56,19 @@ export function readFacts(bag: Bag): ClusterFacts | undefined {
   const apiServers = readHttpsUrls(readJson(v.array(v.string()), bag["api-endpoints"]) ?? []);
   if (!name || !dnsDomain || !imageRegistry || apiServers.length === 0) return undefined;
   const defaultCni = readText(bag["default-cni"]) ?? "";
-  return { name, apiServers, dnsDomain, dnsAddress: readAddress(bag["sdn-ip"]), imageRegistry, defaultCni };
+  const dnsAddress = readAddress(bag["sdn-ip"]);
+  return {
+    name,
+    apiServers,
+    dnsDomain,
+    dnsAddress,
+    imageRegistry,
+    defaultCni,
+    hasCloudProvider: saysCloudProvider(bag),
+  };
 }
+
+export const saysCloudProvider = (bag: Bag): boolean => bag["has-xcp"]?.toLowerCase() === "true";
 
 export function toSecret({ kubelet, proxy, client }: NodeTokens): SecretContent {
   return { "client-token": client, "kubelet-token": kubelet, "proxy-token": proxy };

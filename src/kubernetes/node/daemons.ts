@@ -1,20 +1,24 @@
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
+import type { Host } from "../../machine/host.ts";
 import { isContainer } from "../../machine/systemd.ts";
 import type { Address } from "../../net/address.ts";
 import { formatCidrs } from "../../net/cidr.ts";
-import { httpUrl, onLoopback } from "../../net/url.ts";
+import { httpUrl, isPort, onLoopback } from "../../net/url.ts";
 import type { ApiAccess } from "../client.ts";
 import { answersOk, configFile, runComponent, unitOf } from "../component.ts";
+import { valueIn } from "../extra-args.ts";
+import { mergeConfig } from "../extra-config.ts";
 import { kubeconfigFile } from "../kubeconfig.ts";
 import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG, TLS, UBUNTU_HOME } from "../paths.ts";
 import { tuneKernel } from "./kernel.ts";
-import { nameNode } from "./name.ts";
 import type { NodeContext } from "./options.ts";
 import type { Taint } from "./syntax.ts";
 
 export interface KubeletSettings {
+  readonly name: string;
+  readonly hasCloudProvider: boolean | undefined;
   readonly access: ApiAccess;
   readonly ips: readonly Address[];
   readonly dnsDomain: string;
@@ -23,12 +27,12 @@ export interface KubeletSettings {
 }
 
 export async function ensureKubelet(context: NodeContext, settings: KubeletSettings): Promise<void> {
-  const { host, relations, need } = context;
-  const { access, ips, dnsDomain, dnsAddress, taints = [] } = settings;
+  const { host, options, relations, need } = context;
+  const { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints = [] } = settings;
   await need(tuneKernel);
   // Pods cannot reach systemd-resolved's stub on the machine's loopback, so they are given the servers behind it.
   const usesStub = host.files.readLink("/etc/resolv.conf")?.endsWith("/stub-resolv.conf");
-  const config = configFile(`${CDK}/kubelet/config.yaml`, {
+  const own = {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
     authentication: { anonymous: { enabled: false }, x509: { clientCAFile: TLS.ca } },
@@ -42,44 +46,58 @@ export async function ensureKubelet(context: NodeContext, settings: KubeletSetti
     failSwapOn: false,
     protectKernelDefaults: true,
     registerWithTaints: taints.length > 0 ? taints : undefined,
-  });
+  };
+  const merged = mergeConfig(own, options["kubelet-extra-config"]);
+  const config = configFile(`${CDK}/kubelet/config.yaml`, merged);
+  const extraArgs = options["kubelet-extra-args"];
   await runComponent(context, {
     name: "kubelet",
     flags: {
+      "cloud-provider": hasCloudProvider ? "external" : undefined,
       config: config.path,
       "container-runtime-endpoint": await relations["container-runtime"].socket(),
-      "hostname-override": await need(nameNode),
+      "hostname-override": name,
       kubeconfig: KUBELET_KUBECONFIG,
       "node-ip": ips.length > 0 ? ips : undefined,
     },
+    extraArgs,
     files: [config, kubeconfigFile(KUBELET_KUBECONFIG, "kubelet", access)],
     reads: [TLS.ca, TLS.server.cert, TLS.server.key],
-    isReady: answersOk(host, `${httpUrl(onLoopback(10248))}/healthz`),
+    isReady: healthCheck(host, valueIn(extraArgs, "healthz-port") ?? merged.healthzPort ?? 10248, "/healthz"),
   });
 }
 
 export async function ensureProxy(
   context: NodeContext,
+  name: string,
   access: ApiAccess,
   network: PodNetwork | undefined,
 ): Promise<void> {
-  const { host, need } = context;
-  const config = configFile(`${CDK}/kubeproxy/config.yaml`, {
+  const { host, options } = context;
+  const own = {
     apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
     kind: "KubeProxyConfiguration",
     clientConnection: { kubeconfig: PROXY_KUBECONFIG },
-    hostnameOverride: await need(nameNode),
+    hostnameOverride: name,
     clusterCIDR: formatCidrs(network?.cidrs ?? []) || undefined,
     // A container may not resize the kernel's connection table.
     conntrack: isContainer(host) ? { maxPerCore: 0 } : undefined,
-  });
+  };
+  const merged = mergeConfig(own, options["proxy-extra-config"]);
+  const config = configFile(`${CDK}/kubeproxy/config.yaml`, merged);
   await runComponent(context, {
     name: "kube-proxy",
     flags: { config: config.path },
+    extraArgs: options["proxy-extra-args"],
     files: [config, kubeconfigFile(PROXY_KUBECONFIG, "kube-proxy", access)],
     reads: [],
-    isReady: answersOk(host, `${httpUrl(onLoopback(10256))}/livez`),
+    isReady: healthCheck(host, /:(\d+)$/.exec(`${merged.healthzBindAddress}`)?.[1] ?? 10256, "/livez"),
   });
+}
+
+/** The operator may move the port, or switch it off with 0. */
+function healthCheck(host: Host, port: unknown, path: string): () => Promise<boolean> {
+  return isPort(Number(port)) ? answersOk(host, httpUrl(onLoopback(Number(port))) + path) : async () => true;
 }
 
 /** The machine may outlive the unit, so it keeps no daemon and no credential. The leader deletes the Node. */

@@ -1,14 +1,48 @@
+import * as v from "valibot";
 import { blocked, type Context } from "../../juju/index.ts";
+import type { Host } from "../../machine/host.ts";
+import { RECORDS, StoredRecord } from "../../machine/record.ts";
+import { type Address, readAddresses } from "../../net/address.ts";
+import { cloudOf } from "../cloud/vendor.ts";
+import { configuredFlag } from "../component.ts";
 import { isDnsName } from "./syntax.ts";
 
 export const NODES_GROUP = "system:nodes";
 const NODE_USER = "system:node:";
 
-/** The one spelling of this machine's name that the Node, its user and its labels all use. */
-export function nameNode({ host }: Context): string {
-  const name = host.hostname().trim().toLowerCase();
+/**
+ * The one spelling of this machine's name that the Node, its user and its labels all use. AWS's cloud controller finds
+ * a machine by its qualified name, so there the answer of `hasCloudProvider` matters.
+ */
+export async function chooseNodeName(context: Context, hasCloudProvider: () => Promise<boolean>): Promise<string> {
+  const { host } = context;
+  const isQualified = cloudOf(host) === "aws" && (await hasCloudProvider());
+  const name = isQualified ? await context.need(qualifyHostName) : hostNameOf(host);
   if (!isDnsName(name)) throw blocked(`The host name "${name}" cannot name a Node: use letters, digits and hyphens`);
   return name;
+}
+
+const hostNameOf = (host: Host) => host.hostname().trim().toLowerCase();
+
+/** What the machine goes by, for its certificate. */
+export async function hostNames({ host, need }: Context): Promise<Address[]> {
+  return readAddresses([hostNameOf(host), await need(qualifyHostName)]);
+}
+
+/** The first answer is kept, since a Node and a certificate must not change whenever DNS has a bad moment. */
+async function qualifyHostName({ host, model }: Context): Promise<string> {
+  const name = hostNameOf(host);
+  const fits = (other: string | undefined): other is string => other?.split(".")[0] === name.split(".")[0];
+  const record = new StoredRecord(host.files, `${RECORDS}/qualified-name.json`, 1, v.string());
+  const inUse = configuredFlag(host, "kubelet", "hostname-override");
+  const known = [inUse === name ? undefined : inUse, record.read()].find(fits);
+  if (known) return known;
+
+  const ask = async () => (await host.run("hostname", ["--fqdn"])).stdout.trim().toLowerCase();
+  const answer = await model.recall(["qualified name", name], ask);
+  if (!fits(answer) || !isDnsName(answer)) return name;
+  record.write(answer);
+  return answer;
 }
 
 export const userOfNode = (node: string): string => NODE_USER + node;

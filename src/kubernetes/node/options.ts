@@ -1,12 +1,14 @@
 import * as v from "valibot";
-import { parse } from "yaml";
 import * as runtime from "../../interfaces/container-runtime.ts";
 import * as cni from "../../interfaces/kubernetes-cni.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
 import { type Context, option } from "../../juju/index.ts";
+import { parseMapping } from "../../machine/mapping.ts";
 import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
 import { cloudRequires } from "../cloud/declarations.ts";
+import { extraArgsOption } from "../extra-args.ts";
+import { extraConfigOption } from "../extra-config.ts";
 import { monitoringProvides } from "../monitoring/declarations.ts";
 import { KUBELET_EXPECTS } from "./kernel.ts";
 import { parseLabels } from "./syntax.ts";
@@ -44,7 +46,11 @@ export const nodeOptions = {
     description: "Do not block without a `cni` relation, for a pod network that is installed by other means.",
     default: false,
   }),
+  "kubelet-extra-args": extraArgsOption("the kubelet"),
+  "kubelet-extra-config": extraConfigOption("the kubelet", "{maxPods: 200}"),
   labels: labelsOption(""),
+  "proxy-extra-args": extraArgsOption("kube-proxy"),
+  "proxy-extra-config": extraConfigOption("kube-proxy", "{mode: ipvs}"),
   sysctl: option.string({
     description:
       "Kernel parameters, as a YAML mapping. A container shares its host's kernel, so there they have to be set on the host.",
@@ -68,22 +74,12 @@ export const nodeResources = {
 export type NodeContext = Context<typeof nodeOptions, typeof nodeProvides & typeof nodeRequires>;
 
 function parseKernelParameters(text: string): KernelParameters {
-  const example = "such as {vm.swappiness: 10}";
-  let mapping: unknown;
-  try {
-    mapping = parse(text, { schema: "failsafe", logLevel: "error" }) || {};
-  } catch (error) {
-    throw new Error(
-      `${String(error)
-        .split("\n")[0]
-        ?.replace(/^\w+: |:$/g, "")} (it is a YAML mapping, ${example})`,
-    );
-  }
+  const example = "{vm.swappiness: 10}";
+  const mapping = parseMapping(text, example, "failsafe");
   const parameter = v.record(v.pipe(v.string(), v.regex(/^\w[\w./-]*$/)), v.pipe(v.string(), v.regex(/^[^\n]+$/)));
-  if (Array.isArray(mapping) || typeof mapping !== "object") throw new Error(`it is not a mapping (${example})`);
   const result = v.safeParse(parameter, mapping);
   if (!result.success)
-    throw new Error(`"${v.getDotPath(result.issues[0])}" is not a parameter with one value (${example})`);
+    throw new Error(`"${v.getDotPath(result.issues[0])}" is not a parameter with one value (such as ${example})`);
   for (const [key, value] of Object.entries(result.output)) {
     const name = key.replaceAll("/", ".");
     const expected = KUBELET_EXPECTS[name] ?? value;

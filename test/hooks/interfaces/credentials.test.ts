@@ -29,6 +29,7 @@ const FACTS = {
   dnsAddress: "10.152.183.10",
   imageRegistry: "rocks.canonical.com:443/cdk",
   defaultCni: "",
+  hasCloudProvider: false,
 };
 const FACTS_ON_THE_WIRE = {
   "api-endpoints": '["https://10.0.0.5:6443","https://[fd00::5]:6443"]',

@@ -1,12 +1,13 @@
 import { blocked } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
-import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, nameNode, userOfNode } from "../../../kubernetes/node/name.ts";
+import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, userOfNode } from "../../../kubernetes/node/name.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import type { Claim } from "../../../kubernetes/tokens/token.ts";
 import { LOCAL_API } from "../addresses.ts";
 import { recallFromApi } from "../api-server.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { nameNode } from "../identity.ts";
 import { nodeClaims, OWN, SHARED_CLAIMS } from "./claims.ts";
 import { openTokenStore } from "./store.ts";
 

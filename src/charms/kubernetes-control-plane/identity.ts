@@ -1,0 +1,11 @@
+import { chooseNodeName } from "../../kubernetes/node/name.ts";
+import type { ControlPlane } from "./declarations.ts";
+
+/** The relation's existence is its whole message. */
+export async function hasCloudProvider({ relations }: ControlPlane): Promise<boolean> {
+  return (await relations["external-cloud-provider"].relations()).length > 0;
+}
+
+export function nameNode(context: ControlPlane): Promise<string> {
+  return chooseNodeName(context, () => hasCloudProvider(context));
+}

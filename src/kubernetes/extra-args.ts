@@ -1,0 +1,54 @@
+import { option } from "../juju/index.ts";
+
+/** A list is joined by commas, and a flag that is undefined is left out. */
+export type Flags = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
+
+/** In order. A name may come more than once. */
+export type Arguments = readonly (readonly [name: string, value: string])[];
+
+const EXAMPLE = 'such as v=2 eviction-hard="memory.available<1Gi"';
+
+/** Single quotes are ordinary characters, as in the Python charms, unless they hold a value with spaces together. */
+const WORD = /(?:"[^"]*"|(?<==)'[^'"=]*\s[^'"]*'(?=\s|$)|[^\s"])+|"/g;
+
+/** The operator's list is added to the charm's own, where any other value takes its place. */
+const ADDITIVE = ["enable-admission-plugins", "feature-gates"];
+
+export const extraArgsOption = (daemon: string) =>
+  option.string({
+    description: `More flags for ${daemon}, as \`name=value\` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.`,
+    default: "",
+    parse: parseArguments,
+  });
+
+export function parseArguments(text: string): Arguments {
+  return (text.match(WORD) ?? []).map((word) => {
+    if (word === '"') throw new Error(`a double quote is never closed (${EXAMPLE})`);
+    const bare = word.replace(/='([^']*\s[^']*)'$/, "=$1").replaceAll('"', "");
+    const [, name, value = "true"] = /^-{0,2}([a-z][\w.-]*)(?:=([^\0]*))?$/i.exec(bare) ?? [];
+    if (!name) throw new Error(`"${word}" is not a flag (${EXAMPLE})`);
+    // Kubernetes reads both spellings as one flag.
+    return [name.replaceAll("_", "-"), value];
+  });
+}
+
+export const toArguments = (flags: Flags): Arguments =>
+  Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)] as const]));
+
+/** The last value given for a flag. */
+export const valueIn = (args: Arguments, name: string): string | undefined =>
+  args.findLast(([given]) => given === name)?.[1];
+
+export function mergeArguments(own: Arguments, extra: Arguments): Arguments {
+  const itemsOf = (args: Arguments, name: string) =>
+    args.flatMap(([given, value]) => (given === name ? value.split(",").filter(Boolean) : []));
+  // The API server will not start with a plugin in both lists.
+  const disabled = itemsOf(extra, "disable-admission-plugins");
+  const lists = ADDITIVE.flatMap((name) => {
+    const items = [...itemsOf(own, name).filter((item) => !disabled.includes(item)), ...itemsOf(extra, name)];
+    const byKey = new Map(items.map((item) => [item.split("=")[0], item]));
+    return byKey.size > 0 ? [[name, [...byKey.values()].join(",")] as const] : [];
+  });
+  const rest = [...own.filter(([name]) => valueIn(extra, name) === undefined), ...extra];
+  return [...rest.filter(([name]) => !ADDITIVE.includes(name)), ...lists];
+}
