@@ -1,1 +1,3 @@
-export const encryptionRequires = {};
+import * as vaultKv from "../../../interfaces/vault-kv.ts";
+
+export const encryptionRequires = { "vault-kv": vaultKv.requirer };
