@@ -1,3 +1,8 @@
+import { integrate } from "../../kubernetes/cloud/integration.ts";
+import { requestCredentials } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 
-export async function integrateWithCloud(_: Worker): Promise<void> {}
+export function integrateWithCloud(context: Worker): Promise<void> {
+  const clusterName = async () => (await context.need(requestCredentials)).facts.name;
+  return integrate(context, { isControlPlane: false, clusterName });
+}
