@@ -24,6 +24,7 @@ applications:
     constraints: cores=2 mem=4G root-disk=16G
     options:
       channel: 1.34/stable
+      ingress: false # ingress-nginx is retired upstream.
   containerd:
     charm: containerd
     channel: 1.34/stable

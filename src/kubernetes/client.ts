@@ -44,6 +44,13 @@ export class KubeClient {
     } while (next);
   }
 
+  /** A whole list, for one that is known to be short. */
+  async list<T>(path: string, query: Readonly<Record<string, string>> = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(path, query)) items.push(...page);
+    return items;
+  }
+
   /**
    * A list from the API server's own cache, as of `resourceVersion` or later. One try, with no waiting: undefined if
    * that fails, as it does when etcd has been restored to before that version.
@@ -65,7 +72,13 @@ export class KubeClient {
 
   /** A JSON merge patch, in which null deletes a key. */
   async patch(path: string, changes: object): Promise<void> {
-    await this.#call("PATCH", path, 404, changes);
+    await this.#call("PATCH", path, 404, changes, "application/merge-patch+json");
+  }
+
+  /** Server-side apply: makes the object if need be, and takes its fields over from whoever had set them. */
+  async apply(path: string, object: object, fieldManager: string): Promise<void> {
+    const search = new URLSearchParams({ fieldManager, force: "true" });
+    await this.#call("PATCH", `${path}?${search}`, undefined, object, "application/apply-patch+yaml");
   }
 
   async delete(path: string): Promise<void> {
@@ -87,10 +100,11 @@ export class KubeClient {
     path: string,
     expected?: number,
     body?: unknown,
+    type?: string,
   ): Promise<T | undefined> {
     let reason = "";
     const response = await poll(this.host.clock, this.#patienceMs, async () => {
-      const attempt = await this.#send(method, path, body);
+      const attempt = await this.#send(method, path, body, type);
       if (attempt.status >= 400) reason = oneLine(readJson(failure, attempt.body)?.message ?? attempt.body);
       return !isPassing(attempt) && attempt;
     });
@@ -105,9 +119,13 @@ export class KubeClient {
     return JSON.parse(response.body);
   }
 
-  async #send(method: HttpRequest["method"], path: string, body?: unknown): Promise<HttpResponse> {
+  async #send(
+    method: HttpRequest["method"],
+    path: string,
+    body?: unknown,
+    type = "application/json",
+  ): Promise<HttpResponse> {
     const { server, ca, token } = this.access;
-    const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     try {
       return await this.host.request({
         method,

@@ -30,12 +30,22 @@ export function listIn(objects, collection) {
   return found;
 }
 
-/** Knows the two kinds of label selector that the charms use. */
+const COLLECTION = /\/(secrets|pods|services|deployments|daemonsets|storageclasses)$/;
+
+/** Without a namespace in its path, a collection spans them all. */
+function listAt(objects, path) {
+  if (path.includes("/namespaces/")) return listIn(objects, path);
+  const isIn = (key) => key.replace(/\/namespaces\/[^/]+/, "").startsWith(`${path}/`);
+  return [...objects].flatMap(([key, object]) => (isIn(key) ? [object] : []));
+}
+
+/** Knows the kinds of label selector that the charms use, and no field selector. */
 function pageOf(objects, query) {
-  const [, not, label, values] = /^(!?)(\S*)(?: in \((.*)\))?$/.exec(query.get("labelSelector") ?? "");
+  const [, not, label, values] = /^(!?)([^\s=]*)(?:(?:=| in \()([^)]*)\)?)?$/.exec(query.get("labelSelector") ?? "");
   const wanted = new Set(values?.split(","));
+  const isWanted = (value) => (values === undefined ? value !== undefined : wanted.has(value));
   const matching = objects.filter(({ metadata: { labels } }) =>
-    not ? !labels?.[label] : !label || wanted.has(labels?.[label]),
+    not ? !labels?.[label] : !label || isWanted(labels?.[label]),
   );
   const from = Number(query.get("continue"));
   const to = from + Number(query.get("limit") ?? matching.length);
@@ -98,7 +108,7 @@ export class FakeApiServers {
     });
   }
 
-  #serve(objects, { user, groups }, { method, path: target, body }) {
+  #serve(objects, { user, groups }, { method, path: target, headers, body }) {
     const [path, query] = target.split("?");
     if (path === "/readyz" || path === "/api") return json(200, { user });
     const object = body && JSON.parse(body);
@@ -110,8 +120,8 @@ export class FakeApiServers {
 
     if (Number(new URLSearchParams(query).get("resourceVersion")) > this.#revision)
       return json(504, { message: "Too large resource version" });
-    if (path === SECRETS && method === "GET")
-      return json(200, pageOf(listIn(objects, SECRETS), new URLSearchParams(query)));
+    if (method === "GET" && COLLECTION.test(path))
+      return json(200, pageOf(listAt(objects, path), new URLSearchParams(query)));
     if (method === "POST") {
       if (!/^[a-z0-9][a-z0-9.-]{0,252}$/.test(object.metadata.name))
         return json(422, { message: "metadata.name: Invalid value" });
@@ -120,12 +130,17 @@ export class FakeApiServers {
       objects.set(key, object);
       return json(201, object);
     }
-    const stored = objects.get(key);
+    // Server-side apply, without its ownership of fields.
+    const stored = objects.get(key) ?? (headers["content-type"]?.includes("apply-patch") && {});
     if (!stored) return json(404, { message: "not found" });
     if (method === "PATCH") objects.set(key, mergePatch(stored, object));
     if (method === "DELETE") {
       this.watchers.object(key, stored);
       objects.delete(key);
+      if (/^\/api\/v1\/namespaces\/[^/]+$/.test(key)) {
+        for (const other of objects.keys())
+          if (other.includes(`${key.slice("/api/v1".length)}/`)) objects.delete(other);
+      }
     }
     return json(200, objects.get(key) ?? stored);
   }

@@ -1,4 +1,5 @@
 import { TestModel } from "../../../src/testing/index.ts";
+import { FakeAddons } from "./addons.ts";
 import { decodeToken, FakeApiServers, listIn, NODES, SECRETS } from "./api-server.ts";
 import { FakeEtcd } from "./etcd.ts";
 import { Network } from "./network.ts";
@@ -10,6 +11,7 @@ const daemon = { channels: kubernetes, services: ["daemon"] };
 
 export const SNAPS = {
   etcd: { channels: { "3.4/stable": "3.4.23" }, services: ["etcd"] },
+  "cdk-addons": { channels: kubernetes },
   kubectl: { channels: kubernetes, classic: true },
   kubelet: { ...daemon, classic: true },
   "kube-proxy": { ...daemon, classic: true },
@@ -32,6 +34,7 @@ export class Daemons {
   watchers = { member: (_member) => {}, object: (_path, _object) => {}, signingKey: (_key) => {} };
   etcd = new FakeEtcd(this.network, this.watchers);
   api = new FakeApiServers(this.network, this.watchers);
+  addons = new FakeAddons(this.network);
   #kubelets = [];
 
   attach(host, addresses) {
@@ -43,6 +46,7 @@ export class Daemons {
     this.network.add(host, addresses);
     this.etcd.attach(host);
     this.api.attach(host);
+    this.addons.attach(host);
     attachNginx(host, this.network);
     const register = attachNodeDaemons(host, this.network);
     this.#kubelets.push(register);

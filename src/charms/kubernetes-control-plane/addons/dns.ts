@@ -1,8 +1,15 @@
 import type { V1Service } from "@kubernetes/client-node";
+import { waiting } from "../../../juju/index.ts";
+import { KUBELET_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { type Address, readAddress } from "../../../net/address.ts";
 import { recallFromApi } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { findDnsDomain } from "./domain.ts";
+import { deployAddons } from "./deployment.ts";
+import { findDnsDomain, readDnsOffer } from "./domain.ts";
+
+/** In the peers' application data: CoreDNS's address, or `none`. Writing it wakes the followers. */
+const ANNOUNCEMENT = "core-dns.v1";
+const NONE = "none";
 
 export interface ClusterDns {
   readonly domain: string;
@@ -10,11 +17,32 @@ export interface ClusterDns {
   readonly port: number;
 }
 
-export async function findClusterDns(context: ControlPlane): Promise<ClusterDns> {
-  const address = await recallFromApi(context, ["dns"], async (api) => {
+export async function findClusterDns({ need }: ControlPlane): Promise<ClusterDns> {
+  const { address, port = 53 } = await need(readDnsOffer);
+  return { domain: await need(findDnsDomain), address: address ?? (await need(findCoreDns)), port };
+}
+
+export async function announceCoreDns({ model, need }: ControlPlane): Promise<void> {
+  if (!(await model.unit.isLeader())) return;
+  const address = await need(findCoreDns);
+  for (const { ownApp } of await model.relations("peer")) ownApp.update({ [ANNOUNCEMENT]: address ?? NONE });
+}
+
+async function findCoreDns(context: ControlPlane): Promise<Address | undefined> {
+  const { host, model, options, want } = context;
+  if (options["dns-provider"] === "none") return undefined;
+  const [peers] = await model.relations("peer");
+  const announced = (await peers?.appData())?.[ANNOUNCEMENT];
+  const clusterIp = await recallFromApi(context, ["dns", announced, await want(deployAddons)], async (api) => {
     const service = await api.get<V1Service>("/api/v1/namespaces/kube-system/services/kube-dns");
-    // A headless Service has the cluster IP "None".
-    return service?.spec?.clusterIP === "None" ? undefined : readAddress(service?.spec?.clusterIP);
+    return service?.spec?.clusterIP;
   });
-  return { domain: await context.need(findDnsDomain), address, port: 53 };
+
+  // A new kubelet would only have to restart for the address. The leader announces even that it has failed.
+  if (!clusterIp && !announced && !host.files.stat(KUBELET_KUBECONFIG) && !(await model.unit.isLeader())) {
+    throw waiting("Waiting for the leader to deploy CoreDNS");
+  }
+  // While a deleted Service is being replaced, the old address stays. A headless one has the cluster IP "None".
+  const address = clusterIp ?? announced;
+  return address?.toLowerCase() === NONE ? undefined : readAddress(address);
 }

@@ -1,4 +1,75 @@
-import type { Step } from "../../../juju/index.ts";
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { blocked, type Step } from "../../../juju/index.ts";
+import { KubeClient } from "../../../kubernetes/client.ts";
+import { CDK } from "../../../kubernetes/paths.ts";
+import { ensureAbsent } from "../../../machine/files.ts";
+import type { KeyPair } from "../../../pki/certificate.ts";
+import { chooseCredentials, requestCredentials } from "../credentials.ts";
 import type { Worker } from "../declarations.ts";
+import { runKubelet } from "../node.ts";
+import type { IngressSettings } from "./objects.ts";
 
-export const ingressSteps: readonly Step<Worker>[] = [];
+const [HTTP, HTTPS] = [80, 443];
+const IMAGE = "ingress-nginx/controller:v1.11.5";
+
+/** The Python charm has this file while its controller is deployed, and writes it anew in every hook. */
+const PYTHON_MANIFEST = `${CDK}/addons/ingress-daemon-set.yaml`;
+
+function openIngressPorts({ model, options }: Worker): Promise<void> {
+  return model.unit.setPorts(options.ingress ? [HTTP, HTTPS] : []);
+}
+
+/** Also with `ingress` off, since another controller may be listening there. */
+function offerIngressProxy({ relations }: Worker): Promise<void> {
+  return relations["ingress-proxy"].publish(HTTP);
+}
+
+async function runIngress({ event, host, model, need }: Worker): Promise<void> {
+  const settings = await need(chooseSettings);
+  // Even asking who leads costs a process, so an idle hook does not.
+  if (event.name === "leader-elected") await need(converge);
+  await model.recall(["ingress", settings], () => need(converge));
+  // It holds the TLS key, for anyone to read.
+  ensureAbsent(host.files, PYTHON_MANIFEST);
+}
+
+/** Undefined with `ingress` off. */
+async function chooseSettings({ model, options, need }: Worker): Promise<IngressSettings | undefined> {
+  if (!options.ingress) return undefined;
+  const [cert, key] = [options["ingress-default-ssl-certificate"], options["ingress-default-ssl-key"]];
+  if (!cert !== !key) throw blocked("Set both ingress-default-ssl-certificate and ingress-default-ssl-key, or neither");
+  if (key) model.conceal(Buffer.from(key).toString("base64"));
+  return {
+    image: options["nginx-image"] ?? `${(await need(requestCredentials)).facts.imageRegistry}/${IMAGE}`,
+    tls: cert ? { cert, key } : undefined,
+    completesChains: options["ingress-ssl-chain-completion"],
+    passesTlsThrough: options["ingress-ssl-passthrough"],
+    usesForwardedHeaders: options["ingress-use-forwarded-headers"],
+    trustedProxies: options["ingress-proxy-real-ip-cidr"],
+  };
+}
+
+async function converge({ host, model, need }: Worker): Promise<void> {
+  const settings = await need(chooseSettings);
+  if (settings?.tls && !isPair(settings.tls)) {
+    throw blocked("ingress-default-ssl-key is not the key of ingress-default-ssl-certificate, or one is damaged");
+  }
+  if (!(await model.unit.isLeader())) return;
+  await need(runKubelet);
+  const { server, ca, tokens } = await need(chooseCredentials);
+  const { IngressController } = await import("./controller.ts");
+  const api = new KubeClient(host, { server, ca, token: tokens.client });
+  const controller = new IngressController(api, host.clock, model.app.name);
+  if (settings) await controller.deploy(settings);
+  else await controller.remove({ isInherited: !!host.files.stat(PYTHON_MANIFEST) });
+}
+
+function isPair({ cert, key }: KeyPair): boolean {
+  try {
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}
+
+export const ingressSteps: readonly Step<Worker>[] = [runIngress, openIngressPorts, offerIngressProxy];

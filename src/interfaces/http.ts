@@ -1,0 +1,16 @@
+import { type BoundEndpoint, endpoint } from "../juju/index.ts";
+
+/** The side of a web server, which a reverse proxy such as haproxy is related to. */
+export class HttpProvider {
+  constructor(private readonly endpoint: BoundEndpoint) {}
+
+  /** Each relation gets this unit's address on it, since that differs across models. */
+  async publish(port: number): Promise<void> {
+    for (const relation of await this.endpoint.relations()) {
+      const [address] = (await this.endpoint.model.network(relation)).ingress;
+      if (address) relation.ownUnit.update({ hostname: address, "private-address": address, port: `${port}` });
+    }
+  }
+}
+
+export const provider = endpoint({ interface: "http" }, (bound) => new HttpProvider(bound));
