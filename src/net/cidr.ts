@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { type Address, parseAddress, readAddress } from "./address.ts";
+import { type Address, kindOf, parseAddress, readAddress } from "./address.ts";
 
 export interface Cidr {
   /** The network's own address: host bits are cleared. */
@@ -28,4 +28,9 @@ export const formatCidrs = (cidrs: readonly Cidr[]): string =>
 export function firstHost({ network }: Cidr): Address {
   const bytes = ipaddr.parse(network).toByteArray();
   return parseAddress(ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) | 1)).toString());
+}
+
+export function contains(outer: Cidr, inner: Cidr): boolean {
+  if (kindOf(outer.network) !== kindOf(inner.network) || outer.prefix > inner.prefix) return false;
+  return parseCidr(`${inner.network}/${outer.prefix}`).network === outer.network;
 }

@@ -59,7 +59,7 @@ afterAll(() => rmSync(folder, { recursive: true }));
 beforeAll(async () => {
   await writeCharm(charm, { ...PROBE, "old/file": "", version: "1" });
   await labctl("next-machine", "--hostname=shaped", "--address=fd77::55", "--ubuntu=24.04");
-  await juju("deploy", charm, "-n", "2", "--resource", `data=${file("first", "one")}`);
+  await juju("deploy", charm, "-n", "2", "--resource", `data=${file("first.txt", "one")}`);
   await labctl("settle");
 });
 
@@ -134,12 +134,12 @@ test("a refresh replaces the archive's files and keeps the charm's own", async (
   const next = await writeCharm(join(folder, "next.charm"), { ...PROBE, version: "2" });
   const hooks = await hooksOf("probe/0", () => juju("refresh", "probe", "--path", next));
   expect(hooks).toEqual(["upgrade-charm", "config-changed"]);
-  expect(await onUnit("probe/0", "cat version; echo; ls -d old stdin 2>/dev/null; true")).toBe("2\nstdin");
+  expect(await onUnit("probe/0", "cat version; echo; ls -d old/file stdin 2>/dev/null; true")).toBe("2\nstdin");
 });
 
 test("resources reach the unit", async () => {
   expect(await onUnit("probe/0", "cat $(resource-get data)")).toBe("one");
-  await juju("attach-resource", "probe", `data=${file("second", "two")}`);
+  await juju("attach-resource", "probe", `data=${file("second.txt", "two")}`);
   expect(await onUnit("probe/0", "cat $(resource-get data)")).toBe("two");
 });
 

@@ -88,12 +88,6 @@ describe("a running control plane", () => {
     await recover();
   });
 
-  test("keeps its first service-cidr", async () => {
-    expect((await cp.configure({ "service-cidr": "10.9.0.0/24" })).restarts).toEqual([]);
-    expect(cp.status).toMatch(/^blocked: Option service-cidr cannot change.*10\.152\.183\.0\/24$/);
-    await recover();
-  });
-
   test("get-kubeconfig gives a working admin kubeconfig, and logs no token", async () => {
     const { results, debugLog } = await cp.fire(on.action("get-kubeconfig"));
     const access = toAccess(JSON.parse(results.kubeconfig));
@@ -168,12 +162,4 @@ test("a follower withdraws credentials while everything else is unready", async 
   expect(state.status.name).toBe("blocked");
   expect(state.relations.map(({ localUnitData }) => localUnitData)).toEqual([{ domain: "cluster.local" }, {}]);
   expect(state.secrets).toEqual([]);
-});
-
-test("a unit refreshed from the Python charm changes nothing", async () => {
-  const cp = new Stage().unit(controlPlane, "cp/0", { leader: true, relations: [{ endpoint: "peer" }] });
-  cp.inheritPythonState();
-  const { commands, state } = await cp.fire(on.upgradeCharm());
-  expect(cp.status).toMatch(/^blocked: Cannot take over from the Python charm/);
-  expect([commands, state.secrets, cp.relation("peer").localAppData]).toEqual([[], [], {}]);
 });

@@ -201,11 +201,3 @@ test("CNI plugins come from the package, until a resource is attached that unpac
   expect(disk.read("/usr/lib/cni/loopback")).toBe("");
   expect((await w.fire()).commands).toEqual([]);
 });
-
-test("a unit refreshed from the Python charm changes nothing, and runs no action", async () => {
-  const w = stage.unit(worker, "w/3");
-  w.inheritPythonState();
-  expect((await w.fire(on.upgradeCharm())).commands).toEqual([]);
-  expect(w.status).toMatch(/^blocked: Cannot take over from the Python charm/);
-  await expect(w.fire(on.action("upgrade"))).rejects.toThrow("Cannot take over");
-});

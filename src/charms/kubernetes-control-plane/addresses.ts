@@ -1,10 +1,8 @@
 import type { Wish } from "../../interfaces/loadbalancer.ts";
-import { blocked, type OwnAddresses, ownAddresses } from "../../juju/index.ts";
+import { type OwnAddresses, ownAddresses } from "../../juju/index.ts";
 import { sharedAddresses } from "../../kubernetes/front-address.ts";
-import { type Cidr, formatCidrs } from "../../net/cidr.ts";
 import { onLoopback, type Server } from "../../net/url.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { parseServiceCidrs } from "./options.ts";
 
 export const API_PORT = 6443;
 export const LOCAL_API = onLoopback(API_PORT);
@@ -27,14 +25,4 @@ async function balancerOn({ relations }: ControlPlane, endpoint: keyof typeof WI
   const { name, listenPort } = WISHES[endpoint];
   const address = await relations[endpoint].address(name);
   return address && { address, port: listenPort };
-}
-
-/** Services keep their addresses and the API server keeps its first range, so the first value stays in force. */
-export async function serviceNetworks({ options, relations, report }: ControlPlane): Promise<[Cidr, ...Cidr[]]> {
-  const inForce = (await relations.peer.shared())["service-cidr"];
-  if (!inForce) return options["service-cidr"];
-  if (inForce !== formatCidrs(options["service-cidr"])) {
-    report(blocked(`Option service-cidr cannot change on a running cluster: set it back to ${inForce}`));
-  }
-  return parseServiceCidrs(inForce);
 }

@@ -7,13 +7,15 @@ import { kindOf } from "../../net/address.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpsUrl } from "../../net/url.ts";
 import { CIPHER_SUITES } from "../../pki/ciphers.ts";
-import { API_PORT, findOwnAddresses, LOCAL_API, serviceNetworks } from "./addresses.ts";
+import { accessSettings } from "./access/settings.ts";
+import { API_PORT, findOwnAddresses, LOCAL_API } from "./addresses.ts";
 import { API_SERVER_USER, obtainCertificates } from "./certificates.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { prepareEncryption } from "./encryption/config.ts";
 import { installSnaps } from "./install.ts";
 import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
+import { serviceNetworks } from "./service-networks.ts";
 import { runWebhook } from "./webhook/service.ts";
 
 /** Resolves, once it is ready, to a client with admin rights on this unit's own API server. */
@@ -26,22 +28,24 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
   const webhook = await need(runWebhook);
   const encryption = await need(prepareEncryption);
   const services = await need(serviceNetworks);
+  const access = await need(accessSettings);
   const addresses = await need(findOwnAddresses);
 
-  const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services[0].network));
+  const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services.first[0].network));
   if (!advertised)
     throw blocked("This machine has no address in the IP family of the first service-cidr: change that option");
 
   const etcdCa = { path: `${ETCD_TLS}/client-ca.pem`, content: etcd.ca, mode: PUBLIC };
   const etcdCert = { path: `${ETCD_TLS}/client-cert.pem`, content: etcd.client.cert, mode: PUBLIC };
   const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
+  const signing = { path: SIGNING_KEY, content: signingKey, mode: PRIVATE };
   const api = new KubeClient(host, { server: LOCAL_API, ca, token: webhook.bootstrapToken });
 
   await runComponent(context, {
     name: "kube-apiserver",
     flags: {
       "advertise-address": advertised,
-      "service-cluster-ip-range": formatCidrs(services),
+      "service-cluster-ip-range": formatCidrs(services.forApiServer),
       "tls-cert-file": TLS.server.cert,
       "tls-private-key-file": TLS.server.key,
       "tls-cipher-suites": CIPHER_SUITES,
@@ -66,7 +70,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "service-account-key-file": SIGNING_KEY,
       "service-account-signing-key-file": SIGNING_KEY,
 
-      "authorization-mode": ["Node", "RBAC"],
+      ...access.flags,
       "enable-admission-plugins": "NodeRestriction",
       "allow-privileged": await allowsPrivileged(context),
 
@@ -78,15 +82,18 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "enable-aggregator-routing": true,
       "proxy-client-cert-file": TLS.client.cert,
       "proxy-client-key-file": TLS.client.key,
-      // A front proxy may speak for any user, so the pair that the CA shares with everybody is not one.
-      "requestheader-allowed-names": API_SERVER_USER,
+      // A front proxy may speak for any user, so the pair that the CA shares with everybody is not one unless asked for.
+      "requestheader-allowed-names": [
+        API_SERVER_USER,
+        ...(options["trust-shared-client-certificate"] ? ["client"] : []),
+      ],
       "requestheader-client-ca-file": TLS.ca,
       "requestheader-extra-headers-prefix": "X-Remote-Extra-",
       "requestheader-group-headers": "X-Remote-Group",
       "requestheader-username-headers": "X-Remote-User",
     },
     extraArgs: options["api-extra-args"],
-    files: [etcdCa, etcdCert, etcdKey, webhook.config, { path: SIGNING_KEY, content: signingKey, mode: PRIVATE }],
+    files: [etcdCa, etcdCert, etcdKey, webhook.config, signing, ...access.files],
     reads: [
       TLS.ca,
       TLS.server.cert,
@@ -100,7 +107,6 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
 
   await model.unit.setPorts([API_PORT]);
   await relations.peer.announceApiServer({ address: addresses.primary, port: API_PORT });
-  if (await model.unit.isLeader()) await relations.peer.share({ "service-cidr": formatCidrs(services) });
   return api;
 }
 

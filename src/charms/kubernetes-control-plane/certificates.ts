@@ -2,11 +2,11 @@ import { sharedAddresses } from "../../kubernetes/front-address.ts";
 import { hostNames } from "../../kubernetes/node/name.ts";
 import { CDK } from "../../kubernetes/paths.ts";
 import { LOOPBACK } from "../../net/address.ts";
-import { firstHost } from "../../net/cidr.ts";
 import type { Identity } from "../../pki/store.ts";
 import { findDnsDomain } from "./addons/domain.ts";
-import { externalBalancer, findOwnAddresses, internalBalancer, serviceNetworks } from "./addresses.ts";
+import { externalBalancer, findOwnAddresses, internalBalancer } from "./addresses.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { serviceNetworks } from "./service-networks.ts";
 
 /** As whom the API server calls kubelets and aggregated APIs. */
 export const API_SERVER_USER = "system:kube-apiserver";
@@ -20,7 +20,7 @@ export async function obtainCertificates({ options, relations, need, want, repor
     ...(await need(hostNames)),
     ...addresses.all,
     ...["", `.${domain}`, ".default", ".default.svc", `.default.svc.${domain}`].map((suffix) => `kubernetes${suffix}`),
-    ...(await need(serviceNetworks)).map(firstHost),
+    ...(await need(serviceNetworks)).apiAddresses,
     ...(await need(sharedAddresses)),
     ...[await want(internalBalancer), await want(externalBalancer)].flatMap((balancer) => balancer?.address ?? []),
     ...options.extra_sans,

@@ -1,8 +1,12 @@
-import { defineCharm, refusePythonState } from "../../juju/index.ts";
+import { defineCharm } from "../../juju/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { snapResources, upgradeAction } from "../../kubernetes/snaps.ts";
+import { applyManifest } from "./actions/manifest.ts";
+import { createNamespace, deleteNamespace, listNamespaces } from "./actions/namespaces.ts";
+import { restart } from "./actions/restart.ts";
+import { createUser, deleteUser, listUsers } from "./actions/users.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { runApiServer } from "./api-server.ts";
 import { obtainCertificates } from "./certificates.ts";
@@ -20,10 +24,14 @@ import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
 import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
+import { finishControlPlaneMigration, noticeKeystone } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { labelNode, runKubelet, runProxy } from "./node.ts";
 import { options } from "./options.ts";
 import { grantRights } from "./rbac.ts";
+import { refuseRetired } from "./retired.ts";
+import { keepServiceRanges } from "./service-ranges.ts";
+import { followApiServer } from "./standby.ts";
 import { runWebhook, WEBHOOK } from "./webhook/service.ts";
 
 export const controlPlane = defineCharm({
@@ -38,8 +46,20 @@ export const controlPlane = defineCharm({
   peers,
   resources: { ...nodeResources, ...snapResources([...SNAPS, { name: "cdk-addons" }]) },
   programs: [WEBHOOK],
-  actions: { "get-kubeconfig": getKubeconfig, "rotate-tokens": rotateTokens, upgrade: upgradeAction(SNAPS) },
-  guards: [refusePythonState],
+  actions: {
+    "apply-manifest": applyManifest,
+    "finish-migration": finishControlPlaneMigration,
+    "get-kubeconfig": getKubeconfig,
+    "namespace-create": createNamespace,
+    "namespace-delete": deleteNamespace,
+    "namespace-list": listNamespaces,
+    restart,
+    "rotate-tokens": rotateTokens,
+    upgrade: upgradeAction(SNAPS),
+    "user-create": createUser,
+    "user-delete": deleteUser,
+    "user-list": listUsers,
+  },
   steps: [
     settleLeadership,
     requestBalancers,
@@ -49,7 +69,9 @@ export const controlPlane = defineCharm({
     keepClusterSecret,
     runWebhook,
     runApiServer,
+    keepServiceRanges,
     offerToHacluster,
+    followApiServer,
     grantRights,
     revokeDeparted,
     writeKubeconfigs,
@@ -67,6 +89,8 @@ export const controlPlane = defineCharm({
     confirmOwnTokens,
     retireReplacedTokens,
     closeAgenda,
+    refuseRetired,
+    noticeKeystone,
   ],
   teardown: [retireNode, retireControlPlane],
 });

@@ -4,13 +4,13 @@ import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
 import { CDK, TLS } from "../../kubernetes/paths.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
-import { serviceNetworks } from "./addresses.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { hasCloudProvider } from "./identity.ts";
 import { choosePodNetwork } from "./node.ts";
 import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
+import { serviceNetworks } from "./service-networks.ts";
 
 const SERVING_FILES = [TLS.server.cert, TLS.server.key];
 
@@ -35,7 +35,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
       "cloud-provider": (await need(hasCloudProvider)) ? "external" : undefined,
       "cluster-name": (await need(keepClusterSecret)).name,
       "cluster-cidr": formatCidrs(network?.cidrs ?? []) || undefined,
-      "service-cluster-ip-range": formatCidrs(await need(serviceNetworks)),
+      "service-cluster-ip-range": formatCidrs((await need(serviceNetworks)).current),
       "root-ca-file": TLS.ca,
       "service-account-private-key-file": SIGNING_KEY,
       "use-service-account-credentials": true,

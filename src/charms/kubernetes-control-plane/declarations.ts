@@ -9,6 +9,7 @@ import { addonRequires } from "./addons/declarations.ts";
 import { encryptionRequires } from "./encryption/declarations.ts";
 import type { options } from "./options.ts";
 import { controlPlanePeers } from "./peers.ts";
+import { retiredRequires } from "./retired.ts";
 
 export const provides = { ...nodeProvides, "kube-control": kubeControl.provider, tokens: tokens.provider };
 export const requires = {
@@ -16,6 +17,7 @@ export const requires = {
   ...frontRequires,
   ...addonRequires,
   ...encryptionRequires,
+  ...retiredRequires,
   etcd: etcd.requirer,
   "external-cloud-provider": endpoint({ interface: "external_cloud_provider" }),
   "loadbalancer-external": loadbalancer.requirer,

@@ -6,6 +6,7 @@ import { removeProgram } from "../../machine/program.ts";
 import type { ControlPlane } from "./declarations.ts";
 import {
   ADMIN_KUBECONFIG,
+  AUDIT_HOME,
   CONTROLLER_MANAGER_KUBECONFIG,
   ETCD_TLS,
   SCHEDULER_KUBECONFIG,
@@ -29,6 +30,7 @@ export async function retireControlPlane({ host }: ControlPlane): Promise<void> 
   for (const path of [
     SIGNING_KEY,
     ETCD_TLS,
+    `${AUDIT_HOME}/audit-webhook-config.yaml`,
     WEBHOOK_HOME,
     CONTROLLER_MANAGER_KUBECONFIG,
     SCHEDULER_KUBECONFIG,

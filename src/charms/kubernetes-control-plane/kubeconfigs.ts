@@ -5,16 +5,16 @@ import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { UBUNTU_HOME } from "../../kubernetes/paths.ts";
 import { ensureHomeFile } from "../../machine/files.ts";
 import { toYaml } from "../../machine/yaml.ts";
-import { serviceNetworks } from "./addresses.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { externalEndpoint } from "./endpoints.ts";
 import { ADMIN_KUBECONFIG_NAME } from "./paths.ts";
+import { serviceNetworks } from "./service-networks.ts";
 
 export async function writeKubeconfigs(context: ControlPlane): Promise<void> {
   const { host, options, need } = context;
   const text = ensureLoginKubeconfigs(host.files, "admin", (await need(obtainOwnAccess)).admin);
-  await briefSubordinates(context, text, options["image-registry"], await need(serviceNetworks));
+  await briefSubordinates(context, text, options["image-registry"], (await need(serviceNetworks)).current);
 }
 
 export async function writeAdminKubeconfig({ host, need }: ControlPlane): Promise<ApiAccess> {

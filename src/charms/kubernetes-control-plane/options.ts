@@ -5,11 +5,13 @@ import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
 import { kindOf } from "../../net/address.ts";
 import { type Cidr, parseCidr } from "../../net/cidr.ts";
+import { accessOptions } from "./access/options.ts";
 import { addonOptions } from "./addons/declarations.ts";
 
 export const options = {
   ...nodeOptions,
   ...frontOptions,
+  ...accessOptions,
   ...addonOptions,
   "allow-privileged": option.string({
     description:
@@ -57,7 +59,7 @@ export const options = {
   "scheduler-extra-args": extraArgsOption("the scheduler"),
   "service-cidr": option.string({
     description:
-      "The network of Service addresses, or one per IP family with the primary first. It is fixed once the cluster is up.",
+      "The network of Service addresses, or one per IP family with the primary first. Once the cluster is up, a network can only be widened, and a second family added.",
     default: "10.152.183.0/24",
     parse: parseServiceCidrs,
   }),

@@ -2,6 +2,7 @@ import { CDK, UBUNTU_HOME } from "../../kubernetes/paths.ts";
 
 export const SIGNING_KEY = `${CDK}/serviceaccount.key`;
 export const ETCD_TLS = `${CDK}/etcd`;
+export const AUDIT_HOME = `${CDK}/audit`;
 export const WEBHOOK_HOME = `${CDK}/auth-webhook`;
 export const CONTROLLER_MANAGER_KUBECONFIG = `${CDK}/kubecontrollermanagerconfig`;
 export const SCHEDULER_KUBECONFIG = `${CDK}/kubeschedulerconfig`;

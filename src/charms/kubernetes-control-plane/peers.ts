@@ -11,6 +11,11 @@ export interface SharedFacts {
   readonly "tokens-marker"?: string;
   /** As it was when the API server first ran. */
   readonly "service-cidr"?: string;
+  readonly "service-cidr-widened"?: string;
+  /** Of the `kubernetes` Service, where that is not the first address of `service-cidr`. */
+  readonly "api-service-address"?: string;
+  /** Where the Python charm keeps the signing key. It is never written here, and stays until `finish-migration`. */
+  readonly "service-account-key"?: string;
 }
 
 export interface Peer {

@@ -1,4 +1,4 @@
-import { defineCharm, endpoint, refusePythonState } from "../../juju/index.ts";
+import { defineCharm, endpoint } from "../../juju/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
@@ -23,7 +23,6 @@ export const worker = defineCharm({
   resources: { ...nodeResources, ...snapResources(NODE_SNAPS) },
   programs: [FAILOVER],
   actions: { upgrade: upgradeAction(NODE_SNAPS) },
-  guards: [refusePythonState],
   steps: [
     installSnaps,
     installCniPlugins,

@@ -10,6 +10,7 @@ import {
   INDEX_LABELS,
   indexValueOf,
   isDamaged,
+  isUnit,
   SECRETS,
   type Token,
   toSecret,
@@ -87,6 +88,27 @@ export class TokenStore {
     return first && first.owner !== owner ? `user ${user} belongs to ${first.owner}` : undefined;
   }
 
+  /**
+   * Takes over the tokens that a Python charm issued for this claim, so that they are rotated and revoked like any
+   * other. It only adds labels and annotations, which that charm ignores. Python hands a user's token to whoever names
+   * the user, so one that a departed unit first asked for goes to the claimant too.
+   */
+  async adopt(claim: Claim, hasLeft: (unit: string) => Promise<boolean>): Promise<void> {
+    await this.load({ user: [claim.user] });
+    for (const token of this.#tokens.user.get(claim.user) ?? []) {
+      if (token.purpose) continue;
+      if (token.owner !== claim.owner && !(isUnit(token.owner) && (await hasLeft(token.owner)))) continue;
+      const secret = toSecret({ ...claim, groups: token.groups }, 0, token.value, this.context.host.clock.now());
+      const { labels, annotations } = secret.metadata ?? {};
+      await this.api.patch(`${SECRETS}/${token.name}`, {
+        metadata: { labels, annotations: { ...annotations, [UNCLAIMED]: null } },
+        data: { uid: secret.data?.uid },
+      });
+      this.#reindex(token, (tokens) => tokens.filter((other) => other !== token));
+      this.#add({ ...secret, metadata: { ...secret.metadata, name: token.name } });
+    }
+  }
+
   /** The newest token for the claim, minted if there is none or if the claim has changed. Check `conflictOf` first. */
   async ensure(claim: Claim): Promise<Token> {
     await this.load({ owner: [claim.owner] });
@@ -100,7 +122,7 @@ export class TokenStore {
     const line = this.ownedBy(owner).filter((token) =>
       token.purpose ? token.purpose === purpose : token.user === user,
     );
-    return line.toSorted((a, b) => b.generation - a.generation)[0];
+    return line.toSorted((a, b) => b.generation - a.generation || (a.name < b.name ? -1 : 1))[0];
   }
 
   /** Mints the next generation. The one before works until it is revoked. */

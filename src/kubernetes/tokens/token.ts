@@ -30,7 +30,7 @@ export interface Token extends Claim {
   /** Its Secret's name. */
   readonly name: string;
   readonly value: string;
-  /** Counts the tokens that an owner has had for one purpose. */
+  /** Counts the tokens that an owner has had for one purpose. One that something else made is generation 0. */
   readonly generation: number;
   readonly issuedAt: number;
   /** When a leader first found its owner missing, without proof that it is gone. */
@@ -51,6 +51,11 @@ export function secretNameOf({ owner, purpose }: Claim, generation: number): str
     .slice(0, 120);
   return `auth-${readable}-${generation}-${sha256(`${owner}\n${purpose}`).slice(0, 10)}`;
 }
+
+export const isUnit = (owner: string): boolean => /^[a-z][a-z0-9-]*\/\d+$/.test(owner);
+
+/** Whether a token has the form of those that these charms and the Python ones issue. */
+export const looksIssued = (value: string): boolean => /.::[A-Za-z0-9]{32}$/.test(value);
 
 export function toSecret(claim: Claim, generation: number, value: string, now: Date): V1Secret {
   const data = { uid: claim.owner, username: claim.user, password: value, groups: claim.groups.join(",") };
@@ -104,6 +109,7 @@ export function isDamaged(secret: V1Secret): boolean {
   const userLabel = labels?.[INDEX_LABELS.user];
   // A copy under another kind of name is the operator's own.
   if (annotations?.[FORMAT] !== "1" || !userLabel || !/^auth-.*-\d+-[0-9a-f]{10}$/.test(name)) return false;
+  if (annotations[GENERATION] === "0") return false;
   const token = fromSecret(secret);
   return !token || name !== secretNameOf(token, token.generation) || userLabel !== indexValueOf(token.user);
 }

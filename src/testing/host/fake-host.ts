@@ -66,6 +66,7 @@ export class FakeHost implements Host {
     this.#kernel = new FakeKernel(this.disk, options.container ?? false);
     this.#kernel.boot();
     const snapd = new FakeSnapd(this.disk, this.systemd, options.snaps ?? {});
+    this.onCommand("hostname", () => `${this.#hostname}\n`);
     this.onCommand("systemctl", (args) => this.systemd.systemctl(args));
     this.onCommand("journalctl", (args) => this.systemd.journalctl(args));
     this.onCommand("snap", (args) => snapd.snap(args));

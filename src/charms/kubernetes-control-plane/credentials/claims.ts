@@ -50,5 +50,3 @@ export function claimsOfExtras({ owner, groups }: TokensRequest): Record<string,
 
 /** The endpoint over which a token was asked for; empty if this charm did not issue it. */
 export const endpointOf = ({ purpose }: Claim): string => purpose.split("/")[0] ?? "";
-
-export const isUnit = (owner: string): boolean => /^[a-z][a-z0-9-]*\/\d+$/.test(owner);

@@ -8,6 +8,7 @@ import type { ControlPlane } from "../declarations.ts";
 import { grantRights } from "../rbac.ts";
 import { openAgenda, readRequests, surveyTokens } from "./agenda.ts";
 import { claimsOfExtras, claimsOfNode, endpointOf, SHARED_CLAIMS } from "./claims.ts";
+import { adoptTokens } from "./inherited.ts";
 import { obtainOwnAccess } from "./own.ts";
 
 /** The tokens that one requester should be using. */
@@ -27,7 +28,8 @@ export interface Served {
 const RESERVED_USERS: readonly string[] = Object.values(SHARED_CLAIMS).map(({ user }) => user);
 
 /** The leader answers requests on `kube-control` and `tokens` from the store, whoever led before. */
-export async function serveCredentials({ model, relations, need, want, report }: ControlPlane): Promise<Served> {
+export async function serveCredentials(context: ControlPlane): Promise<Served> {
+  const { model, relations, need, want, report } = context;
   if (!(await model.unit.isLeader()) || (await need(openAgenda)).units?.size === 0)
     return { grants: [], unanswered: [] };
   const store = await need(surveyTokens);
@@ -39,7 +41,7 @@ export async function serveCredentials({ model, relations, need, want, report }:
 
   const nodeDecisions: NodeDecision[] = [];
   for (const request of nodes) {
-    const outcome = await issue(store, claimsOfNode(request));
+    const outcome = await issue(context, store, claimsOfNode(request));
     nodeDecisions.push({ request, ...outcome });
     if ("refused" in outcome) continue;
     grants.push({
@@ -51,7 +53,7 @@ export async function serveCredentials({ model, relations, need, want, report }:
 
   const extraDecisions: TokensDecision[] = [];
   for (const request of extras) {
-    const outcome = await issue(store, claimsOfExtras(request));
+    const outcome = await issue(context, store, claimsOfExtras(request));
     extraDecisions.push({ request, ...outcome });
     if ("refused" in outcome) continue;
     grants.push({
@@ -83,12 +85,13 @@ export async function serveCredentials({ model, relations, need, want, report }:
 
 /** All of a requester's tokens or none, so that a refused unit gets no admin token either. */
 async function issue<Key extends string>(
+  context: ControlPlane,
   store: TokenStore,
   claims: Record<Key, Claim>,
 ): Promise<{ tokens: Record<Key, string>; issued: Token[] } | { refused: string }> {
   const entries = Object.entries<Claim>(claims);
   for (const [, claim] of entries) {
-    const refused = await objectionTo(store, claim);
+    const refused = await objectionTo(context, store, claim);
     if (refused) return { refused };
   }
 
@@ -102,10 +105,11 @@ async function issue<Key extends string>(
   return { tokens, issued };
 }
 
-async function objectionTo(store: TokenStore, claim: Claim): Promise<string | undefined> {
+async function objectionTo(context: ControlPlane, store: TokenStore, claim: Claim): Promise<string | undefined> {
   const { owner, user, groups } = claim;
   if (![user, ...groups].every(isAccountName)) return "a user or group is empty, too long, or has a space or a comma";
   const isForAnother = /^juju:(proxy|client):/.test(user) && !user.endsWith(`:${owner}`);
   if (isForAnother || RESERVED_USERS.includes(user)) return `user ${user} is reserved`;
+  await adoptTokens(context, store, claim);
   return store.conflictOf(claim);
 }

@@ -9,6 +9,7 @@ import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { nameNode } from "../identity.ts";
 import { nodeClaims, OWN, SHARED_CLAIMS } from "./claims.ts";
+import { adoptTokens } from "./inherited.ts";
 import { openTokenStore } from "./store.ts";
 
 type Role = keyof typeof SHARED_CLAIMS | "kubelet" | "proxy" | "monitor";
@@ -28,16 +29,17 @@ export async function obtainOwnAccess(context: ControlPlane): Promise<Record<Rol
   const claims = Object.entries({ ...SHARED_CLAIMS, kubelet, proxy, monitor });
 
   const inputs = ["tokens", claims, (await relations.peer.shared())["tokens-marker"]];
-  const tokens = await recallFromApi(context, inputs, () => obtainTokens(store, claims));
+  const tokens = await recallFromApi(context, inputs, () => obtainTokens(context, store, claims));
   for (const [, { token }] of tokens) model.conceal(token);
   const access = tokens.map(([role, token]) => [role, { server: LOCAL_API, ca, ...token }]);
   return Object.fromEntries(access);
 }
 
-async function obtainTokens(store: TokenStore, claims: readonly [role: string, Claim][]) {
+async function obtainTokens(context: ControlPlane, store: TokenStore, claims: readonly [role: string, Claim][]) {
   await store.load({ owner: claims.map(([, { owner }]) => owner), user: claims.map(([, { user }]) => user) });
   const tokens: [role: string, Pick<OwnAccess, "token" | "secretName">][] = [];
   for (const [role, claim] of claims) {
+    await adoptTokens(context, store, claim);
     const conflict = await store.conflictOf(claim);
     if (conflict) throw blocked(`No token for this unit: ${conflict}`);
     const { value, name } = await store.ensure(claim);

@@ -1,10 +1,12 @@
+import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
 import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { writeAdminKubeconfig, writeKubeconfigs } from "../kubeconfigs.ts";
 import { runProxy } from "../node.ts";
 import { openAgenda, surveyTokens } from "./agenda.ts";
-import { endpointOf, isUnit, OWN } from "./claims.ts";
+import { endpointOf, OWN } from "./claims.ts";
+import { revokeDisowned } from "./inherited.ts";
 import { serveCredentials } from "./issuing.ts";
 import { obtainOwnAccess } from "./own.ts";
 
@@ -24,6 +26,7 @@ export async function confirmOwnTokens({ relations, need }: ControlPlane): Promi
 export async function retireReplacedTokens(context: ControlPlane): Promise<string[]> {
   if (!(await context.model.unit.isLeader())) return [];
   const hasEveryone = !(await context.need(openAgenda)).units;
+  if (hasEveryone) await revokeDisowned(context, await context.need(surveyTokens));
   const own = hasEveryone ? await retireOwn(context) : [];
   return [...own, ...(await retireRequesters(context))];
 }
@@ -50,7 +53,14 @@ async function retireRequesters({ host, options, need }: ControlPlane): Promise<
 async function retireOwn({ model, relations, need }: ControlPlane): Promise<string[]> {
   const store = await need(surveyTokens);
   const own = store.all().filter((token) => endpointOf(token) === OWN);
-  const replacements = own.filter((token) => token.generation > 1 && token === store.newest(token));
+  // An adopted token's replacement is generation 1, as a first token is.
+  const isReplacement = (token: Token) =>
+    token.generation > 1 ||
+    (token.generation === 1 &&
+      own.some(
+        ({ owner, purpose, generation }) => owner === token.owner && purpose === token.purpose && generation === 0,
+      ));
+  const replacements = own.filter((token) => isReplacement(token) && token === store.newest(token));
   await relations.peer.share({
     "tokens-marker": fingerprint(replacements.map(({ name }) => name).sort()).slice(0, 16),
   });
@@ -58,7 +68,8 @@ async function retireOwn({ model, relations, need }: ControlPlane): Promise<stri
   const awaited: string[] = [];
   for (const token of own) {
     const newest = store.newest(token);
-    if (!newest || newest === token) continue;
+    // Python may have minted one token twice, and either copy may be in a kubeconfig that somebody took away.
+    if (!newest || newest.generation === token.generation) continue;
     const goal = await model.goalState();
     const users = isUnit(token.owner) ? [token.owner] : goal.plannedUnits;
     const peers = await relations.peer.everyone();

@@ -1,10 +1,10 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
-import type { Token } from "../../../kubernetes/tokens/token.ts";
+import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { runApiServer } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { openAgenda, surveyTokens } from "./agenda.ts";
-import { ENDPOINTS, endpointOf, isUnit } from "./claims.ts";
+import { ENDPOINTS, endpointOf } from "./claims.ts";
 
 /**
  * The leader revokes the tokens of units that have left, and deletes their Nodes. It starts from the store, so nothing

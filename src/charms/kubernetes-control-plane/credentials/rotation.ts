@@ -1,7 +1,8 @@
 import { ActionFailure, defineAction, param, requireLeader } from "../../../juju/index.ts";
-import type { Token } from "../../../kubernetes/tokens/token.ts";
+import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { endpointOf, isUnit, SHARED_CLAIMS } from "./claims.ts";
+import { ENDPOINTS, endpointOf, SHARED_CLAIMS } from "./claims.ts";
+import { disownInherited } from "./inherited.ts";
 import { openTokenStore } from "./store.ts";
 
 /** It only mints. The steps that follow hand the new tokens out, and revoke each old one once it is out of use. */
@@ -33,9 +34,11 @@ export const rotateTokens = defineAction({
     const isChosen = ({ owner }: Token) => (owner === SHARED_CLAIMS.admin.owner ? admin : !unit || owner === unit);
     // A new token would restart the grace period of one that is unclaimed.
     const isLive = (token: Token) =>
-      endpointOf(token) && token === store.newest(token) && token.unclaimedSince === undefined;
+      ENDPOINTS.includes(endpointOf(token)) && token === store.newest(token) && token.unclaimedSince === undefined;
     const chosen = store.all().filter((token) => isChosen(token) && isLive(token));
     for (const token of chosen) await store.replace(token);
-    return { replaced: chosen.length, holders: new Set(chosen.map(({ owner }) => owner)).size };
+    const retiring = unit ? 0 : await disownInherited(context, store);
+    const holders = new Set(chosen.map(({ owner }) => owner)).size;
+    return { replaced: chosen.length, holders, ...(retiring > 0 && { retiring }) };
   },
 });

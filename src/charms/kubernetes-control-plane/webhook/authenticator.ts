@@ -1,35 +1,47 @@
-import { DIGEST_LABEL, digestOf } from "../../../kubernetes/tokens/token.ts";
+import { DIGEST_LABEL, digestOf, looksIssued } from "../../../kubernetes/tokens/token.ts";
 import type { SecretFeed } from "./feed.ts";
 import type { Replica } from "./replica.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { readEntry, type User } from "./token-index.ts";
 
 /** The API server caches a refusal but not an error, so a token is refused only when it is certain not to exist. */
-export type Verdict = User | "refused" | "undecided";
+export type Verdict = User | { readonly status: object } | "refused" | "undecided";
 
 const LOOKUPS_PER_SECOND = 10;
 const LOOKUP_BURST = 30;
 
 export class Authenticator {
-  readonly #bootstrap: { digest: string; user: User };
+  /** By digest. */
+  readonly #fixed: ReadonlyMap<string, User>;
   #allowance = LOOKUP_BURST;
   #refilledAt: number;
 
   constructor(
-    { token, user }: WebhookSettings["bootstrap"],
+    { bootstrap, staticTokens = [] }: WebhookSettings,
     private readonly replica: Replica,
     private readonly feed: SecretFeed,
     private readonly now = () => performance.now(),
   ) {
-    this.#bootstrap = { digest: digestOf(token), user: { username: user, uid: user, groups: ["system:masters"] } };
+    const admin = { username: bootstrap.user, uid: bootstrap.user, groups: ["system:masters"] };
+    const fixed = [...staticTokens, { token: bootstrap.token, user: admin }];
+    this.#fixed = new Map(fixed.map(({ token, user }) => [digestOf(token), user]));
     this.#refilledAt = now();
   }
 
-  async authenticate(token: string): Promise<Verdict> {
+  /** `askUpstream` is never asked about a token that may be the cluster's own, revoked ones included. */
+  async authenticate(token: string, askUpstream?: () => Promise<Verdict>): Promise<Verdict> {
     const digest = digestOf(token);
-    if (digest === this.#bootstrap.digest) return this.#bootstrap.user;
+    const fixed = this.#fixed.get(digest);
+    if (fixed) return fixed;
     if (!this.replica.isLoaded) return "undecided";
-    return this.replica.find(digest) ?? (this.#mayLookUp() ? this.#lookUp(digest) : "undecided");
+    const stored = this.replica.find(digest);
+    if (stored) return stored;
+
+    // Before the look-up, whose limit would otherwise be a limit on the service's users.
+    const outside = askUpstream && !looksIssued(token) ? await askUpstream() : "refused";
+    if (typeof outside === "object") return outside;
+    const inside = this.#mayLookUp() ? await this.#lookUp(digest) : "undecided";
+    return inside === "refused" ? outside : inside;
   }
 
   /** A token can reach the API server before its Secret reaches the watch. Secrets made by others have no label. */

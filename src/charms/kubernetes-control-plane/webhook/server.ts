@@ -7,6 +7,7 @@ import { SecretFeed } from "./feed.ts";
 import { Replica } from "./replica.ts";
 import { MOST_BODY_BYTES, parseReview, readBody } from "./request.ts";
 import type { WebhookSettings } from "./settings.ts";
+import { Upstream } from "./upstream.ts";
 
 type Reply = readonly [status: number, body: object];
 
@@ -14,13 +15,14 @@ type Reply = readonly [status: number, body: object];
 export async function startWebhook(settings: WebhookSettings, log: Logger, now?: () => number): Promise<Server> {
   const feed = new SecretFeed(settings);
   const replica = new Replica(feed, log);
-  const authenticator = new Authenticator(settings.bootstrap, replica, feed, now);
+  const authenticator = new Authenticator(settings, replica, feed, now);
+  const upstream = settings.upstream && new Upstream(settings.upstream, settings.ca, log);
 
   // The API server closes idle connections after 90 s. Outlasting it means that it never reuses one that is closing.
   const server = createServer(
     { ...settings.tls, requestTimeout: 10_000, keepAliveTimeout: 120_000 },
     (request, response) => {
-      route(request, authenticator).then(
+      route(request, authenticator, upstream).then(
         ([status, body]) => {
           const text = JSON.stringify(body);
           const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
@@ -41,7 +43,7 @@ export async function startWebhook(settings: WebhookSettings, log: Logger, now?:
   return server;
 }
 
-async function route(request: IncomingMessage, authenticator: Authenticator): Promise<Reply> {
+async function route(request: IncomingMessage, authenticator: Authenticator, upstream?: Upstream): Promise<Reply> {
   const target = `${request.method} ${request.url?.split("?")[0]}`;
   if (target === "GET /livez") return [200, {}];
   if (target !== "POST /v1") return [404, { message: "Only POST /v1 is served" }];
@@ -52,8 +54,9 @@ async function route(request: IncomingMessage, authenticator: Authenticator): Pr
   if (!review) return [400, { message: "The body is not a TokenReview with a token" }];
 
   const { apiVersion, kind, spec } = review;
-  const verdict = await authenticator.authenticate(spec.token);
-  if (verdict === "undecided") return [503, { message: "The token store cannot be consulted right now" }];
-  const status = verdict === "refused" ? { authenticated: false } : { authenticated: true, user: verdict };
+  const verdict = await authenticator.authenticate(spec.token, upstream && (() => upstream.review(body)));
+  if (verdict === "undecided") return [503, { message: "The token cannot be checked right now" }];
+  if (verdict === "refused") return [200, { apiVersion, kind, status: { authenticated: false } }];
+  const status = "status" in verdict ? verdict.status : { authenticated: true, user: verdict };
   return [200, { apiVersion, kind, status }];
 }

@@ -1,17 +1,19 @@
-import { waiting } from "../../../juju/index.ts";
+import { active, waiting } from "../../../juju/index.ts";
 import { answersOk, configFile, untilRestart } from "../../../kubernetes/component.ts";
-import { TLS } from "../../../kubernetes/paths.ts";
+import { CDK, TLS } from "../../../kubernetes/paths.ts";
 import { ensureDaemon } from "../../../machine/daemon.ts";
 import { ensureFile, type FileSpec, PRIVATE } from "../../../machine/files.ts";
 import { programDaemon } from "../../../machine/program.ts";
 import { ALPHANUMERIC, randomText } from "../../../machine/random.ts";
 import { httpsUrl, onLoopback } from "../../../net/url.ts";
+import { loadIdentity } from "../../../pki/store.ts";
 import { LOCAL_API } from "../addresses.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { WEBHOOK_HOME } from "../paths.ts";
 import { nodeFlags } from "./node-flags.ts";
 import type { WebhookSettings } from "./settings.ts";
+import { readStaticTokens } from "./static-tokens.ts";
 
 export const WEBHOOK = "token-webhook";
 /** The Python charm's name for it, so that a machine never has two. */
@@ -28,14 +30,26 @@ export interface Webhook {
 }
 
 export async function runWebhook(context: ControlPlane): Promise<Webhook> {
-  const { host, model, need } = context;
-  const { ca, server } = await need(obtainCertificates);
+  const { host, model, options, need, want, report } = context;
+  // A refresh takes the Python webhook's libraries away, so it is replaced whatever else is wrong.
+  const identity = (await want(obtainCertificates)) ?? loadIdentity(host.files, CDK);
+  const { ca, server } = identity ?? (await need(obtainCertificates));
   const token = host.files.read(BOOTSTRAP_TOKEN)?.match(/^\w{48}$/m)?.[0] ?? randomText(host, 48, ALPHANUMERIC);
   model.conceal(token);
   ensureFile(host.files, { path: BOOTSTRAP_TOKEN, content: token, mode: PRIVATE });
 
   const bootstrap = { token, user: `juju:charm:${model.unit.name}` };
-  const settings: WebhookSettings = { listen: LISTEN, tls: server, apiUrl: httpsUrl(LOCAL_API), ca, bootstrap };
+  const [url, trusted] = [options["authn-webhook-endpoint"], options["authn-webhook-ca"]];
+  if (!url && trusted.length > 0) report(active("Ready. Option authn-webhook-ca is unused without its endpoint"));
+  const settings: WebhookSettings = {
+    listen: LISTEN,
+    tls: server,
+    apiUrl: httpsUrl(LOCAL_API),
+    ca,
+    bootstrap,
+    staticTokens: readStaticTokens(host.files),
+    upstream: url ? { url, trusted } : undefined,
+  };
   const program = {
     name: WEBHOOK,
     unit: WEBHOOK_UNIT,

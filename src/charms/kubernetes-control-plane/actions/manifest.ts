@@ -1,0 +1,26 @@
+import * as v from "valibot";
+import { defineAction, param, readJson } from "../../../juju/index.ts";
+import { ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { runTo } from "../../../machine/command.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { writeKubeconfigs } from "../kubeconfigs.ts";
+
+export const applyManifest = defineAction({
+  description: "Apply a manifest as `kubectl apply` does.",
+  params: {
+    json: param.string({
+      description: "One object, or a List of them, as JSON.",
+      required: true,
+      parse(text) {
+        // It is not quoted, since it may be a Secret.
+        if (!readJson(v.object({ kind: v.string() }), text)) throw new Error("it is not a JSON object with a kind");
+        return text;
+      },
+    }),
+  },
+  async run({ host, need }: ControlPlane, { params: { json } }) {
+    await need(writeKubeconfigs);
+    const apply = ["/snap/bin/kubectl", `--kubeconfig=${ROOT_KUBECONFIG}`, "apply", "--filename=-"] as const;
+    return { summary: "Manifest applied.", output: await runTo("apply the manifest", host, apply, { input: json }) };
+  },
+});

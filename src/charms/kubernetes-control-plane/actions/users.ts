@@ -1,0 +1,87 @@
+import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
+import { kubeconfig } from "../../../kubernetes/kubeconfig.ts";
+import { UBUNTU_HOME } from "../../../kubernetes/paths.ts";
+import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
+import { isUnit } from "../../../kubernetes/tokens/token.ts";
+import { ensureAbsent, ensureHomeFile } from "../../../machine/files.ts";
+import { toYaml } from "../../../machine/yaml.ts";
+import { obtainCertificates } from "../certificates.ts";
+import { openTokenStore } from "../credentials/store.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { externalEndpoint } from "../endpoints.ts";
+
+const RESERVED =
+  /^(admin|(system:)?kube-(controller-manager|proxy|scheduler)|system:monitoring|(kubelet|system:node:|system:cos:|juju:).*)$/;
+
+const userName = param.string({
+  description: "The user's name.",
+  required: true,
+  parse(text) {
+    const name = text.trim();
+    if (!/^[A-Za-z0-9:@.-]{2,200}$/.test(name))
+      throw new Error(`"${text}" is not 2 to 200 letters, digits, colons, at signs, dots and hyphens`);
+    if (RESERVED.test(name)) throw new Error(`"${name}" is reserved for the cluster itself`);
+    return name;
+  },
+});
+
+const kubeconfigName = (user: string) => `${user}-kubeconfig`;
+
+const usersIn = (store: TokenStore) => [...new Set(store.all().map(({ user }) => user))].sort().join(", ");
+
+async function loadStore({ need }: ControlPlane): Promise<TokenStore> {
+  const store = await need(openTokenStore);
+  await store.loadAll();
+  return store;
+}
+
+export const listUsers = defineAction({
+  description: "List every user that has a token, the cluster's own included.",
+  run: async (context: ControlPlane) => ({ users: usersIn(await loadStore(context)) }),
+});
+
+export const createUser = defineAction({
+  description: "Give a new user a token, and leave a kubeconfig for it in /home/ubuntu. It grants no rights by itself.",
+  params: {
+    name: userName,
+    groups: param.string({
+      description: "The user's groups, separated by commas.",
+      parse: (text) => [...new Set(text.split(/[,\r\n]/).flatMap((group) => group.trim() || []))],
+    }),
+  },
+  async run(context: ControlPlane, { params: { name, groups = [] } }) {
+    const { host, model, need } = context;
+    const store = await loadStore(context);
+    if (store.all().some(({ user }) => user === name)) throw new ActionFailure(`User "${name}" already exists.`);
+    const [server, { ca }] = [await need(externalEndpoint), await need(obtainCertificates)];
+
+    const token = await store.replace({ owner: name, purpose: "user", user: name, groups });
+    const [path, text] = [
+      `${UBUNTU_HOME}/${kubeconfigName(name)}`,
+      toYaml(kubeconfig(name, { server, ca, token: token.value })),
+    ];
+    ensureHomeFile(host.files, UBUNTU_HOME, kubeconfigName(name), text);
+    if (host.files.read(path) !== text) {
+      await store.revoke(token, "it could not be handed over");
+      throw new ActionFailure(`Cannot write ${path}: something other than a file is there, or its folder is missing`);
+    }
+    const copy = `juju scp ${model.unit.name}:${path} .`;
+    return { msg: `User "${name}" created.`, users: usersIn(store), kubeconfig: copy };
+  },
+});
+
+export const deleteUser = defineAction({
+  description: "Revoke every token of a user, and delete its kubeconfig from this unit.",
+  params: { name: userName },
+  async run(context: ControlPlane, { params: { name } }) {
+    const store = await loadStore(context);
+    const tokens = store.all().filter(({ user }) => user === name);
+    if (tokens.length === 0) throw new ActionFailure(`User "${name}" does not exist.`);
+    const issued = tokens.find(({ owner, purpose }) => purpose && isUnit(owner));
+    if (issued) throw new ActionFailure(`User "${name}" belongs to ${issued.owner}: remove that unit or its relation`);
+
+    for (const token of tokens) await store.revoke(token, "the user was deleted");
+    ensureAbsent(context.host.files, `${UBUNTU_HOME}/${kubeconfigName(name)}`);
+    return { msg: `User "${name}" deleted.`, users: usersIn(store) };
+  },
+});

@@ -1,0 +1,33 @@
+import type { V1Service, V1ServiceCIDR } from "@kubernetes/client-node";
+import { readAddress } from "../../net/address.ts";
+import { firstHost, formatCidrs } from "../../net/cidr.ts";
+import { recallFromApi } from "./api-server.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { serviceNetworks } from "./service-networks.ts";
+
+const API_VERSION = "networking.k8s.io/v1";
+
+/** The leader opens a widened network to Services, and records for all units what is in force. */
+export async function keepServiceRanges(context: ControlPlane): Promise<void> {
+  const { model, relations, need } = context;
+  if (!(await model.unit.isLeader())) return;
+  const { first, current, added } = await need(serviceNetworks);
+  const live = await recallFromApi(context, ["service ranges", added], async (api) => {
+    for (const network of added) {
+      const cidr = formatCidrs([network]);
+      await api.create<V1ServiceCIDR>(`/apis/${API_VERSION}/servicecidrs`, {
+        apiVersion: API_VERSION,
+        kind: "ServiceCIDR",
+        metadata: { name: `juju-${cidr.replace(/\W+/g, "-")}` },
+        spec: { cidrs: [cidr] },
+      });
+    }
+    return readAddress((await api.get<V1Service>("/api/v1/namespaces/default/services/kubernetes"))?.spec?.clusterIP);
+  });
+  await relations.peer.share({
+    "service-cidr": formatCidrs(first),
+    "service-cidr-widened": formatCidrs(current) === formatCidrs(first) ? undefined : formatCidrs(current),
+    // A Python charm may have widened the network before, which leaves the Service where it was.
+    "api-service-address": live === firstHost(first[0]) ? undefined : live,
+  });
+}
