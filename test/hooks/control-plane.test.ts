@@ -136,7 +136,7 @@ describe("a running control plane", () => {
     expect(cp.status).toBe("blocked: Needs manual upgrade from 1.35.0 to 1.34.3: juju run cp/0 upgrade");
 
     const [first, ...others] = refreshed(await cp.fire(on.action("upgrade")));
-    expect([first, others.length, cp.status]).toEqual(["kube-apiserver", 5, "active: Ready"]);
+    expect([first, others.length, cp.status]).toEqual(["kube-apiserver", 6, "active: Ready"]);
   });
 
   test("leaves no daemon and no secret on the machine, and touches nothing in the cluster", async () => {

@@ -1,6 +1,7 @@
 import { blocked } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
 import { runComponent, unitOf, untilRestart } from "../../kubernetes/component.ts";
+import { valueIn } from "../../kubernetes/extra-args.ts";
 import { TLS } from "../../kubernetes/paths.ts";
 import { PRIVATE, PUBLIC } from "../../machine/files.ts";
 import { kindOf } from "../../net/address.ts";
@@ -27,6 +28,8 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
   const { signingKey } = await need(keepClusterSecret);
   const webhook = await need(runWebhook);
   const encryption = await need(prepareEncryption);
+  if (encryption && (valueIn(options["api-extra-args"], "encryption-provider-config") ?? encryption) !== encryption)
+    throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args");
   const services = await need(serviceNetworks);
   const access = await need(accessSettings);
   const addresses = await need(findOwnAddresses);
@@ -105,7 +108,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
     isReady: () => api.isReady(),
   });
 
-  await model.unit.setPorts([API_PORT]);
+  await model.unit.setPorts([API_PORT], { among: [API_PORT] });
   await relations.peer.announceApiServer({ address: addresses.primary, port: API_PORT });
   return api;
 }

@@ -8,6 +8,7 @@ import { createNamespace, deleteNamespace, listNamespaces } from "./actions/name
 import { restart } from "./actions/restart.ts";
 import { createUser, deleteUser, listUsers } from "./actions/users.ts";
 import { addonSteps } from "./addons/steps.ts";
+import { watchSystemPods } from "./addons/system-pods.ts";
 import { runApiServer } from "./api-server.ts";
 import { obtainCertificates } from "./certificates.ts";
 import { integrateWithCloud } from "./cloud.ts";
@@ -20,6 +21,8 @@ import { confirmOwnTokens, retireReplacedTokens } from "./credentials/retiring.t
 import { revokeDeparted } from "./credentials/revocation.ts";
 import { rotateTokens } from "./credentials/rotation.ts";
 import { peers, provides, requires } from "./declarations.ts";
+import { announceEncryption } from "./encryption/announcing.ts";
+import { KEY_LOADER, retireEncryption } from "./encryption/service.ts";
 import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
 import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
@@ -45,7 +48,7 @@ export const controlPlane = defineCharm({
   requires,
   peers,
   resources: { ...nodeResources, ...snapResources([...SNAPS, { name: "cdk-addons" }]) },
-  programs: [WEBHOOK],
+  programs: [WEBHOOK, KEY_LOADER],
   actions: {
     "apply-manifest": applyManifest,
     "finish-migration": finishControlPlaneMigration,
@@ -69,6 +72,7 @@ export const controlPlane = defineCharm({
     keepClusterSecret,
     runWebhook,
     runApiServer,
+    announceEncryption,
     keepServiceRanges,
     offerToHacluster,
     followApiServer,
@@ -83,6 +87,7 @@ export const controlPlane = defineCharm({
     runKubelet,
     runProxy,
     labelNode,
+    watchSystemPods,
     writeAdminKubeconfig,
     offerMonitoring,
     integrateWithCloud,
@@ -92,5 +97,5 @@ export const controlPlane = defineCharm({
     refuseRetired,
     noticeKeystone,
   ],
-  teardown: [retireNode, retireControlPlane],
+  teardown: [retireNode, retireControlPlane, retireEncryption],
 });

@@ -56,10 +56,12 @@ export class Unit {
     this.#state.update({ [WORKLOAD_VERSION]: version });
   }
 
-  /** Opens exactly these ports. */
-  async setPorts(ports: readonly Port[]): Promise<void> {
-    const wanted = new Set(ports.map((port) => (/^[\d-]+$/.test(`${port}`) ? `${port}/tcp` : `${port}`)));
+  /** Opens exactly these ports. With `among`, any port outside that list stays as it is, since an operator may have opened it. */
+  async setPorts(ports: readonly Port[], { among }: { among?: readonly Port[] } = {}): Promise<void> {
+    const spell = (port: Port) => (/^[\d-]+$/.test(`${port}`) ? `${port}/tcp` : `${port}`);
+    const wanted = new Set(ports.map(spell));
     const opened = new Set(await this.cache.read(["ports"], async () => (await openedPorts(this.host)).sort()));
+    for (const port of opened) if (among && !among.map(spell).includes(port)) wanted.add(port);
     this.cache.write(["ports"], [...wanted].sort());
     // Closing comes first, since Juju refuses a range that overlaps an open one.
     for (const port of opened) if (!wanted.has(port)) await closePort(this.host, port);
