@@ -1,0 +1,128 @@
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { afterEach, expect, test, vi } from "vitest";
+import { cisBenchmark, withCisFlags } from "../../src/kubernetes/cis/index.ts";
+import { FakeHost, Harness, on } from "../../src/testing/index.ts";
+import { addArchiveTools, archiveOf, runOnCopy, toBytes, toText } from "../support/world/archives.ts";
+import { charmWith } from "../unit/juju/probe.ts";
+
+const ZIPPER = `
+import io, sys, zipfile
+out = io.BytesIO()
+with zipfile.ZipFile(out, "w") as archive:
+    for name in sys.argv[1:]: archive.writestr(name, "")
+sys.stdout.buffer.write(out.getvalue())`;
+
+const checks = (version) => ({
+  "x/config.yaml": "",
+  [`x/${version}/config.yaml`]: "",
+  [`x/${version}/master.yaml`]: "",
+});
+const SITE = {
+  "bench.tgz": archiveOf({ "cfg/config.yaml": "", "kube-bench": "program" }),
+  "old.zip": toText(spawnSync("python3", ["-c", ZIPPER, ...Object.keys(checks("cis-1.23"))]).stdout),
+  "new.tgz": archiveOf({ ...checks("cis-1.23"), ...checks("cis-1.10") }),
+};
+const urlOf = (name) => `https://me:password@mirror.test/${name}`;
+const sumOf = (name) => createHash("sha256").update(toBytes(SITE[name])).digest("hex");
+
+const RESULTS = [
+  ["1.2.3", "FAIL", "DenyServiceExternalIPs is not set"],
+  ["1.2.12", "WARN", "plugin AlwaysPullImages is set"],
+  ["1.2.18", "FAIL", "--profiling argument"],
+  ["1.3.1", "PASS", "--terminated-pod-gc-threshold argument"],
+  ["1.4.1", "FAIL", "--profiling argument"],
+].map(([test_number, status, test_desc]) => ({ test_number, status, test_desc }));
+const REPORT = "[FAIL] 1.4.1\n== Summary master ==\n1 checks FAIL\n";
+
+/** A unit whose curl answers from `SITE`, and whose one step notes the flags that its daemons would get. */
+function setUp() {
+  const host = addArchiveTools(new FakeHost({ snaps: { go: { channels: { "latest/stable": "1" }, classic: true } } }));
+  const unit = { host, state: {}, downloads: [] };
+  host.disk.makeDirectory("/home/ubuntu");
+  host.onCommand("python3", (args, { input }) => runOnCopy(host.disk, "python3", args, { input }));
+  host.onCommand("curl", (args, { input, env }) => {
+    const name = /mirror\.test\/(.*)"/.exec(input)?.[1];
+    unit.downloads.push({ name, env });
+    return SITE[name] ? void host.disk.write(args.at(-1), SITE[name]) : { code: 22, stderr: "error: 404" };
+  });
+  host.onCommand("kube-bench", (args) =>
+    args.includes("--json") ? JSON.stringify({ Controls: [{ tests: [{ results: RESULTS }] }] }) : REPORT,
+  );
+  const noteFlags = async (context) => {
+    unit.flags = {
+      ...(await withCisFlags(context, "kube-apiserver", { "enable-admission-plugins": "NodeRestriction" })),
+      ...(await withCisFlags(context, "kube-scheduler", {})),
+    };
+  };
+  const harness = new Harness(charmWith({ actions: { cis: cisBenchmark("master") }, steps: [noteFlags] }), { host });
+  unit.fire = async (event) => Object.assign(unit, await harness.run(event, unit.state));
+  unit.run = (params) =>
+    unit.fire(on.action("cis", { release: urlOf("bench.tgz"), config: urlOf("new.tgz"), ...params }));
+  return unit;
+}
+
+afterEach(() => vi.unstubAllEnvs());
+
+test("it reports on the newest benchmark there is, and downloads only from a new source", async () => {
+  vi.stubEnv("JUJU_CHARM_HTTPS_PROXY", "http://proxy.test:3128");
+  const unit = setUp();
+  const { results, commands } = await unit.run({ config: `${urlOf("old.zip")}#sha256=${sumOf("old.zip")}` });
+  const path = "/home/ubuntu/kube-bench-results/results-text-20260101000000";
+  expect(results).toEqual({
+    cmd: expect.stringContaining("--benchmark cis-1.23 run --targets master"),
+    report: `juju scp app/0:${path} .`,
+    summary: "== Summary master ==\n1 checks FAIL\n",
+  });
+  expect([unit.host.disk.read(path), unit.host.disk.stat(path).mode]).toEqual([REPORT, 0o600]);
+  expect(JSON.stringify([commands, unit.host.disk.snapshot()])).not.toContain("password");
+  expect(unit.downloads[0].env).toMatchObject({ https_proxy: "http://proxy.test:3128" });
+
+  expect((await unit.run()).results.cmd).toContain("--benchmark cis-1.10");
+  expect(unit.downloads.map(({ name }) => name)).toEqual(["old.zip", "bench.tgz", "new.tgz"]);
+});
+
+test("remedies add flags by degrees, cost later hooks nothing, and can be reset with no download", async () => {
+  const unit = setUp();
+  expect((await unit.run({ apply: "conservative" })).results.summary).toMatch(
+    /^Applied 1 remediations\..*: 1\.4\.1\. Left for apply=dangerous: 1\.2\.12\. No automatic.*: 1\.2\.3, 1\.2\.18\./,
+  );
+  expect(unit.flags).toEqual({ "enable-admission-plugins": "NodeRestriction", profiling: false });
+  await unit.run({ apply: "dangerous" });
+  expect((await unit.fire(on.updateStatus())).commands).toEqual([]);
+  expect(unit.flags).toEqual({ "enable-admission-plugins": ["NodeRestriction", "AlwaysPullImages"], profiling: false });
+  await unit.run({ apply: "reset", release: urlOf("absent") });
+  expect(unit.flags).toEqual({ "enable-admission-plugins": "NodeRestriction" });
+});
+
+test("upstream is built with the go snap", async () => {
+  const unit = setUp();
+  unit.host.onCommand("go", (_, { env }) => void unit.host.disk.write(`${env.GOPATH}/bin/kube-bench`, "built"));
+  const { results } = await unit.run({ release: "upstream" });
+  expect(unit.host.disk.read(results.cmd.split(" ")[0])).toBe("built");
+});
+
+test("the Python charm's remedies are read once", async () => {
+  const unit = setUp();
+  unit.host.disk.write("/var/lib/juju/agents/unit-app-0/charm/.unit-state.db", "SQLite");
+  const service_args = { "kube-apiserver": { "enable-admission-plugins": ["AlwaysPullImages", "NodeRestriction"] } };
+  unit.host.onCommand("python3", () => JSON.stringify({ "CISBenchmark[cis-benchmark]": { service_args } }));
+  await unit.fire(on.updateStatus());
+  expect((await unit.fire(on.updateStatus())).commands).toEqual([]);
+  expect(unit.flags["enable-admission-plugins"]).toEqual(["NodeRestriction", "AlwaysPullImages"]);
+});
+
+test.each([
+  [{ apply: "all" }, '"all" is not one of none'],
+  [{ config: "checks.zip" }, "Invalid parameter config: it is not an https, http or file URL"],
+  [{ release: "http://mirror.test/bench.tgz" }, "use https, or add #sha256"],
+  [{ release: `${urlOf("bench.tgz")}#crc=12` }, "its ending is not a sum"],
+  [{ release: `${urlOf("bench.tgz")}#sha256=00` }, `its sha256 is ${sumOf("bench.tgz")}, not 00`],
+  [{ config: urlOf("absent") }, "Cannot download absent: error: 404"],
+  [{ config: urlOf("bench.tgz") }, "bench.tgz has no checks for master"],
+  [{ release: urlOf("new.tgz") }, "new.tgz has no file named kube-bench"],
+])("it runs nothing when given %j", async (params, reason) => {
+  const unit = setUp();
+  unit.host.onCommand("kube-bench", () => expect.unreachable());
+  await expect(unit.run(params)).rejects.toThrow(reason);
+});
