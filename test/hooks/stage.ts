@@ -1,6 +1,8 @@
+import { expect } from "vitest";
 import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
+import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { FakeHost, Harness, on, VirtualClock } from "../../src/testing/index.ts";
 import { Daemons, PACKAGES, SNAPS } from "../support/world/world.ts";
 
@@ -99,6 +101,19 @@ export class Stage {
     await this.certify(unit);
     await unit.fire();
     return unit;
+  }
+
+  /** An active worker. It gets its credentials in a unit databag, as from a Python control plane. */
+  async worker(cp, name, machine = {}, state = {}) {
+    const w = this.unit(worker, name, { relations: [RUNTIME, CNI], ...state }, machine);
+    const request = { kubelet_user: `system:node:${w.host.hostname()}`, auth_group: "system:nodes" };
+    const others = cp.relation("kube-control")?.remoteUnits;
+    cp.relate({ endpoint: "kube-control", remoteUnits: { ...others, [name]: request } });
+    await cp.fire();
+    w.relate({ endpoint: "kube-control", remoteUnits: { "cp/0": cp.relation("kube-control").localUnitData } });
+    await this.certify(w);
+    expect(w.status).toBe("active: Ready");
+    return w;
   }
 
   /** An active leader at 10.0.0.2, on an etcd of its own. */

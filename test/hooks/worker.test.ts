@@ -4,7 +4,7 @@ import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { on } from "../../src/testing/index.ts";
 import { KUBECONFIGS } from "../support/world/cluster.ts";
 import { readFlags, readKubeconfig, readYaml } from "../support/world/reading.ts";
-import { CNI, RUNTIME, Stage } from "./stage.ts";
+import { RUNTIME, Stage } from "./stage.ts";
 
 const SECRET_FILES = [
   ...Object.values(KUBECONFIGS),
@@ -20,18 +20,7 @@ beforeAll(async () => {
   cp = await stage.controlPlane();
 });
 
-/** An active worker. It gets its credentials in a unit databag, as from a Python control plane. */
-async function join(name, machine = {}) {
-  const w = stage.unit(worker, name, { relations: [RUNTIME, CNI] }, machine);
-  const request = { kubelet_user: `system:node:${w.host.hostname()}`, auth_group: "system:nodes" };
-  const others = cp.relation("kube-control")?.remoteUnits;
-  cp.relate({ endpoint: "kube-control", remoteUnits: { ...others, [name]: request } });
-  await cp.fire();
-  w.relate({ endpoint: "kube-control", remoteUnits: { "cp/0": cp.relation("kube-control").localUnitData } });
-  await stage.certify(w);
-  expect(w.status).toBe("active: Ready");
-  return w;
-}
+const join = (name, machine = {}) => stage.worker(cp, name, machine);
 
 describe("a running worker", () => {
   let w;

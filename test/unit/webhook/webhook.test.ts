@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { pino } from "pino";
@@ -22,11 +23,11 @@ const eventually = (read) => expect.poll(read, { interval: 5, timeout: 60_000 })
 const isLookUp = (query) => "labelSelector" in query;
 
 /** The webhook's clock moves only when a test moves it. */
-async function start(settings = {}) {
+async function start(settings = {}, more = {}) {
   const api = Object.assign(new MockApiServer(tls, bootstrap.token), settings);
   const [clock, logs] = [{ ms: 0 }, []];
   const server = await startWebhook(
-    { listen: { address: "127.0.0.1", port: 0 }, tls, apiUrl: await api.start(), ca, bootstrap },
+    { listen: { address: "127.0.0.1", port: 0 }, tls, apiUrl: await api.start(), ca, bootstrap, ...more },
     pino({}, { write: (line) => logs.push(line) }),
     () => clock.ms,
   );
@@ -233,4 +234,47 @@ test("refuses a review padded with nesting, but not a token with a few brackets"
   const { ask, send } = await start({ secrets: [secretOf("ann", "[{ann}]")] });
   const padded = reviewOf("[{ann}]").replace("{", `{"padding":${"[".repeat(1000)}${"]".repeat(1000)},`);
   expect([(await send(padded)).status, await ask("[{ann}]")]).toEqual([400, "ann"]);
+});
+
+test("knows the tokens of a static file before the store is listed", async () => {
+  const staticTokens = [{ token: "old", user: { username: "bob", uid: "7", groups: [] } }];
+  const { ask } = await start({ isDown: true }, { staticTokens });
+  expect([await ask("old"), await ask("other")]).toEqual(["bob", 503]);
+});
+
+/** An operator's own service, which knows one token and fails on another. */
+async function startUpstream(pair) {
+  const seen = [];
+  const server = createServer(pair, async (request, response) => {
+    const { token } = JSON.parse(await text(request)).spec;
+    seen.push(token);
+    const status = token === "sso" ? { authenticated: true, user: { username: "sso", extra: { a: ["b"] } } } : {};
+    response.writeHead(token === "crash" ? 500 : 200).end(JSON.stringify({ status }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return { seen, url: `https://127.0.0.1:${server.address().port}/webhook` };
+}
+
+test("asks the operator's service about unknown tokens, and never about the cluster's own", async () => {
+  const { url, seen } = await startUpstream(tls);
+  const { ask, send } = await start({ secrets: [secretOf("ann")] }, { upstream: { url, trusted: [] } });
+  const revoked = `w/0::${"a".repeat(32)}`;
+  expect(await Promise.all(["ann-token", revoked, "other", "crash"].map(ask))).toEqual([
+    "ann",
+    "refused",
+    "refused",
+    503,
+  ]);
+  expect(JSON.parse((await send(reviewOf("sso"))).body).status.user).toEqual({ username: "sso", extra: { a: ["b"] } });
+  expect(seen.sort()).toEqual(["crash", "other", "sso"]);
+});
+
+test("sends no token to a service that it cannot verify, unless its very certificate is trusted", async () => {
+  const stranger = await newAuthority();
+  const pair = await stranger.server("elsewhere.test");
+  const { url, seen } = await startUpstream(pair);
+  const askTrusting = async (...trusted) => (await start({}, { upstream: { url, trusted } })).ask("sso");
+  expect([await askTrusting(), await askTrusting(stranger.ca), seen]).toEqual([503, 503, []]);
+  expect(await askTrusting(pair.cert)).toBe("sso");
 });

@@ -30,6 +30,7 @@ export class Upstream {
     const pinned = trusted.map((pem) => new X509Certificate(pem).fingerprint256);
     const tls: https.AgentOptions = {
       ca: [...roots, clusterCa, ...trusted],
+      allowPartialTrustChain: true,
       // A service inside the cluster is reached by an address that its certificate seldom names.
       checkServerIdentity: (name, peer) =>
         pinned.includes(peer.fingerprint256) ? undefined : checkServerIdentity(name, peer),

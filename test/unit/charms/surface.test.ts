@@ -1,0 +1,28 @@
+import { describe, expect, test } from "vitest";
+import { CHARMS } from "../../support/world/cluster.ts";
+import surface from "./python-surface.json" with { type: "json" };
+
+/** Operators run the release branches, whose default is a release. */
+for (const name of ["kubernetes-control-plane", "kubernetes-worker"])
+  surface[name].config.channel.default = "1.35/stable";
+
+describe.each(Object.values(CHARMS).map(({ description }) => description))("$metadata.name", (description) => {
+  const { metadata, config, actions } = description;
+  const python = surface[metadata.name];
+
+  test("has each option of the Python charm, with its type and default", () => {
+    expect(config.options).toMatchObject(python.config);
+  });
+
+  test("has each action, with its parameters, and requires no more of them", () => {
+    const ours = Object.entries(actions).map(([name, action]) => [name, { params: {}, required: [], ...action }]);
+    expect(Object.fromEntries(ours)).toMatchObject(python.actions);
+  });
+
+  test("has each endpoint, resource and storage", () => {
+    const { provides, requires, peers, resources, storage } = python;
+    expect({ provides: {}, requires: {}, peers: {}, ...metadata }).toMatchObject({ provides, requires, peers });
+    expect(Object.keys(metadata.resources ?? {})).toEqual(expect.arrayContaining(resources));
+    expect(Object.keys(metadata.storage ?? {})).toEqual(storage);
+  });
+});

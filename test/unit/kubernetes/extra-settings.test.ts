@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { mergeArguments, parseArguments } from "../../../src/kubernetes/extra-args.ts";
+import { mergeConfig } from "../../../src/kubernetes/extra-config.ts";
+import { parseMapping } from "../../../src/machine/mapping.ts";
+
+const show = (args) => args.map((pair) => pair.join("="));
+
+test.each([
+  ["", []],
+  ["profiling", ["profiling=true"]],
+  ["runtime-config=a/v1=true k=", ["runtime-config=a/v1=true", "k="]],
+  ["k=a b", ["k=a", "b=true"]],
+  [`k="a,b" l='a' m={"a":1}`, ["k=a,b", "l='a'", "m={a:1}"]],
+  ["k=it's l=dogs'", ["k=it's", "l=dogs'"]],
+  [`k="a b" l='c d'`, ["k=a b", "l=c d"]],
+  ["--k=a\r\n -v=2\tk=b max_pods=3", ["k=a", "v=2", "k=b", "max-pods=3"]],
+  ["k=$(id) l=<1", ["k=$(id)", "l=<1"]],
+])("extra args %j are %j", (text, flags) => {
+  expect(show(parseArguments(text))).toEqual(flags);
+});
+
+test.each([
+  ['k="a b', "a double quote is never closed"],
+  ["v 2", '"2" is not a flag'],
+  ["a;b=1", '"a;b=1" is not a flag'],
+])("extra args %j are refused", (text, reason) => {
+  expect(() => parseArguments(text)).toThrow(reason);
+});
+
+test.each([
+  ["v=4 v=5", ["enable-admission-plugins=A", "feature-gates=X=true", "v=4", "v=5"]],
+  ["feature-gates=Y=true feature-gates=X=false", ["enable-admission-plugins=A", "feature-gates=X=false,Y=true", "v=0"]],
+  ["enable-admission-plugins=B,A", ["enable-admission-plugins=A,B", "feature-gates=X=true", "v=0"]],
+  ["disable-admission-plugins=A", ["disable-admission-plugins=A", "feature-gates=X=true", "v=0"]],
+])("extra args %j over the charm's give %j", (extra, flags) => {
+  const own = parseArguments("v=0 feature-gates=X=true enable-admission-plugins=A");
+  expect(show(mergeArguments(own, parseArguments(extra))).sort()).toEqual(flags);
+});
+
+test("extra config merges mappings, and replaces all else", () => {
+  const extra = parseMapping("a: {c: on, d: null}\nlist: [2]", "");
+  expect(mergeConfig({ a: { b: 1, d: 1 }, list: [1], e: 1 }, extra)).toEqual({
+    a: { b: 1, c: true, d: null },
+    list: [2],
+    e: 1,
+  });
+});
+
+test.each([
+  ["[a]", "it is not a mapping (such as {a: 1})"],
+  ["token: hunter2\n b: [", /^it is not valid YAML at line 1, column \d+ \(it is a mapping, such as \{a: 1\}\)$/],
+])("YAML %j is refused without being quoted", (text, reason) => {
+  expect(() => parseMapping(text, "{a: 1}")).toThrow(reason);
+});
