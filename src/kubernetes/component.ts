@@ -5,6 +5,7 @@ import { type Host, UnreachableError } from "../machine/host.ts";
 import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart, invocationOf } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
+import { withCisFlags } from "./cis/flags.ts";
 import { type Arguments, type Flags, mergeArguments, toArguments } from "./extra-args.ts";
 
 /** One of Kubernetes' daemons, which comes as a snap of the same name. */
@@ -33,7 +34,8 @@ export async function runComponent(context: Context, component: Component): Prom
   const { name, flags, extraArgs, files, reads, isReady } = component;
   const { host } = context;
   const unit = unitOf(name);
-  const args = renderArguments(mergeArguments(toArguments(flags), extraArgs));
+  const own = toArguments(await withCisFlags(context, name, flags));
+  const args = renderArguments(mergeArguments(own, extraArgs));
   const isUp = await ensureDaemon(host, {
     unit,
     files: [...files, alwaysRestart(unit)],

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
+import { describeSurface } from "./core/surface.ts";
+import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
 import { createToken, fetchFrom, readyNodes, runPod, serveText, tokenSecrets, whoHas } from "./support/kubernetes.ts";
 import {
@@ -14,7 +13,6 @@ import {
   juju,
   kubectl,
   labctl,
-  runAction,
   trace,
   units,
   useLab,
@@ -98,12 +96,7 @@ describe("with a Service on one worker and its client on the other", () => {
 });
 
 test("get-kubeconfig gives a kubeconfig with admin rights", async () => {
-  const folder = await mkdtemp(join(tmpdir(), "kubeconfig-"));
-  onTestFinished(() => rm(folder, { recursive: true }));
-  const file = join(folder, "config");
-  await writeFile(file, (await runAction("kubernetes-control-plane/leader", "get-kubeconfig")).kubeconfig);
-
-  expect(await kubectl(`--kubeconfig=${file}`, "auth", "can-i", "*", "*")).toBe("yes");
+  expect(await kubectl((await adminKubeconfig()).flag, "auth", "can-i", "*", "*")).toBe("yes");
 });
 
 describe("the token webhook", () => {
@@ -125,6 +118,8 @@ describe("the token webhook", () => {
     await expect(whoHas(token)).rejects.toThrow(refusal);
   });
 });
+
+describeSurface();
 
 test("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
   const processes = labProcesses();

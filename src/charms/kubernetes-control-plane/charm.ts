@@ -1,4 +1,5 @@
 import { defineCharm } from "../../juju/index.ts";
+import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
@@ -51,6 +52,7 @@ export const controlPlane = defineCharm({
   programs: [WEBHOOK, KEY_LOADER],
   actions: {
     "apply-manifest": applyManifest,
+    "cis-benchmark": cisBenchmark("master"),
     "finish-migration": finishControlPlaneMigration,
     "get-kubeconfig": getKubeconfig,
     "namespace-create": createNamespace,

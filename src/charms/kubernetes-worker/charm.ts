@@ -1,4 +1,5 @@
 import { defineCharm, endpoint } from "../../juju/index.ts";
+import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
@@ -22,7 +23,7 @@ export const worker = defineCharm({
   peers: { coordinator: endpoint({ interface: "coordinator" }) },
   resources: { ...nodeResources, ...snapResources(NODE_SNAPS) },
   programs: [FAILOVER],
-  actions: { upgrade: upgradeAction(NODE_SNAPS) },
+  actions: { "cis-benchmark": cisBenchmark("node"), upgrade: upgradeAction(NODE_SNAPS) },
   steps: [
     installSnaps,
     installCniPlugins,

@@ -1,14 +1,12 @@
 import { parse } from "yaml";
+import { cached } from "../simulation/shortcuts/cached.ts";
 
-const parsed = new Map();
+/** The simulation reads the same few files all the time. */
+const parseOnce = cached(parse);
 
-/** Cached, since the simulation reads the same few files all the time. */
 export function readYaml(host, path) {
   const text = host.disk.read(path);
-  if (text === undefined) return undefined;
-  if (parsed.size > 5000) parsed.clear();
-  if (!parsed.has(text)) parsed.set(text, parse(text));
-  return parsed.get(text);
+  return text === undefined ? undefined : parseOnce(text);
 }
 
 /** The flags that a Kubernetes snap's daemon starts with; undefined before it is configured. */
