@@ -1,0 +1,82 @@
+import { type Dashboard, graph, of, type Panel, rate, stat, sum } from "../../../interfaces/cos-agent/catalogue.ts";
+
+/** The kubelet reports some of these on two paths, and cAdvisor adds a series for each pod as a whole. */
+const CADVISOR = 'metrics_path="/metrics/cadvisor"';
+const CONTAINERS = [CADVISOR, 'container!=""'];
+
+const volume = (measure: string) =>
+  `max by (namespace,persistentvolumeclaim) (${of(`kubelet_volume_stats_${measure}`)})`;
+
+/** The same figures for the busiest namespaces, or for the busiest pods. */
+function usageBy(label: string): Panel[][] {
+  const top = (expression: string) => ({ [`<${label}>`]: `topk(15, ${expression})` });
+  const requested = (resource: string) =>
+    top(sum(of("kube_pod_container_resource_requests", `resource="${resource}"`), label));
+  const periods = (kind: string) => rate(of(`container_cpu_cfs_${kind}_total`, ...CONTAINERS), label);
+  const traffic = (way: string) => top(rate(of(`container_network_${way}_bytes_total`, CADVISOR, 'pod!=""'), label));
+  return [
+    [
+      graph("CPU cores in use", "short", top(rate(of("container_cpu_usage_seconds_total", ...CONTAINERS), label))),
+      graph("CPU cores requested", "short", requested("cpu")),
+      graph("CPU throttled", "percentunit", top(`${periods("throttled_periods")} / ${periods("periods")}`)),
+    ],
+    [
+      graph("Memory in use", "bytes", top(sum(of("container_memory_working_set_bytes", ...CONTAINERS), label))),
+      graph("Memory requested", "bytes", requested("memory")),
+    ],
+    [graph("Received", "Bps", traffic("receive")), graph("Sent", "Bps", traffic("transmit"))],
+    [
+      graph(
+        "Restarts in the last hour",
+        "short",
+        top(sum(`increase(${of("kube_pod_container_status_restarts_total")}[1h])`, label)),
+      ),
+      graph("Failed probes", "ops", top(rate(of("prober_probe_total", 'result="failed"'), label))),
+    ],
+  ];
+}
+
+const podsThatAre = (phase: string) =>
+  stat(`${phase} pods`, "short", sum(of("kube_pod_status_phase", `phase="${phase}"`)));
+const pods = ["Running", "Pending", "Failed"].map(podsThatAre);
+
+/** From the kubelets, so the drop-downs work without kube-state-metrics. */
+const from = of("pod_memory_working_set_bytes");
+
+export const workloadDashboards: readonly Dashboard[] = [
+  {
+    title: "Kubernetes: Namespaces",
+    filters: { labels: ["cluster", "namespace"], from },
+    rows: [pods, ...usageBy("namespace")],
+  },
+  {
+    title: "Kubernetes: Pods",
+    filters: { labels: ["cluster", "namespace", "pod"], from },
+    rows: [pods, ...usageBy("pod")],
+  },
+  {
+    title: "Kubernetes: Workloads and volumes",
+    filters: { labels: ["cluster", "namespace"], from },
+    rows: [
+      [
+        graph("Deployments: missing replicas", "short", {
+          "<namespace>/<deployment>": `${of("kube_deployment_status_replicas_unavailable")} > 0`,
+        }),
+        graph("StatefulSets: missing replicas", "short", {
+          "<namespace>/<statefulset>": `${of("kube_statefulset_replicas")} - ${of("kube_statefulset_status_replicas_ready")} > 0`,
+        }),
+        graph("DaemonSets: missing pods", "short", {
+          "<namespace>/<daemonset>": `${of("kube_daemonset_status_number_unavailable")} > 0`,
+        }),
+      ],
+      [
+        graph("Volume space in use", "percentunit", {
+          "<namespace>/<persistentvolumeclaim>": `${volume("used_bytes")} / ${volume("capacity_bytes")}`,
+        }),
+        graph("Volume inodes in use", "percentunit", {
+          "<namespace>/<persistentvolumeclaim>": `${volume("inodes_used")} / ${volume("inodes")}`,
+        }),
+      ],
+    ],
+  },
+];

@@ -1,0 +1,31 @@
+import type { ScrapeJob } from "../../interfaces/cos-agent/index.ts";
+import { onLoopback } from "../../net/url.ts";
+
+export interface Scraper {
+  readonly cluster: string;
+  readonly node: string;
+  readonly token: string;
+}
+
+/** The labels are those of the Python charms and of kube-prometheus, so that queries written for either still work. */
+export function daemonJob(job: string, port: number, { cluster, node, token }: Scraper): ScrapeJob {
+  return {
+    name: job,
+    target: onLoopback(port),
+    path: "/metrics",
+    token,
+    labels: { job, instance: node, cluster, node },
+  };
+}
+
+export function nodeJobs(scraper: Scraper): ScrapeJob[] {
+  const kubelet = daemonJob("kubelet", 10250, scraper);
+  const kubeletJobs = ["/metrics", "/metrics/resource", "/metrics/cadvisor", "/metrics/probes"].map((path) => ({
+    ...kubelet,
+    name: `kubelet${path.replaceAll("/", "-")}`,
+    path,
+    labels: { ...kubelet.labels, metrics_path: path },
+  }));
+  // kube-proxy has no TLS and asks for no token.
+  return [{ ...daemonJob("kube-proxy", 10249, scraper), token: undefined }, ...kubeletJobs];
+}
