@@ -1,7 +1,8 @@
 /** Pacemaker resources, from a principal to its hacluster subordinate. */
 import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
-import { type BoundEndpoint, endpoint, readJson } from "../juju/index.ts";
+import { type BoundEndpoint, endpoint, readJson, words } from "../juju/index.ts";
 import { type Address, kindOf, readAddresses } from "../net/address.ts";
 
 const INTERFACE = "hacluster";
@@ -28,19 +29,23 @@ const stringList = v.array(v.string());
 const monitored = (every: string) => `meta migration-threshold="INFINITY" failure-timeout="5s" op monitor ${every}`;
 const shortHash = (text: string) => createHash("sha1").update(text).digest("hex").slice(0, 7);
 
-function vipResource(app: string, vip: Address): Resource {
+// The Python charms have one name for all IPv6 addresses and one for all host names, and the last of each gets it.
+// It keeps that name here, since Pacemaker would take another for a new resource and stop the old one.
+
+function vipResource(app: string, vip: Address, all: readonly Address[]): Resource {
+  const lastIpv6 = all.findLast((address) => kindOf(address) === "ipv6");
   const [agent, key, suffix] =
     kindOf(vip) === "ipv6" ? ["IPv6addr", "ipv6addr", "ipv6addr_vip"] : ["IPaddr2", "ip", "vip"];
   return {
-    name: `res_${app}_${shortHash(vip)}_${suffix}`,
+    name: `res_${app}_${vip === lastIpv6 ? "None" : shortHash(vip)}_${suffix}`,
     agent: `ocf:heartbeat:${agent}`,
     params: `params ${key}="${vip}" ${monitored('timeout="20s" interval="10s" depth="0"')}`,
   };
 }
 
-function dnsResource(app: string, name: Address, index: number, address: Address): Resource {
+function dnsResource(app: string, name: Address, { names, address }: HaResources["dns"]): Resource {
   return {
-    name: `res_${app.replaceAll("-", "_")}_${index === 0 ? "public" : shortHash(name)}_hostname`,
+    name: `res_${app.replaceAll("-", "_")}_${name === names.at(-1) ? "public" : shortHash(name)}_hostname`,
     agent: "ocf:maas:dns",
     params: `params fqdn="${name}" ip_address="${address}"`,
   };
@@ -48,6 +53,12 @@ function dnsResource(app: string, name: Address, index: number, address: Address
 
 function serviceResource(service: string): Resource {
   return { name: `res_${service}_${service}`, agent: `systemd:${service}`, params: monitored('interval="5s"') };
+}
+
+/** Python spaces the same resources differently, and any rewrite makes hacluster load them all again. */
+function meaningOf(text: string | undefined): unknown {
+  const wordsOf = v.pipe(v.string(), v.transform(words));
+  return readJson(v.union([stringList, v.record(v.string(), wordsOf)]), text);
 }
 
 /** The principal's side. */
@@ -67,12 +78,17 @@ export class HaRequirer {
   /** Replaces the resources. Pacemaker keeps one until it is told to delete it. */
   async publish({ vips, dns, services }: HaResources): Promise<void> {
     const app = this.endpoint.model.app.name;
-    const vipResources = vips.map((vip) => vipResource(app, vip));
-    const dnsResources = dns.names.map((name, index) => dnsResource(app, name, index, dns.address));
+    const vipResources = vips.map((vip) => vipResource(app, vip, vips));
+    const dnsResources = dns.names.map((name) => dnsResource(app, name, dns));
     const serviceResources = services.map(serviceResource);
     const resources = [...vipResources, ...dnsResources, ...serviceResources];
     const group = (name: string, members: Resource[]) =>
-      members.length > 0 && { [name]: members.map(({ name }) => name).join(" ") };
+      members.length > 0 && {
+        [name]: members
+          .map(({ name }) => name)
+          .sort()
+          .join(" "),
+      };
     const agents = Object.fromEntries(resources.map(({ name, agent }) => [name, agent]));
 
     for (const { ownUnit } of await this.endpoint.relations()) {
@@ -90,7 +106,10 @@ export class HaRequirer {
         json_delete_resources: [...new Set(everNamed)].filter((name) => !(name in agents)).sort(),
       };
       ownUnit.update({ corosync_mcastport: "4440" });
-      for (const [key, value] of Object.entries(values)) ownUnit.update({ [key]: JSON.stringify(value) });
+      for (const [key, value] of Object.entries(values)) {
+        const text = JSON.stringify(value);
+        if (!isDeepStrictEqual(meaningOf(before[key]), meaningOf(text))) ownUnit.update({ [key]: text });
+      }
     }
   }
 }

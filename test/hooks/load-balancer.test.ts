@@ -1,24 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
 import { on } from "../../src/testing/index.ts";
+import { answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
 import { Stage } from "./stage.ts";
-
-const CONFIG = "/etc/nginx/nginx.conf";
-
-const consumer = (app, address, port, protocol = "tcp") => ({
-  endpoint: "lb-consumers",
-  remoteUnits: { [`${app}/0`]: { "ingress-address": address } },
-  remoteAppData: {
-    version: "1",
-    request_api: JSON.stringify({ name: "api", protocol, port_mapping: { [port]: 6443 } }),
-  },
-});
-const answerOn = ({ localAppData }) => JSON.parse(localAppData.response_api);
-const nginxEvents = ({ effects }) =>
-  effects.flatMap(({ kind, argv }) => {
-    if (argv?.[0] === "nginx") return argv.join(" ");
-    return kind === "reload" || kind === "restart" ? kind : [];
-  });
 
 describe("a balancer", () => {
   const stage = new Stage();
@@ -40,6 +24,7 @@ describe("a balancer", () => {
     expect(config()).toContain("server 10.0.1.1:6443 ");
     expect(config()).toContain("proxy_ssl_verify on;");
     expect([answerOn(lb.relation("lb-consumers")).address, lb.state.ports]).toEqual(["10.0.0.1", ["6443/tcp"]]);
+    expect(lb.state.workloadVersion).toBe("1.22.1");
 
     const again = await lb.fire();
     expect([again.writes, again.commands]).toEqual([[], []]);
@@ -79,6 +64,7 @@ describe("a balancer", () => {
   test.each([
     [6443, "tcp", "port 6443 is taken by cp"],
     [22, "tcp", "port 22 is taken by the machine itself"],
+    [9113, "tcp", "port 9113 is taken by the machine itself"],
     [53, "udp", "only tcp, http, https can be balanced"],
   ])("refuses port %i over %s to a second application, and serves the first", async (port, protocol, reason) => {
     const relations = [...lb.state.relations, { ...consumer("other", "10.0.2.1", port, protocol), id: 50 }];
@@ -95,6 +81,13 @@ describe("a balancer", () => {
     expect(answerOn(lb.relation("lb-consumers")).address).toBe("10.100.0.99");
   });
 
+  test("says that the apiserver relation is retired, and goes on serving", async () => {
+    const relations = [...lb.state.relations, { endpoint: "apiserver", id: 51, remoteUnits: { "old/0": {} } }];
+    const { state, writes } = await lb.harness.run(on.configChanged(), { ...lb.state, relations });
+    expect([state.status.name, state.ports, writes]).toEqual(["blocked", ["6443/tcp"], []]);
+    expect(state.status.message).toMatch(/retired .*: juju remove-relation lb:apiserver old$/);
+  });
+
   test("passes TLS through when asked to, leader or not", async () => {
     await lb.fire(on.configChanged(), { leader: false, config: { ...lb.state.config, "tls-passthrough": true } });
     expect(config()).toContain("stream {");
@@ -106,11 +99,4 @@ describe("a balancer", () => {
     expect([lb.host.systemd.isActive("nginx"), lb.host.systemd.isEnabled("nginx")]).toEqual([false, false]);
     expect(lb.host.disk.stat("/srv/kubernetes")).toBeUndefined();
   });
-});
-
-test("a unit refreshed from the Python charm changes nothing", async () => {
-  const lb = new Stage().unit(loadBalancer, "lb/0");
-  lb.inheritPythonState();
-  expect((await lb.fire(on.upgradeCharm())).commands).toEqual([]);
-  expect(lb.status).toMatch(/^blocked: Cannot take over from the Python charm/);
 });

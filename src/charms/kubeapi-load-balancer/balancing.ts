@@ -1,10 +1,11 @@
 import type { BalancerResponse } from "../../interfaces/loadbalancer.ts";
-import { active, type OwnAddresses, ownAddresses, waiting } from "../../juju/index.ts";
+import { active, blocked, type OwnAddresses, ownAddresses, waiting } from "../../juju/index.ts";
 import { frontAddress, publishHaResources, sharedAddresses } from "../../kubernetes/front-address.ts";
 import { hasIpv6 } from "../../machine/sysctl.ts";
 import { readAddresses } from "../../net/address.ts";
 import { certifies } from "../../pki/certificate.ts";
 import type { Identity } from "../../pki/store.ts";
+import { inheritNames, refuseUnsafeTakeover } from "./adoption.ts";
 import type { Balancer } from "./declarations.ts";
 import { TLS_DIRECTORY } from "./nginx/config.ts";
 import { ensureNginx, installNginx } from "./nginx/service.ts";
@@ -33,6 +34,7 @@ export async function obtainCertificates({ host, options, relations, need, repor
     ...addresses.all,
     ...(await need(sharedAddresses)),
     ...options.extra_sans,
+    ...(await need(inheritNames)),
   ];
   return relations.certificates.install({ commonName: addresses.public, sans }, TLS_DIRECTORY, report);
 }
@@ -42,19 +44,40 @@ export async function runProxy(context: Balancer): Promise<void> {
   const { host, model, options, need, report } = context;
   await need(installNginx);
   const { frontends } = await need(readRequests);
-  await ensureNginx(context, await need(obtainCertificates), {
+  const identity = await need(obtainCertificates);
+  const proxying = {
     frontends,
     isPassthrough: options["tls-passthrough"],
     idleSeconds: options.proxy_read_timeout,
     hasIpv6: hasIpv6(host),
-  });
+    tuning: {
+      main: options["nginx-main-config"],
+      events: options["nginx-events-config"],
+      http: options["nginx-http-config"],
+    },
+  };
+  await refuseUnsafeTakeover(context, proxying);
+  await ensureNginx(context, identity, proxying);
   await model.unit.setPorts([...frontends.keys()]);
   if (frontends.size === 0) report(active("Ready, with nothing to balance"));
+  if (proxying.isPassthrough && proxying.tuning.http.length > 0) {
+    report(active("Ready. With tls-passthrough, nginx-http-config does not apply to what is balanced"));
+  }
 }
 
 export async function offerToHacluster(context: Balancer): Promise<void> {
-  await context.need(runProxy);
-  await publishHaResources(context, (await context.need(findOwnAddresses)).public, ["nginx"]);
+  const { model, relations, need } = context;
+  await need(runProxy);
+  const binding = (await relations.ha.isRelated()) ? "ha" : "lb-consumers";
+  const { primary } = await ownAddresses(model, binding, await need(sharedAddresses));
+  await publishHaResources(context, primary, ["nginx"]);
+}
+
+export async function refuseRetiredRelation({ model, relations }: Balancer): Promise<void> {
+  const [relation] = await relations.apiserver.relations();
+  if (!relation) return;
+  const command = `juju remove-relation ${model.app.name}:apiserver ${(await relation.appName()) ?? "<application>"}`;
+  throw blocked(`The apiserver relation is retired in favour of lb-consumers: ${command}`);
 }
 
 /** Each answer is one bare address, and goes out only once this unit serves it under a certificate that names it. */

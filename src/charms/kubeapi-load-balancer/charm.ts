@@ -1,6 +1,16 @@
-import { defineCharm, refusePythonState } from "../../juju/index.ts";
-import { answerConsumers, greetConsumers, obtainCertificates, offerToHacluster, runProxy } from "./balancing.ts";
-import { options, provides, requires } from "./declarations.ts";
+import { defineCharm } from "../../juju/index.ts";
+import {
+  answerConsumers,
+  greetConsumers,
+  obtainCertificates,
+  offerToHacluster,
+  refuseRetiredRelation,
+  runProxy,
+} from "./balancing.ts";
+import { options, provides, requires, resources } from "./declarations.ts";
+import { finishMigration } from "./finish-migration.ts";
+import { retireExporter, runExporter } from "./monitoring/exporter.ts";
+import { offerMonitoring } from "./monitoring/offer.ts";
 import { installNginx, retireNginx } from "./nginx/service.ts";
 
 export const loadBalancer = defineCharm({
@@ -12,7 +22,18 @@ export const loadBalancer = defineCharm({
   options,
   provides,
   requires,
-  guards: [refusePythonState],
-  steps: [greetConsumers, installNginx, obtainCertificates, runProxy, offerToHacluster, answerConsumers],
-  teardown: [retireNginx],
+  resources,
+  actions: { "finish-migration": finishMigration },
+  steps: [
+    greetConsumers,
+    installNginx,
+    obtainCertificates,
+    runProxy,
+    offerToHacluster,
+    answerConsumers,
+    runExporter,
+    offerMonitoring,
+    refuseRetiredRelation,
+  ],
+  teardown: [retireExporter, retireNginx],
 });

@@ -1,10 +1,22 @@
+import * as cosAgent from "../../interfaces/cos-agent/index.ts";
 import * as loadbalancer from "../../interfaces/loadbalancer.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
-import { type Context, option } from "../../juju/index.ts";
+import { type Context, endpoint, option } from "../../juju/index.ts";
 import { frontOptions, frontRequires } from "../../kubernetes/front-address.ts";
+import { parseChanges } from "./nginx/tuning.ts";
+
+const directivesIn = (context: string, example: string) =>
+  option.string({
+    description: `Directives for nginx's ${context} context, as a YAML mapping such as \`${example}\`. A key replaces a default or adds a directive, and null removes a default.`,
+    default: "",
+    parse: parseChanges,
+  });
 
 export const options = {
   ...frontOptions,
+  "nginx-events-config": directivesIn("events", "{worker_connections: 4096, multi_accept: on}"),
+  "nginx-http-config": directivesIn("http", "{client_max_body_size: 10m, access_log: off}"),
+  "nginx-main-config": directivesIn("main", "{worker_processes: 2}"),
   proxy_read_timeout: option.int({
     description: "Seconds for which a connection, such as a quiet watch, may carry nothing before it is closed.",
     default: 600,
@@ -20,7 +32,16 @@ export const options = {
   }),
 };
 
-export const provides = { "lb-consumers": loadbalancer.provider };
-export const requires = { ...frontRequires, certificates: tls.requirer };
+export const provides = { "cos-agent": cosAgent.provider, "lb-consumers": loadbalancer.provider };
+export const requires = { ...frontRequires, apiserver: endpoint({ interface: "http" }), certificates: tls.requirer };
+
+export const resources = {
+  "nginx-prometheus-exporter": {
+    type: "file",
+    filename: "nginx-prometheus-exporter.tar.gz",
+    description:
+      "A release archive of nginx's Prometheus exporter. Without it, a `cos-agent` relation installs the prometheus-nginx-exporter package.",
+  },
+} as const;
 
 export type Balancer = Context<typeof options, typeof provides & typeof requires>;

@@ -1,6 +1,6 @@
 import type { BalancerRequest } from "../../interfaces/loadbalancer.ts";
 import { type Server, uniqueServers } from "../../net/url.ts";
-import { STATUS_SERVER } from "./nginx/config.ts";
+import { EXPORTER, STATUS_SERVER } from "./nginx/config.ts";
 
 export interface Plan {
   /** The backends of each port to listen on. */
@@ -9,7 +9,7 @@ export interface Plan {
 }
 
 const PROTOCOLS = ["tcp", "http", "https"];
-const RESERVED_PORTS = [22, STATUS_SERVER.port];
+const RESERVED_PORTS = [22, STATUS_SERVER.port, EXPORTER.port];
 
 /** A port goes to the application that asks first. Pooling two would send one cluster's requests to another. */
 export function planFrontends(requests: readonly (BalancerRequest & { readonly app: string })[]): Plan {

@@ -4,9 +4,12 @@ import { isTrusted, json } from "./network.ts";
 /** Understands just enough of the charm's configuration to route like nginx. */
 export function attachNginx(host, network) {
   let ports = [];
+  /** Whether it has port 8080 of every address, as under the Python charm. */
+  let isStatusOpen = false;
   const unload = () => {
     for (const port of ports) network.close(host, port);
     ports = [];
+    isStatusOpen = false;
   };
   const serve = (port, listener) => {
     ports.push(port);
@@ -14,8 +17,11 @@ export function attachNginx(host, network) {
   };
 
   function load() {
-    unload();
     const config = host.disk.read("/etc/nginx/nginx.conf");
+    // New sockets are bound before old ones close, and a reload that fails at that changes nothing.
+    if (isStatusOpen && config.includes("listen 127.0.0.1:8080;")) return;
+    unload();
+    isStatusOpen = config.includes("sites-enabled") && Boolean(host.disk.stat("/etc/nginx/sites-enabled/metrics"));
     const setting = (name) => new RegExp(`\\b${name} (\\S+);`).exec(config)?.[1];
     const file = (name) => setting(name) && host.disk.read(setting(name));
     const [edition, ca, name] = [
@@ -23,7 +29,9 @@ export function attachNginx(host, network) {
       file("proxy_ssl_trusted_certificate"),
       setting("proxy_ssl_name"),
     ];
-    if (edition) serve(8080, { handle: () => ({ status: 200, body: edition }) });
+    const body = edition?.replace("$nginx_version", "1.22.1");
+    if (body) serve(8080, { handle: () => ({ status: 200, body }) });
+    if (isStatusOpen) serve(8080, { handle: () => ({ status: 404, body: "Not Found" }) });
 
     for (const [, port, block] of config.matchAll(/upstream upstream_(\d+) \{([^}]*)\}/g)) {
       const backends = [...block.matchAll(/server (\S+)/g)].map(([, server]) => readHttpsUrl(`https://${server}`));
@@ -39,5 +47,9 @@ export function attachNginx(host, network) {
     }
   }
   host.systemd.attach("nginx", { start: load, reload: load, stop: unload });
+  host.systemd.attach("nginx-prometheus-exporter", {
+    start: () => network.listen(host, 9113, { handle: () => ({ status: 200, body: "nginx_up 1" }) }),
+    stop: () => network.close(host, 9113),
+  });
   host.onCommand("nginx", () => "");
 }

@@ -2,44 +2,79 @@ import { ANY_ADDRESS, parseAddress } from "../../../net/address.ts";
 import { joinHostPort, onLoopback, type Server } from "../../../net/url.ts";
 import { identityPaths } from "../../../pki/store.ts";
 import { type Directive, renderDirectives } from "./syntax.ts";
+import { PID_FILE, type Tuning, tuned } from "./tuning.ts";
 
+export const CONFIG = "/etc/nginx/nginx.conf";
+export const ERROR_LOG = "/var/log/nginx/error.log";
 export const TLS_DIRECTORY = "/srv/kubernetes";
+
+/** Where an operator may add servers. */
+export const OWN_SERVERS = "/etc/nginx/conf.d";
 
 /** Says which configuration is live, which a reload's exit code does not. */
 export const STATUS_SERVER = onLoopback(8080);
 
+/** Where the status server has its counters, and where they are offered to Prometheus. */
+export const COUNTERS_PATH = "/status";
+export const EXPORTER = onLoopback(9113);
+
 /** nginx can check only host names, and this is the one that every API server's certificate has. */
-const BACKEND_NAME = "kubernetes.default.svc";
+export const BACKEND_NAME = "kubernetes.default.svc";
 
 export interface Proxying {
   readonly frontends: ReadonlyMap<number, readonly Server[]>;
   readonly isPassthrough: boolean;
   readonly idleSeconds: number;
   readonly hasIpv6: boolean;
+  readonly tuning: Tuning;
 }
 
-export function renderConfig(proxying: Proxying, edition: string): string {
-  const status: Directive = [
+/** Without an edition, it has no status server. */
+export function renderConfig(proxying: Proxying, edition?: string): string {
+  const { isPassthrough, tuning } = proxying;
+  const main: Directive[] = [
+    ["user", "www-data"],
+    ["pid", PID_FILE],
+    ["error_log", ERROR_LOG],
+    ["worker_processes", "auto"],
+    // Each watch of each node holds two connections.
+    ["worker_rlimit_nofile", 65536],
+  ];
+  const http: Directive[] = [
+    ...tuned([...SERVING_FILES, ...(isPassthrough ? [] : terminatingDefaults(proxying))], tuning.http),
+    ["include", "/etc/nginx/mime.types"],
+    ...(edition === undefined ? [] : [statusServer(edition)]),
+    ...(isPassthrough ? [] : terminating(proxying)),
+    ["include", `${OWN_SERVERS}/*.conf`],
+  ];
+  return renderDirectives([
+    ["include", "/etc/nginx/modules-enabled/*.conf"],
+    ...tuned(main, tuning.main),
+    ["events", tuned([["worker_connections", 16384]], tuning.events)],
+    ["http", http],
+    ...(isPassthrough ? [["stream", passingThrough(proxying)] as const] : []),
+  ]);
+}
+
+function statusServer(edition: string): Directive {
+  return [
     "server",
     [
       ["listen", joinHostPort(STATUS_SERVER)],
       ["access_log", "off"],
-      ["return", 200, edition],
+      // Whatever clients the operator denies.
+      ["allow", "all"],
+      ["location", "=", COUNTERS_PATH, [["stub_status"]]],
+      ["location", "/", [["return", 200, `${edition}/$nginx_version`]]],
     ],
   ];
-  return renderDirectives([
-    ["include", "/etc/nginx/modules-enabled/*.conf"],
-    ["user", "www-data"],
-    ["pid", "/run/nginx.pid"],
-    ["error_log", "/var/log/nginx/error.log"],
-    ["worker_processes", "auto"],
-    // Each watch of each node holds two connections.
-    ["worker_rlimit_nofile", 65536],
-    ["events", [["worker_connections", 16384]]],
-    ["http", [status, ...(proxying.isPassthrough ? [] : terminating(proxying))]],
-    ...(proxying.isPassthrough ? [["stream", passingThrough(proxying)] as const] : []),
-  ]);
 }
+
+/** For the operator's own servers. */
+const SERVING_FILES: readonly Directive[] = [
+  ["default_type", "application/octet-stream"],
+  ["types_hash_max_size", 2048],
+];
 
 /** A backend that does not answer costs one client two seconds, and is then left alone for a while. */
 const SKIP_THE_DEAD: readonly Directive[] = [
@@ -77,7 +112,7 @@ function passingThrough(proxying: Proxying): Directive[] {
   ];
 }
 
-function terminating(proxying: Proxying): Directive[] {
+function terminatingDefaults(proxying: Proxying): Directive[] {
   const { ca, server } = identityPaths(TLS_DIRECTORY);
   return [
     ["access_log", "/var/log/nginx/access.log"],
@@ -103,6 +138,17 @@ function terminating(proxying: Proxying): Directive[] {
     ["proxy_buffer_size", "16k"],
     ["proxy_buffers", 8, "16k"],
     ["proxy_read_timeout", `${proxying.idleSeconds}s`],
+    ["proxy_set_header", "Upgrade", "$http_upgrade"],
+    ["proxy_set_header", "Connection", "$connection_upgrade"],
+    ["proxy_set_header", "Host", "$http_host"],
+    ["proxy_set_header", "X-Real-IP", "$remote_addr"],
+    ["proxy_set_header", "X-Forwarded-For", "$proxy_add_x_forwarded_for"],
+    ["proxy_set_header", "X-Forwarded-Proto", "$scheme"],
+  ];
+}
+
+function terminating(proxying: Proxying): Directive[] {
+  return [
     [
       "map",
       "$http_upgrade",
@@ -112,13 +158,6 @@ function terminating(proxying: Proxying): Directive[] {
         ["", "close"],
       ],
     ],
-    ["proxy_set_header", "Upgrade", "$http_upgrade"],
-    ["proxy_set_header", "Connection", "$connection_upgrade"],
-    ["proxy_set_header", "Host", "$http_host"],
-    ["proxy_set_header", "X-Real-IP", "$remote_addr"],
-    ["proxy_set_header", "X-Forwarded-For", "$proxy_add_x_forwarded_for"],
-    ["proxy_set_header", "X-Forwarded-Proto", "$scheme"],
-
     // No HTTP/2: over it, nginx holds back the headers of a quiet watch, and the client stalls until its next ping.
     ...perFrontend(proxying, ["ssl"], (upstream) => [["location", "/", [["proxy_pass", `https://${upstream}`]]]]),
   ];

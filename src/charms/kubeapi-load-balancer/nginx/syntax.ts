@@ -19,3 +19,20 @@ export function renderDirectives(directives: readonly Directive[], indent = ""):
 function quote(word: Word): string {
   return /^[^\s"';{}#\\]+$/.test(`${word}`) ? `${word}` : `"${`${word}`.replace(/["\\]/g, "\\$&")}"`;
 }
+
+const QUOTED = /"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'/.source;
+const BARE = /(?!["'#])((?:\$\{\w+\}|[^\s;{}\\]|\\.)+)/.source;
+const ESCAPES: Readonly<Record<string, string>> = { t: "\t", r: "\r", n: "\n" };
+
+/** The words that nginx would read in the text of one directive. Text that would be more than words is refused. */
+export function splitWords(text: string): string[] {
+  const found = [...text.matchAll(new RegExp(`\\s*(?:${QUOTED}|${BARE})(?!\\S)`, "gsy"))];
+  const rest = text.slice(found.map(([match]) => match).join("").length).trim();
+  if (rest) {
+    const [word] = rest.split(/\s/);
+    throw new Error(`${word} is not a word of one directive: close its quotes, or quote its ; { } or #`);
+  }
+  return found.map(([, double, single, bare = ""]) =>
+    (double ?? single ?? bare).replace(/\\(["'\\trn])/g, (_, letter) => ESCAPES[letter] ?? letter),
+  );
+}

@@ -1,0 +1,92 @@
+import * as v from "valibot";
+import { maintenance, waiting } from "../../../juju/index.ts";
+import { answersOk, untilRestart } from "../../../kubernetes/component.ts";
+import { installPackages } from "../../../machine/apt.ts";
+import { runTo, SetupError } from "../../../machine/command.ts";
+import { ensureDaemon, retireDaemon } from "../../../machine/daemon.ts";
+import { EXECUTABLE, ensureAbsent, ensureLink } from "../../../machine/files.ts";
+import { fingerprint } from "../../../machine/fingerprint.ts";
+import type { Host } from "../../../machine/host.ts";
+import { RECORDS, StoredRecord } from "../../../machine/record.ts";
+import { unitFile } from "../../../machine/systemd.ts";
+import { httpUrl, joinHostPort } from "../../../net/url.ts";
+import { runProxy } from "../balancing.ts";
+import type { Balancer } from "../declarations.ts";
+import { COUNTERS_PATH, EXPORTER, STATUS_SERVER } from "../nginx/config.ts";
+
+/** The Python charm's unit and folder. After a refresh back to it, it restarts whichever unit file it finds. */
+const NAME = "nginx-prometheus-exporter";
+const UNIT = `${NAME}.service`;
+const HOME = `/opt/${NAME}`;
+
+const PACKAGE = "prometheus-nginx-exporter";
+const LIMITS = { mostBytes: 200_000_000, mostMembers: 100 };
+
+/** It runs once the operator has asked for it, by the relation or by the resource. */
+export async function runExporter(context: Balancer): Promise<void> {
+  const { host, model, relations, need } = context;
+  const archive = await model.resource(NAME);
+  if (!archive && !(await relations["cos-agent"].isRelated())) return retireExporter(context);
+
+  const program = archive ? await unpack(host, archive) : await installPackaged(context);
+  await need(runProxy);
+  const service = unitFile(UNIT, {
+    Unit: { Description: "Prometheus exporter for nginx", After: "nginx.service", StartLimitIntervalSec: 0 },
+    Service: {
+      ExecStart: [
+        program,
+        `--nginx.scrape-uri=${httpUrl(STATUS_SERVER)}${COUNTERS_PATH}`,
+        `--web.listen-address=${joinHostPort(EXPORTER)}`,
+      ],
+      User: "nobody",
+      NoNewPrivileges: "yes",
+      Restart: "always",
+      RestartSec: 2,
+    },
+    Install: { WantedBy: "multi-user.target" },
+  });
+  const isUp = await ensureDaemon(host, {
+    unit: UNIT,
+    files: [service],
+    settings: host.files.stat(program),
+    isReady: () => untilRestart(context, UNIT, ["ready"], answersOk(host, `${httpUrl(EXPORTER)}/metrics`)),
+  });
+  if (!isUp) throw waiting(`Waiting for nginx's exporter to be ready: see journalctl -u ${UNIT}`);
+}
+
+/** A resource that holds no working program leaves the one that is there. */
+async function unpack(host: Host, archive: string): Promise<string> {
+  const { files } = host;
+  const program = `${HOME}/${NAME}`;
+  const unpacked = new StoredRecord(files, `${RECORDS}/${NAME}.json`, 1, v.string());
+  const edition = () => fingerprint(files.stat(archive), files.stat(program));
+  if (unpacked.read() === edition()) return program;
+
+  const { withUnpacked } = await import("../../../machine/archive.ts");
+  await withUnpacked(host, archive, LIMITS, async (directory) => {
+    const found = `${directory}/${NAME}`;
+    if (files.stat(found)?.kind !== "file") throw new SetupError(`The ${NAME} resource has no file named ${NAME}`);
+    await runTo(`run the program in the ${NAME} resource`, host, [found, "--version"]);
+    files.copy(found, program, EXECUTABLE);
+  });
+  unpacked.write(edition());
+  return program;
+}
+
+async function installPackaged({ host, model }: Balancer): Promise<string> {
+  const program = `/usr/bin/${PACKAGE}`;
+  if (host.files.stat(program)) return program;
+  await model.unit.setStatus(maintenance(`Installing ${PACKAGE}`));
+  // The package's own service would take the port, on every address.
+  ensureLink(host.files, "/dev/null", unitFile(`${PACKAGE}.service`, {}).path);
+  await installPackages(host, [PACKAGE]);
+  return program;
+}
+
+export async function retireExporter({ host }: Balancer): Promise<void> {
+  const { path } = unitFile(UNIT, {});
+  if (!host.files.stat(path)) return;
+  await retireDaemon(host, UNIT);
+  ensureAbsent(host.files, HOME);
+  ensureAbsent(host.files, path);
+}

@@ -1,0 +1,16 @@
+export const CONFIG = "/etc/nginx/nginx.conf";
+
+export const consumer = (app, address, port, protocol = "tcp") => ({
+  endpoint: "lb-consumers",
+  remoteUnits: { [`${app}/0`]: { "ingress-address": address } },
+  remoteAppData: {
+    version: "1",
+    request_api: JSON.stringify({ name: "api", protocol, port_mapping: { [port]: 6443 } }),
+  },
+});
+export const answerOn = ({ localAppData }) => JSON.parse(localAppData.response_api);
+export const nginxEvents = ({ effects }) =>
+  effects.flatMap(({ kind, argv }) => {
+    if (argv?.[0] === "nginx") return argv.join(" ");
+    return kind === "reload" || kind === "restart" ? kind : [];
+  });
