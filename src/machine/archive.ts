@@ -1,7 +1,7 @@
 /** Tar archives, through the machine's own GNU tar. Every failure is a `SetupError` that names the cause. */
 import { runTo, SetupError } from "./command.ts";
 import { PRIVATE } from "./files.ts";
-import type { Host } from "./host.ts";
+import type { Files, Host } from "./host.ts";
 import { withScratch } from "./scratch.ts";
 
 /** Enough for a database of several gigabytes. */
@@ -30,15 +30,22 @@ export function packDirectory(host: Host, directory: string, members: readonly s
   });
 }
 
-/** Like `packDirectory`, for texts by their relative paths. A path that ends in a slash is an empty directory. */
-export function packTexts(host: Host, texts: Readonly<Record<string, string>>, to: Destination) {
+/** By relative path. A path that ends in a slash is an empty directory. */
+export type Texts = Readonly<Record<string, string>>;
+
+export function writeTexts(files: Files, directory: string, texts: Texts): void {
+  for (const [name, text] of Object.entries(texts)) {
+    if (escapes(name)) throw new SetupError(`Cannot write to ${directory}: "${name}" leads out of it`);
+    const path = `${directory}/${name.replace(/\/$/, "/.keep")}`;
+    files.write(path, text, PRIVATE);
+    if (name.endsWith("/")) files.remove(path);
+  }
+}
+
+/** Like `packDirectory`, for what is in memory. */
+export function packTexts(host: Host, texts: Texts, to: Destination) {
   return withScratch(host, "texts", async (scratch) => {
-    for (const [name, text] of Object.entries(texts)) {
-      if (escapes(name)) throw new SetupError(`Cannot write ${to.path}: "${name}" leads out of it`);
-      const path = name.endsWith("/") ? `${scratch}/${name}.keep` : `${scratch}/${name}`;
-      host.files.write(path, text, PRIVATE);
-      if (name.endsWith("/")) host.files.remove(path);
-    }
+    writeTexts(host.files, scratch, texts);
     await packDirectory(host, scratch, host.files.list(scratch), to);
   });
 }

@@ -18,6 +18,9 @@ export interface Certificate extends Subject {
   readonly isForServer: boolean;
 }
 
+/** WebCrypto's names, by OpenSSL's. */
+export const CURVES: Readonly<Record<string, string>> = { prime256v1: "P-256", secp384r1: "P-384", secp521r1: "P-521" };
+
 const SERVER_AUTH = "1.3.6.1.5.5.7.3.1";
 
 /** OpenSSL takes over a millisecond for each pair, and several steps ask about the same one. */
@@ -51,7 +54,28 @@ function inspect({ cert, key }: KeyPair, ca: string): Certificate | undefined {
   }
 }
 
-export const covers = (certificate: Subject, sans: readonly string[]): boolean =>
+/** Tells certificates apart, whatever text surrounds their PEM. Undefined if there is none. */
+export function identify(cert: string): string | undefined {
+  try {
+    return parseBundle(cert)[0]?.fingerprint256;
+  } catch {
+    return undefined;
+  }
+}
+
+/** When a CA expires. Undefined unless the pair is a CA's, with a plain key of its own that the issuer can sign with. */
+export function expiryOfAuthority({ cert, key }: KeyPair): Date | undefined {
+  try {
+    const [root] = parseBundle(cert);
+    const secret = createPrivateKey(key);
+    const canSign = secret.asymmetricKeyType === "rsa" || (secret.asymmetricKeyDetails?.namedCurve ?? "") in CURVES;
+    return canSign && root?.ca && root.checkPrivateKey(secret) ? new Date(root.validTo) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export const covers = (certificate: Pick<Subject, "sans">, sans: readonly string[]): boolean =>
   sans.every((san) => certificate.sans.includes(san));
 
 /** Whether a unit's server certificate is good for an address. */

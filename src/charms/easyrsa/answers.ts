@@ -1,22 +1,24 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CertificateRequest, Reply, Requester } from "../../interfaces/tls-certificates/index.ts";
 import { type Agenda, active } from "../../juju/index.ts";
-import { type KeyPair, verifyPair } from "../../pki/certificate.ts";
-import { type Authority, keepAuthority } from "./authority.ts";
+import type { KeyPair } from "../../pki/certificate.ts";
+import { keepAuthority } from "./authority.ts";
 import type { EasyRsa } from "./declarations.ts";
+import { fulfils } from "./fit.ts";
 import { forgetOthers, recall, record } from "./ledger.ts";
+import { standBy } from "./standby.ts";
 
-/** The leader answers every request on every relation, from the requests as they stand. A follower says nothing. */
+/** Pairs to try before a new one is issued. */
+export type Spares = (unit: string, commonName: string) => readonly KeyPair[];
+
+/** The leader answers every request on every relation, from the requests as they stand. */
 export async function answerRequests(context: EasyRsa): Promise<void> {
-  const { model, relations, need, report } = context;
-  if (!(await model.unit.isLeader())) {
-    await relations.client.withdraw();
-    return report(active("Standing by"));
-  }
+  const { model, need, report } = context;
+  if (!(await model.unit.isLeader())) return standBy(context);
 
-  const authority = await need(keepAuthority);
+  await need(keepAuthority);
   const agenda = await model.agenda(["client"]);
-  const { refusal, unfinished } = agenda.units?.size === 0 ? NOTHING_TO_DO : await serveAll(context, authority, agenda);
+  const { refusal, unfinished } = agenda.units?.size === 0 ? NOTHING_TO_DO : await serveAll(context, agenda);
   agenda.close(unfinished);
 
   const clients = await Promise.all((await model.relations("client")).map((relation) => relation.unitNames()));
@@ -26,15 +28,16 @@ export async function answerRequests(context: EasyRsa): Promise<void> {
 
 const NOTHING_TO_DO = { refusal: undefined, unfinished: [] };
 
-async function serveAll(context: EasyRsa, { root, sharedClient }: Authority, agenda: Agenda) {
-  const { relations } = context;
+export async function serveAll(context: EasyRsa, agenda: Agenda, spares: Spares = () => []) {
+  const { relations, need } = context;
+  const { root, sharedClient } = await need(keepAuthority);
   const requesters = await relations.client.requesters();
   const byUnit = new Map<string, Requester[]>();
   for (const requester of requesters.filter(({ requests }) => requests.length > 0)) {
     byUnit.set(requester.unit, [...(byUnit.get(requester.unit) ?? []), requester]);
   }
   const replies: Reply[] = [];
-  for (const [unit, ofUnit] of byUnit) replies.push(...(await serve(context, root, unit, ofUnit, agenda)));
+  for (const [unit, ofUnit] of byUnit) replies.push(...(await serve(context, unit, ofUnit, agenda, spares)));
   await relations.client.publish(root.cert, sharedClient, replies);
   const awaited = await forgetOthers(context, new Set(byUnit.keys()), agenda);
 
@@ -45,18 +48,19 @@ async function serveAll(context: EasyRsa, { root, sharedClient }: Authority, age
 
 /** Pairs are found per unit, never per common name, so no unit is given another's key. */
 async function serve(
-  { model, host, log }: EasyRsa,
-  root: KeyPair,
+  { model, host, log, need }: EasyRsa,
   unit: string,
   requesters: Requester[],
   agenda: Agenda,
+  spares: Spares,
 ): Promise<Reply[]> {
+  const { root, keepsWayBack } = await need(keepAuthority);
   const pairFor = async (request: CertificateRequest): Promise<KeyPair> => {
     // Checking signatures is most of this charm's work.
     if (request.published && !agenda.includes(unit)) return request.published;
     const fits = (pair: KeyPair) => fulfils(pair, request, root, host.clock.now());
-    const known =
-      request.published && fits(request.published) ? request.published : (await recall(model, unit)).find(fits);
+    if (request.published && fits(request.published)) return request.published;
+    const known = [...(await recall(model, unit)), ...spares(unit, request.commonName)].find(fits);
     if (known) return known;
     log.info(`Issuing a certificate for ${request.commonName} to ${unit}`);
     const { issue } = await import("../../pki/issuer.ts");
@@ -74,21 +78,9 @@ async function serve(
     }
     replies.push({ requester, answers });
   }
-  if (hasChanged)
-    await record(
-      model,
-      unit,
-      replies.flatMap(({ answers }) => answers.map(({ pair }) => pair)),
-    );
+  const pairs = replies.flatMap(({ answers }) => answers.map(({ pair }) => pair));
+  // What the Python charm published is in no ledger, and the next leader will need it.
+  if (keepsWayBack && agenda.includes(unit)) hasChanged ||= !isDeepStrictEqual(await recall(model, unit), pairs);
+  if (hasChanged) await record(model, unit, pairs);
   return replies;
-}
-
-function fulfils(pair: KeyPair, request: CertificateRequest, root: KeyPair, now: Date): boolean {
-  const certificate = verifyPair(pair, root.cert);
-  return (
-    certificate?.commonName === request.commonName &&
-    certificate.isForServer === request.isForServer &&
-    isDeepStrictEqual(certificate.sans, request.sans) &&
-    certificate.notAfter > now
-  );
 }

@@ -1,6 +1,10 @@
-import { defineCharm, refusePythonState } from "../../juju/index.ts";
+import { defineCharm } from "../../juju/index.ts";
 import { answerRequests } from "./answers.ts";
+import { backupActions } from "./backups/actions.ts";
+import { debug } from "./debug.ts";
 import { provides } from "./declarations.ts";
+import { finish } from "./python/finish.ts";
+import { disownEasyRsa, resources } from "./python/leftovers.ts";
 
 export const easyrsa = defineCharm({
   name: "easyrsa",
@@ -9,6 +13,8 @@ export const easyrsa = defineCharm({
     "Keeps a root certificate and its key in a Juju secret, and issues server and client certificates to related units.",
   assumes: ["juju >= 3.6"],
   provides,
-  guards: [refusePythonState],
+  resources,
+  actions: { ...backupActions, debug, "finish-migration": finish },
+  on: { install: disownEasyRsa, "upgrade-charm": disownEasyRsa },
   steps: [answerRequests],
 });

@@ -10,7 +10,7 @@ import type { EasyRsa } from "./declarations.ts";
 const PREFIX = "issued:";
 const VERSION = "1";
 
-const pairList = v.array(v.object({ cert: v.string(), key: v.string() }));
+export const pairList = v.array(v.object({ cert: v.string(), key: v.string() }));
 
 export async function recall(model: Model, unit: string): Promise<KeyPair[]> {
   const stored = await model.secrets.read({ label: PREFIX + unit });
@@ -19,6 +19,13 @@ export async function recall(model: Model, unit: string): Promise<KeyPair[]> {
 
 export async function record(model: Model, unit: string, pairs: readonly KeyPair[]): Promise<void> {
   await model.secrets.put(PREFIX + unit, { version: VERSION, pairs: JSON.stringify(pairs) });
+}
+
+/** Every unit's pairs. It costs two calls for each. */
+export async function readLedger(model: Model): Promise<Record<string, KeyPair[]>> {
+  const ledger: Record<string, KeyPair[]> = {};
+  for (const unit of await recordedUnits(model)) ledger[unit] = await recall(model, unit);
+  return ledger;
 }
 
 /** Forgets the units on the agenda but those `served`, and those that this leader may yet be shown, which it returns. */

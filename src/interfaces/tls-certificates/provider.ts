@@ -1,7 +1,6 @@
-import * as v from "valibot";
-import { type Bag, type BoundEndpoint, endpoint, type Relation, readJson } from "../../juju/index.ts";
+import { type Bag, type BoundEndpoint, endpoint, type Relation } from "../../juju/index.ts";
 import type { KeyPair, Subject } from "../../pki/certificate.ts";
-import { readSan, sortedSans } from "../../pki/names.ts";
+import { readRequests } from "./requests.ts";
 import {
   type Answer,
   addresseeOf,
@@ -24,6 +23,8 @@ export interface Requester {
   readonly relation: Relation;
   readonly unit: string;
   readonly addressee: string;
+  /** All that this unit last said on the relation. */
+  readonly published: Bag;
   readonly requests: readonly CertificateRequest[];
   /** What it asked for and cannot have. */
   readonly problems: readonly string[];
@@ -33,13 +34,6 @@ export interface Reply {
   readonly requester: Requester;
   readonly answers: readonly Answer[];
 }
-
-/** Far above any real unit's needs. They keep one unit from filling the databag that serves them all. */
-const MOST_REQUESTS = 50;
-const MOST_SANS = 500;
-
-const sanList = v.pipe(v.nullish(v.array(v.string()), []), v.maxLength(MOST_SANS));
-const requestsByName = v.pipe(v.record(v.string(), v.object({ sans: sanList })), v.maxEntries(MOST_REQUESTS));
 
 export class CertificatesProvider {
   constructor(private readonly endpoint: BoundEndpoint) {}
@@ -64,7 +58,7 @@ export class CertificatesProvider {
           isForServer: slot.kind !== "client",
           published: readAnswer(published, addressee, slot),
         }));
-        requesters.push({ relation, unit: name, addressee, requests, problems });
+        requesters.push({ relation, unit: name, addressee, published, requests, problems });
       }
     }
     return requesters;
@@ -76,7 +70,13 @@ export class CertificatesProvider {
     for (const relation of await this.endpoint.relations())
       relation.ownUnit.update({ ca, ...writePair("client", sharedClient) });
     for (const { requester, answers } of replies)
-      requester.relation.ownUnit.update(writeAnswers(requester.addressee, answers));
+      requester.relation.ownUnit.update(writeAnswers(requester.addressee, answers, requester.published));
+  }
+
+  /** The root certificates that this unit has published. */
+  async publishedRoots(): Promise<string[]> {
+    const bags = await Promise.all((await this.endpoint.relations()).map(({ ownUnit }) => ownUnit.read()));
+    return bags.flatMap(({ ca }) => ca ?? []);
   }
 
   async withdraw(): Promise<void> {
@@ -84,39 +84,6 @@ export class CertificatesProvider {
       for (const key of Object.keys(await ownUnit.read())) if (isProviderKey(key)) ownUnit.update({ [key]: undefined });
     }
   }
-}
-
-function readRequests(bag: Bag) {
-  const asked: { slot: Slot; sans: string[] }[] = [];
-  const problems: string[] = [];
-  const add = (kind: Slot["kind"], commonName: string, names: readonly string[]) => {
-    // Python charms send an empty name for an option that is not set.
-    const given = kind === "client" ? [] : names.filter((name) => name.trim());
-    const bad = given.find((name) => !readSan(name));
-    if (!/^[\x20-\x7e]{1,253}$/.test(commonName)) problems.push("a common name is not printable ASCII");
-    else if (bad) problems.push(`${JSON.stringify(bad.slice(0, 80))} is not an IP address or a host name`);
-    else if (asked.flatMap(({ sans }) => sans).length + given.length > MOST_SANS)
-      problems.push(`it asks for more than ${MOST_SANS} names in all`);
-    else asked.push({ slot: { kind, commonName }, sans: sortedSans(given.flatMap((name) => readSan(name) ?? [])) });
-  };
-
-  if (bag.common_name) {
-    const sans = readJson(sanList, bag.sans ?? "[]");
-    if (sans) add("first-server", bag.common_name, sans);
-    else problems.push(`sans is not a JSON list of at most ${MOST_SANS} names`);
-  }
-  for (const [kind, key] of [
-    ["server", "cert_requests"],
-    ["client", "client_cert_requests"],
-  ] as const) {
-    const requests = readJson(requestsByName, bag[key] ?? "{}");
-    if (!requests) problems.push(`${key} is malformed`);
-    for (const [commonName, { sans }] of Object.entries(requests ?? {})) add(kind, commonName, sans);
-  }
-  for (const key of ["application_cert_requests", "intermediate_cert_requests"]) {
-    if (bag[key] && bag[key] !== "{}") problems.push(`${key} is not supported`);
-  }
-  return { asked, problems };
 }
 
 export const provider = endpoint({ interface: INTERFACE }, (bound) => new CertificatesProvider(bound));

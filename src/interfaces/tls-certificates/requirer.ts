@@ -1,9 +1,10 @@
 import { type Bag, type BoundEndpoint, endpoint, Unmet, waiting } from "../../juju/index.ts";
 import { covers, type KeyPair, verifyPair } from "../../pki/certificate.ts";
 import { sortedSans } from "../../pki/names.ts";
-import { type Identity, loadIdentity, saveIdentity } from "../../pki/store.ts";
+import { type Identity, identityPaths, loadIdentity, saveIdentity } from "../../pki/store.ts";
 import { requireRelation } from "../missing.ts";
-import { addresseeOf, excerptFor, INTERFACE, readAnswer, readPair } from "./wire.ts";
+import { ask } from "./asking.ts";
+import { addresseeOf, excerptFor, INTERFACE, readAnswer, readPair, type Slot } from "./wire.ts";
 
 export interface IdentityRequest {
   readonly commonName: string;
@@ -11,6 +12,8 @@ export interface IdentityRequest {
   /** Without it, the client pair is the one that the CA shares with everybody. */
   readonly clientName?: string;
 }
+
+const MONTH_MS = 30 * 86_400_000;
 
 export class CertificatesRequirer {
   constructor(private readonly endpoint: BoundEndpoint) {}
@@ -22,7 +25,7 @@ export class CertificatesRequirer {
   async install(request: IdentityRequest, directory: string, report: (problem: Unmet) => void): Promise<Identity> {
     const { files } = this.endpoint.host;
     try {
-      const identity = await this.obtain(request);
+      const identity = await this.obtain(request, files.read(identityPaths(directory).server.cert));
       saveIdentity(files, directory, identity);
       return identity;
     } catch (problem) {
@@ -34,22 +37,16 @@ export class CertificatesRequirer {
   }
 
   /** Asks for an identity, and stops the step until the CA has answered this very request. */
-  async obtain({ commonName, clientName, ...request }: IdentityRequest): Promise<Identity> {
+  async obtain({ commonName, clientName, ...request }: IdentityRequest, installed?: string): Promise<Identity> {
     const relation = await requireRelation(this.endpoint, "easyrsa");
     const addressee = addresseeOf(this.endpoint.model.unit.name);
     const sans = sortedSans([commonName, ...request.sans]);
-    relation.ownUnit.update({
-      unit_name: addressee,
-      certificate_name: addressee,
-      common_name: commonName,
-      sans: JSON.stringify(sans),
-      client_cert_requests: clientName && JSON.stringify({ [clientName]: { sans: [] } }),
-    });
+    const slot = await ask(this.endpoint.model.unit, relation, { commonName, sans }, clientName);
 
     const offers = (await relation.units({ excerpt: excerptFor(addressee) })).flatMap(
-      ({ data }) => readIdentity(data, addressee, commonName, clientName) ?? [],
+      ({ data }) => readIdentity(data, addressee, slot, clientName) ?? [],
     );
-    const choose = async () => chooseIdentity(offers, sans, this.endpoint.host.clock.now());
+    const choose = async () => chooseIdentity(offers, sans, installed, this.endpoint.host.clock.now());
     const best = offers[await this.endpoint.model.recall(["identity", offers, sans], choose)];
     if (!best) throw waiting(`Waiting for certificates from ${(await relation.appName()) ?? "the CA"}`);
     return best;
@@ -58,19 +55,29 @@ export class CertificatesRequirer {
 
 /**
  * The index of the best offer, or -1. An answer carries no echo of its request and a former leader's may linger, so each
- * is judged by what it certifies.
+ * is judged by what it certifies. The `installed` certificate beats one that is merely newer, which spares a restart.
  */
-function chooseIdentity(offers: readonly Identity[], sans: readonly string[], now: Date): number {
+function chooseIdentity(
+  offers: readonly Identity[],
+  sans: readonly string[],
+  installed: string | undefined,
+  now: Date,
+): number {
   const usable = offers.flatMap(({ ca, server: pair, client }, index) => {
     const server = verifyPair(pair, ca);
     const isUsable = server && server.notAfter > now && covers(server, sans) && verifyPair(client, ca);
-    return isUsable ? [{ index, surplus: server.sans.length - sans.length, expiry: server.notAfter.getTime() }] : [];
+    return isUsable
+      ? [{ index, ca, cert: pair.cert, surplus: server.sans.length - sans.length, expiry: server.notAfter.getTime() }]
+      : [];
   });
-  return usable.sort((a, b) => a.surplus - b.surplus || b.expiry - a.expiry)[0]?.index ?? -1;
+  const [best] = usable.sort((a, b) => a.surplus - b.surplus || b.expiry - a.expiry);
+  const equals = usable.filter(({ ca, surplus }) => ca === best?.ca && surplus === best.surplus);
+  const inUse = equals.find(({ cert, expiry }) => cert === installed && expiry > now.getTime() + MONTH_MS);
+  return (inUse ?? best)?.index ?? -1;
 }
 
-function readIdentity(bag: Bag, addressee: string, commonName: string, clientName?: string): Identity | undefined {
-  const server = readAnswer(bag, addressee, { kind: "first-server", commonName });
+function readIdentity(bag: Bag, addressee: string, slot: Slot, clientName?: string): Identity | undefined {
+  const server = readAnswer(bag, addressee, slot);
   const client = clientName
     ? readAnswer(bag, addressee, { kind: "client", commonName: clientName })
     : readPair(bag, "client");

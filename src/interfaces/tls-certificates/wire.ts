@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { type Bag, type Excerpt, readJson } from "../../juju/index.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
@@ -37,12 +38,17 @@ export function readAnswer(bag: Bag, addressee: string, { kind, commonName }: Sl
   return Object.hasOwn(pairs, commonName) ? pairs[commonName] : undefined;
 }
 
-export function writeAnswers(addressee: string, answers: readonly Answer[]): Bag {
+/** What `published` already says keeps its spelling, since any change makes a Python requirer restart its daemons. */
+export function writeAnswers(addressee: string, answers: readonly Answer[], published: Bag): Bag {
   const first = answers.find(({ slot }) => slot.kind === "first-server");
   const bag = { ...(first && writePair(`${addressee}.server`, first.pair)) };
   for (const [kind, key] of Object.entries(ANSWER_KEYS)) {
     const pairs = answers.filter(({ slot }) => slot.kind === kind).map(({ slot, pair }) => [slot.commonName, pair]);
-    if (pairs.length > 0) bag[`${addressee}.${key}`] = JSON.stringify(Object.fromEntries(pairs));
+    if (pairs.length === 0) continue;
+    const [byName, before = ""] = [Object.fromEntries(pairs), published[`${addressee}.${key}`]];
+    bag[`${addressee}.${key}`] = isDeepStrictEqual(readJson(pairsByName, before), byName)
+      ? before
+      : JSON.stringify(byName);
   }
   return bag;
 }

@@ -24,13 +24,13 @@ const answer = ({ cert, key }) => ({
   "w_0.processed_client_requests": JSON.stringify({ "system:kubelet": client }),
 });
 
-function install(bags, { host = new FakeHost(), ...changes } = {}) {
+function install(bags, { host = new FakeHost(), localUnitData, unitState, ...changes } = {}) {
   const request = { commonName: "10.0.0.21", sans: ["node", "fd00::21"], clientName: "system:kubelet", ...changes };
   const remoteUnits = Object.fromEntries((bags ?? []).map((bag, n) => [`ca/${n}`, bag]));
   return probe(
     { requires: { certificates: tls.requirer } },
     ({ relations, report }) => relations.certificates.install(request, "/tls", report),
-    { relations: bags && [{ endpoint: "certificates", remoteApp: "ca", remoteUnits }] },
+    { unitState, relations: bags && [{ endpoint: "certificates", remoteApp: "ca", remoteUnits, localUnitData }] },
     { unit: "w/0", host },
   );
 }
@@ -87,4 +87,41 @@ test("the installed identity stays in use while the CA is behind or gone", async
   });
   const status = "blocked: Missing certificates relation: juju integrate w:certificates easyrsa";
   expect(await install(undefined, { host })).toMatchObject({ value, status, writes: [] });
+});
+
+test("of two answers that fit, it stays with the installed one until that nears its end", async () => {
+  const { host } = await install([answer(server)]);
+  const another = await authority.server("10.0.0.21", SANS);
+  expect((await install([answer(another), answer(server)], { host })).value.server).toEqual(server);
+  host.clock.advance(3640 * 86_400_000);
+  expect((await install([answer(another), answer(server)], { host })).value.server).toEqual(another);
+});
+
+const PYTHON = {
+  unit_name: "w_0",
+  certificate_name: "7d0ee8a3-5f59-4c53-9f0a-0e9c6f4f7c11",
+  common_name: "10.0.0.21",
+  sans: '["10.0.0.21", "Node", "fd00::21"]',
+  client_cert_requests: '{"system:kubelet": {"sans": null}}',
+};
+
+test("a Python charm's request stands until a name has to be added or taken away", async () => {
+  const kept = await install([answer(server)], { localUnitData: PYTHON, sans: ["node"] });
+  expect([kept.bag, kept.value.server]).toEqual([PYTHON, server]);
+  const { unitState } = kept.state;
+  for (const sans of [[], ["new", "node"]]) {
+    const { bag } = await install([answer(server)], { localUnitData: PYTHON, unitState, sans });
+    expect(bag).toEqual({ ...PYTHON, sans: JSON.stringify(["10.0.0.21", ...sans]) });
+  }
+});
+
+test("so does the second request of a Python charm whose address had changed", async () => {
+  const cert_requests = `{"10.0.0.21": {"sans": ${PYTHON.sans}}}`;
+  const localUnitData = { ...PYTHON, common_name: "10.0.0.9", sans: '["10.0.0.9"]', cert_requests };
+  const offer = { ...answer(client), "w_0.processed_requests": JSON.stringify({ "10.0.0.21": server }) };
+  const kept = await install([offer], { localUnitData });
+  expect([kept.bag, kept.value.server]).toEqual([localUnitData, server]);
+  const changed = await install([offer], { localUnitData, host: kept.host, sans: ["new"] });
+  expect(changed).toMatchObject({ status: WAITING, value: kept.value });
+  expect(changed.bag).toEqual({ ...PYTHON, sans: '["10.0.0.21","new"]' });
 });

@@ -1,11 +1,14 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connect, createServer } from "node:tls";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { verifyPair } from "../../../src/pki/certificate.ts";
+import { issue } from "../../../src/pki/issuer.ts";
 import { parseSan, sortedSans } from "../../../src/pki/names.ts";
 import { loadIdentity, saveIdentity } from "../../../src/pki/store.ts";
 import { FakeHost } from "../../../src/testing/host/fake-host.ts";
+import { easyRsaAuthority } from "./easyrsa.ts";
 import { newAuthority } from "./support.ts";
 
 const authority = await newAuthority();
@@ -83,4 +86,16 @@ test("an identity is saved once, with private keys, and loads only whole", () =>
   expect(loadIdentity(host.files, "/tls")).toEqual(identity);
   host.disk.write("/tls/server.key", client.key);
   expect(loadIdentity(host.files, "/tls")).toBeUndefined();
+});
+
+test.each(["pkcs1", "pkcs8"])("an RSA root in %s signs RSA keys, under its own name and identifier", async (type) => {
+  const { root } = await easyRsaAuthority("c0ffee");
+  const key = createPrivateKey(root.key).export({ type, format: "pem" });
+  const pair = await issue(new FakeHost(), { cert: `Text\n${root.cert}`, key }, { commonName: "a", sans: ["a"] }, true);
+  expect(verifyPair(pair, root.cert).commonName).toBe("a");
+  const { raw, publicKey } = new X509Certificate(pair.cert);
+  expect(publicKey.asymmetricKeyType).toBe("rsa");
+  // In DER: an IA5String, a PrintableString and a key identifier. Go compares names byte for byte.
+  for (const part of ["\x16\x07Example", "\x13\x0810.0.0.5", "\x80\x03\xc0\xff\xee"])
+    expect(raw.toString("latin1")).toContain(part);
 });

@@ -1,0 +1,46 @@
+/** A backup is EasyRSA's `pki` directory in a tar archive, so that either charm can restore the other's. */
+import * as v from "valibot";
+import { ActionFailure, readJson } from "../../../juju/index.ts";
+import { type Destination, packTexts, withUnpacked } from "../../../machine/archive.ts";
+import type { Host } from "../../../machine/host.ts";
+import { expiryOfAuthority, type KeyPair, verifyPair } from "../../../pki/certificate.ts";
+import type { Spares } from "../answers.ts";
+import { type Copy, faultOf } from "../copy.ts";
+import { pkiTexts, readIssued, readPki, readText } from "../layout.ts";
+import { pairList } from "../ledger.ts";
+
+/** EasyRSA files one pair for each common name, but every unit has its own. The Python charm ignores this file. */
+const LEDGER = "issued-by-unit.json";
+const ledger = v.object({ version: v.literal(1), units: v.record(v.string(), pairList) });
+
+const LIMITS = { mostBytes: 512 << 20, mostMembers: 200_000 };
+
+export type PairsByUnit = Readonly<Record<string, readonly KeyPair[]>>;
+
+export function writeBackup(host: Host, copy: Omit<Copy, "place">, units: PairsByUnit, to: Destination): Promise<void> {
+  const pairs = Object.values(units).flat();
+  const issued = new Map(pairs.map((pair) => [verifyPair(pair, copy.root.cert)?.commonName ?? "", pair]));
+  const texts = { ...pkiTexts(host, copy, issued), [LEDGER]: JSON.stringify({ version: 1, units }) };
+  return packTexts(host, Object.fromEntries(Object.entries(texts).map(([name, text]) => [`pki/${name}`, text])), to);
+}
+
+/** Fails the action unless the archive holds a CA that can be put to work. */
+export function readBackup(host: Host, path: string): Promise<Copy & { spares: Spares }> {
+  const refusal = (reason: string) => new ActionFailure(`Refusing ${path}: ${reason}`);
+  return withUnpacked(host, path, LIMITS, async (top) => {
+    const directory = `${top}/pki`;
+    const copy = readPki(host.files, directory);
+    if (!copy) throw refusal("it has no pki/ca.crt");
+    const fault = faultOf(copy);
+    if (fault) throw refusal(fault);
+    if ((expiryOfAuthority(copy.root) ?? 0) <= host.clock.now()) throw refusal("its CA has expired");
+
+    const text = readText(host.files, `${directory}/${LEDGER}`);
+    const units = text === undefined ? {} : readJson(ledger, text)?.units;
+    if (!units) throw refusal(`its ${LEDGER} is damaged or from a newer charm`);
+    // A pair that is known to be one unit's goes to no other.
+    const owned = new Set(Object.values(units).flatMap((pairs) => pairs.map(({ cert }) => cert)));
+    const byName = new Map([...readIssued(host.files, directory)].filter(([, { cert }]) => !owned.has(cert)));
+    return { ...copy, spares: (unit, commonName) => [units[unit] ?? [], byName.get(commonName) ?? []].flat() };
+  });
+}

@@ -1,0 +1,35 @@
+import { debugAction } from "../../juju/debug.ts";
+import { expiryOfAuthority, identify, verifyPair } from "../../pki/certificate.ts";
+import { faultOf } from "./copy.ts";
+import type { EasyRsa } from "./declarations.ts";
+import { readDirectories } from "./python/directories.ts";
+import { readSettings } from "./python/settings.ts";
+import { readAuthority } from "./secret.ts";
+
+export const debug = debugAction<EasyRsa>({
+  facts: {
+    async authority({ model }) {
+      const authority = await readAuthority(model);
+      if (!authority) return undefined;
+      const { root, keepsWayBack } = authority;
+      return { certificate: root.cert, sha256: identify(root.cert), expiry: expiryOfAuthority(root), keepsWayBack };
+    },
+
+    async "python-copies"(context) {
+      const copies = [(await readSettings(context)) ?? [], readDirectories(context)].flat();
+      return copies.map((copy) => ({ place: copy.place, sha256: identify(copy.root.cert), fault: faultOf(copy) }));
+    },
+
+    async requests({ relations }) {
+      return (await relations.client.requesters()).map(({ unit, published: { ca = "" }, requests, problems }) => ({
+        unit,
+        problems,
+        requests: requests.map(({ slot, sans, published }) => ({
+          ...slot,
+          sans,
+          answer: published && verifyPair(published, ca),
+        })),
+      }));
+    },
+  },
+});

@@ -1,0 +1,62 @@
+/** EasyRSA's `pki` directory, which is both the Python charm's store and the content of a backup. */
+import type { Texts } from "../../machine/archive.ts";
+import type { Files, Host } from "../../machine/host.ts";
+import type { KeyPair } from "../../pki/certificate.ts";
+import { type Copy, pairOf } from "./copy.ts";
+
+const SHARED_CLIENT = "client";
+
+/** Those that any EasyRSA from 3.0.1 to 3.0.9 insists on. */
+const DIRECTORIES = [
+  "reqs",
+  "certs_by_serial",
+  ...["revoked", "renewed"].flatMap((fate) => ["certs", "private", "reqs"].map((kind) => `${fate}/${kind}_by_serial`)),
+];
+
+export const readText = (files: Files, path: string): string | undefined =>
+  files.stat(path)?.kind === "file" ? files.read(path) : undefined;
+
+/** Undefined if the directory holds no part of a CA, like that of a Python unit that has never led. */
+export function readPki(files: Files, directory: string): Copy | undefined {
+  const root = pairOf(readText(files, `${directory}/ca.crt`), readText(files, `${directory}/private/ca.key`));
+  return root && { place: directory, root, sharedClient: readPair(files, directory, SHARED_CLIENT) };
+}
+
+/** By common name. */
+export function readIssued(files: Files, directory: string): Map<string, KeyPair> {
+  const issued = new Map<string, KeyPair>();
+  for (const name of files.list(`${directory}/issued`).map((file) => file.replace(/\.crt$/, ""))) {
+    const pair = canFile(name) && readPair(files, directory, name);
+    if (pair) issued.set(name, pair);
+  }
+  return issued;
+}
+
+const readPair = (files: Files, directory: string, name: string) =>
+  pairOf(readText(files, `${directory}/issued/${name}.crt`), readText(files, `${directory}/private/${name}.key`));
+
+/** Requirers choose their common names, and none may take the place of the CA's own files. */
+const canFile = (name: string) => /^[^/]{1,200}$/.test(name) && name !== "ca" && name !== SHARED_CLIENT;
+
+/** The index is empty, as it is on any Python unit that takes over as leader. */
+export function pkiTexts(
+  host: Host,
+  { root, sharedClient }: Omit<Copy, "place">,
+  issued: ReadonlyMap<string, KeyPair> = new Map(),
+): Texts {
+  const texts: Record<string, string> = {
+    ...Object.fromEntries(DIRECTORIES.map((name) => [`${name}/`, ""])),
+    "ca.crt": root.cert,
+    "private/ca.key": root.key,
+    serial: newSerial(host),
+    "index.txt": "",
+  };
+  const pairs = new Map([...issued].filter(([name]) => canFile(name)));
+  if (sharedClient) pairs.set(SHARED_CLIENT, sharedClient);
+  for (const [name, { cert, key }] of pairs)
+    Object.assign(texts, { [`issued/${name}.crt`]: cert, [`private/${name}.key`]: key });
+  return texts;
+}
+
+/** Where OpenSSL is to count on from. It is random, so it meets no serial number that is in use. */
+export const newSerial = (host: Host): string => `02${host.randomBytes(15).toString("hex").toUpperCase()}\n`;
