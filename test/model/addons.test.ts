@@ -296,8 +296,9 @@ describe("ingress", () => {
   test("C5: switching it off deletes its objects, but the class only with its last user", async () => {
     const other = "/apis/apps/v1/namespaces/ingress-nginx-gpu/daemonsets/nginx-ingress-controller-gpu";
     objects.set(other, pythonIngress("gpu").daemonSet);
+    await effectsOf(() => cluster.model.exec("w/0", "open-port 30080"));
     expect((await configure("w", { ingress: false })).restarts).toEqual([]);
-    expect([ofApp("w"), objects.has(CLASS), ports()]).toEqual([[], true, [[], []]]);
+    expect([ofApp("w"), objects.has(CLASS), ports()]).toEqual([[], true, [["30080/tcp"], []]]);
 
     objects.delete(other);
     await configure("w", { ingress: true });

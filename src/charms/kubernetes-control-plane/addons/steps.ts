@@ -4,7 +4,6 @@ import { deployAddons } from "./deployment.ts";
 import { announceCoreDns } from "./dns.ts";
 import { installAddonsSnap } from "./snap.ts";
 import { chooseDefaultStorage } from "./storage.ts";
-import { watchSystemPods } from "./system-pods.ts";
 
 async function refuseNvidiaPlugin({ model, options }: ControlPlane): Promise<void> {
   if (!options["enable-nvidia-plugin"]) return;
@@ -19,5 +18,4 @@ export const addonSteps: readonly Step<ControlPlane>[] = [
   announceCoreDns,
   chooseDefaultStorage,
   refuseNvidiaPlugin,
-  watchSystemPods,
 ];

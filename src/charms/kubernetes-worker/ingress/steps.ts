@@ -15,8 +15,9 @@ const IMAGE = "ingress-nginx/controller:v1.11.5";
 /** The Python charm has this file while its controller is deployed, and writes it anew in every hook. */
 const PYTHON_MANIFEST = `${CDK}/addons/ingress-daemon-set.yaml`;
 
+/** Operators open other ports by hand, for NodePort Services. */
 function openIngressPorts({ model, options }: Worker): Promise<void> {
-  return model.unit.setPorts(options.ingress ? [HTTP, HTTPS] : []);
+  return model.unit.setPorts(options.ingress ? [HTTP, HTTPS] : [], { among: [HTTP, HTTPS] });
 }
 
 /** Also with `ingress` off, since another controller may be listening there. */

@@ -1,0 +1,71 @@
+import { afterAll, describe, expect, test, vi } from "vitest";
+import { createAuthority } from "../../../src/pki/issuer.ts";
+import { FakeHost } from "../../../src/testing/index.ts";
+import { pythonIngress } from "../../support/python-ingress.ts";
+import { list, readyNodes } from "../support/kubernetes.ts";
+import { create, juju, kubectl, labctl } from "../support/lab.ts";
+
+const CONTROL_PLANE = "kubernetes-control-plane";
+const WORKER = "kubernetes-worker";
+const DEFAULT = "storageclass.kubernetes.io/is-default-class";
+const KINDS = "daemonsets,configmaps,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
+
+const soon = (check) => vi.waitFor(check, { timeout: 3 * 60_000, interval: 500 });
+const names = (objects) => objects.map(({ metadata }) => metadata.name).sort();
+
+export function describeAddons() {
+  describe("add-ons", () => {
+    const services = () => list("services", "--all-namespaces", "--selector=cdk-addons=true");
+    afterAll(() => labctl("settle"));
+
+    test("every kubelet runs with the address of kube-dns", async () => {
+      const { spec } = (await services()).find(({ metadata }) => metadata.name === "kube-dns");
+      for (const node of await readyNodes()) {
+        const { kubeletconfig } = JSON.parse(await kubectl("get", "--raw", `/api/v1/nodes/${node}/proxy/configz`));
+        expect(kubeletconfig.clusterDNS).toEqual([spec.clusterIP]);
+      }
+    });
+
+    test("one that is switched off is pruned, and claims get the class that default-storage names", async () => {
+      const storageClass = (name, annotations) => ({
+        apiVersion: "storage.k8s.io/v1",
+        kind: "StorageClass",
+        metadata: { name, annotations },
+        provisioner: "kubernetes.io/no-provisioner",
+      });
+      await create(storageClass("slow", { [DEFAULT]: "true" }), storageClass("quick", {}));
+      await juju("config", CONTROL_PLANE, "enable-metrics=false", "default-storage=quick");
+      await soon(async () => {
+        const defaults = (await list("storageclasses")).filter(({ metadata }) => metadata.annotations?.[DEFAULT]);
+        expect(names(defaults)).toEqual(["quick"]);
+      });
+      expect(names(await services())).toEqual(["kube-dns", "kubernetes-dashboard"]);
+      const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } };
+      await create({ apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name: "data" }, spec });
+      expect(await kubectl("get", "pvc/data", "--output=jsonpath={.spec.storageClassName}")).toBe("quick");
+
+      await juju("config", CONTROL_PLANE, "--reset", "enable-metrics,default-storage");
+      await kubectl("delete", "--wait=false", "pvc/data", "storageclass/slow", "storageclass/quick");
+      await soon(async () => expect(names(await services())).toContain("metrics-server"));
+    });
+
+    test("ingress adopts the Python charm's DaemonSet with no rollout, changes it, and removes it", async () => {
+      const { namespace, daemonSet } = pythonIngress(WORKER);
+      const own = (kinds) => list(kinds, "--all-namespaces", `--selector=cdk-${WORKER}-ingress=true`);
+      await create(namespace, daemonSet);
+      await juju("config", WORKER, "ingress=true");
+      await soon(async () => expect(await own("ingressclasses")).toHaveLength(1));
+      const adopted = await own(KINDS);
+      expect([adopted.length, adopted[0].kind, adopted[0].metadata.generation]).toEqual([9, "DaemonSet", 1]);
+
+      const { cert, key } = await createAuthority(new FakeHost(), "ingress.test");
+      const pair = [`ingress-default-ssl-certificate=${btoa(cert)}`, `ingress-default-ssl-key=${btoa(key)}`];
+      await juju("config", WORKER, ...pair);
+      await soon(async () => expect((await own("daemonsets"))[0].metadata.generation).toBe(2));
+      expect((await own("secrets"))[0].data).toEqual({ "tls.crt": btoa(cert), "tls.key": btoa(key) });
+
+      await juju("config", WORKER, "ingress=false", "ingress-default-ssl-certificate=", "ingress-default-ssl-key=");
+      await soon(async () => expect(await own(`${KINDS},ingressclasses`)).toEqual([]));
+    });
+  });
+}
