@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
+import { describeAddons } from "./core/addons.ts";
 import { describeSurface } from "./core/surface.ts";
 import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
@@ -120,6 +121,7 @@ describe("the token webhook", () => {
 });
 
 describeSurface();
+describeAddons();
 
 test("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
   const processes = labProcesses();

@@ -2,7 +2,7 @@ import type { JujuEvent } from "../event.ts";
 import type { Key, Kind } from "./cache.ts";
 
 /** What others write. Events announce every change, so these go stale only when an event is skipped. */
-const ANNOUNCED: readonly Kind[] = ["relations", "members", "app-name", "bag", "resource"];
+const ANNOUNCED: readonly Kind[] = ["relations", "members", "app-name", "bag"];
 
 /** Enough to get through two relations of 1,000 units in under 50 rounds. */
 const SLICE = 43;
@@ -37,8 +37,10 @@ export function nextSlice(keys: readonly Key[], cursor = ""): { keys: Key[]; cur
     .map((key) => ({ key, id: key.join(" ") }))
     .filter(({ id }) => id > cursor)
     .sort((a, b) => (a.id < b.id ? -1 : 1));
+  // A resource arrives with `upgrade-charm`, which doubts everything, and so does a hook that fails.
+  const own = keys.filter(([kind]) => kind !== "resource" && !ANNOUNCED.includes(kind));
   return {
-    keys: [...keys.filter(([kind]) => !ANNOUNCED.includes(kind)), ...ahead.slice(0, SLICE).map(({ key }) => key)],
+    keys: [...own, ...ahead.slice(0, SLICE).map(({ key }) => key)],
     cursor: ahead.length > SLICE ? ahead[SLICE - 1]?.id : undefined,
   };
 }
