@@ -3,6 +3,7 @@ import type { Texts } from "../../machine/archive.ts";
 import type { Files, Host } from "../../machine/host.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 import { type Copy, pairOf } from "./copy.ts";
+import { OPENSSL_CONFIG } from "./openssl-config.ts";
 
 const SHARED_CLIENT = "client";
 
@@ -50,6 +51,8 @@ export function pkiTexts(
     "private/ca.key": root.key,
     serial: newSerial(host),
     "index.txt": "",
+    "index.txt.attr": "unique_subject = no\n",
+    "openssl-easyrsa.cnf": OPENSSL_CONFIG,
   };
   const pairs = new Map([...issued].filter(([name]) => canFile(name)));
   if (sharedClient) pairs.set(SHARED_CLIENT, sharedClient);
