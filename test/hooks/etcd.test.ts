@@ -93,12 +93,3 @@ describe("a founder", () => {
     expect(stage.daemons.etcd.clusters).toHaveLength(1);
   });
 });
-
-test("a unit refreshed from the Python charm keeps its data where it is", async () => {
-  const unit = new Stage().unit(etcd, "etcd/0", { leader: true, relations: [{ endpoint: "cluster" }] });
-  unit.inheritPythonState();
-  unit.host.disk.write(ETCD_DATA, "precious");
-  expect((await unit.fire(on.upgradeCharm())).commands).toEqual([]);
-  expect(unit.status).toMatch(/^blocked: Cannot take over from the Python charm/);
-  expect([unit.host.disk.read(ETCD_DATA), unit.relation("cluster").localAppData]).toEqual(["precious", {}]);
-});

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { readJson } from "../../juju/index.ts";
-import { type Host, UnreachableError } from "../../machine/host.ts";
+import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../machine/host.ts";
 import { httpsUrl, type Server } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 
@@ -25,11 +25,14 @@ const member = v.object({
   isLearner: v.optional(v.boolean(), false),
 });
 const memberList = v.object({ members: v.array(member) });
+const header = v.object({ cluster_id: v.string(), member_id: v.string(), revision: v.optional(v.string(), "0") });
 const status = v.object({
-  header: v.object({ cluster_id: v.string(), member_id: v.string() }),
+  header,
   version: v.string(),
   leader: v.optional(v.string()),
   isLearner: v.optional(v.boolean(), false),
+  /** The cluster's alarms are among these. */
+  errors: v.optional(v.array(v.string()), []),
 });
 
 export type Member = v.InferOutput<typeof member>;
@@ -40,6 +43,25 @@ export const ELECTION_MS = 10_000;
 
 const READ_TIMEOUT_MS = 3000;
 const CHANGE_TIMEOUT_MS = 10_000;
+
+/** One request to a member's client port. */
+export function send(
+  host: Host,
+  { ca, client }: Identity,
+  server: Server,
+  { path, ...request }: Pick<HttpRequest, "method" | "body" | "timeoutMs"> & { path: string },
+): Promise<HttpResponse> {
+  const url = `${httpsUrl(server)}${path}`;
+  return host.request({ timeoutMs: CHANGE_TIMEOUT_MS, ...request, url, tls: { ca, ...client } }).catch((error) => {
+    throw error instanceof UnreachableError ? new EtcdError(error.message) : error;
+  });
+}
+
+/** Whether a member serves, with or without the gateway. It starts to once it has had a quorum. */
+export async function isServing(host: Host, identity: Identity, server: Server): Promise<boolean> {
+  const request = { method: "GET", path: "/version", timeoutMs: READ_TIMEOUT_MS } as const;
+  return (await send(host, identity, server, request).catch(tolerate))?.status === 200;
+}
 
 /** The v3 API of one member, through its JSON gateway. */
 export class EtcdApi {
@@ -54,9 +76,10 @@ export class EtcdApi {
   }
 
   /** Reads are linearizable, so one succeeds only on a voter that has a quorum and is up to date. */
-  async hasQuorum(): Promise<boolean> {
-    const read = this.#call("kv/range", { key: btoa("health"), count_only: true }, v.object({}), READ_TIMEOUT_MS);
-    return (await read.catch(tolerate)) !== undefined;
+  async hasQuorum(clusterId?: string): Promise<boolean> {
+    const request = { key: btoa("health"), count_only: true };
+    const answer = await this.#call("kv/range", request, v.object({ header }), READ_TIMEOUT_MS).catch(tolerate);
+    return answer !== undefined && (!clusterId || answer.header.cluster_id === clusterId);
   }
 
   /** As this member knows them. Check `hasQuorum` before acting on the answer. */
@@ -87,30 +110,47 @@ export class EtcdApi {
     await this.#call("maintenance/transfer-leadership", { targetID }, v.object({}));
   }
 
+  /** Resolves to false if that lease exists, which makes it a lock that touches no key. */
+  async grantLease(ID: string, seconds: number): Promise<boolean> {
+    try {
+      await this.#call("lease/grant", { ID, TTL: seconds }, v.object({}));
+      return true;
+    } catch (error) {
+      if (error instanceof EtcdError && error.message.includes("lease already exists")) return false;
+      throw error;
+    }
+  }
+
+  async revokeLease(ID: string): Promise<void> {
+    await this.#call("lease/revoke", { ID }, v.object({}));
+  }
+
   async #call<T>(
     path: string,
     request: object,
     schema: v.GenericSchema<unknown, T>,
     timeoutMs = CHANGE_TIMEOUT_MS,
   ): Promise<T> {
-    const { ca, client } = this.identity;
-    const url = `${httpsUrl(this.server)}/v3/${path}`;
-    const { status, body } = await this.host
-      .request({ method: "POST", url, body: JSON.stringify(request), tls: { ca, ...client }, timeoutMs })
-      .catch((error) => {
-        throw error instanceof UnreachableError ? new EtcdError(error.message) : error;
-      });
+    const { host, identity, server } = this;
+    const call = { method: "POST", path: `/v3/${path}`, body: JSON.stringify(request), timeoutMs } as const;
+    const { status, body } = await send(host, identity, server, call);
     const answer = status === 200 ? readJson(schema, body) : undefined;
     if (answer) return answer;
-    throw new EtcdError(readJson(v.object({ message: v.string() }), body)?.message ?? `${url} answered ${status}`);
+    const reason = readJson(v.object({ message: v.string() }), body)?.message;
+    throw new EtcdError(reason ?? `${httpsUrl(server)} answered ${status}`);
   }
 }
 
-/** The first of `servers` that can speak for the cluster. */
-export async function requireQuorum(host: Host, identity: Identity, servers: readonly Server[]): Promise<EtcdApi> {
+/** The first of `servers` that can speak for the cluster. After a restore, some may still speak for the old one. */
+export async function requireQuorum(
+  host: Host,
+  identity: Identity,
+  servers: readonly Server[],
+  clusterId: string | undefined,
+): Promise<EtcdApi> {
   for (const server of servers) {
     const api = new EtcdApi(host, identity, server);
-    if (await api.hasQuorum()) return api;
+    if (await api.hasQuorum(clusterId)) return api;
   }
   throw new EtcdError("no member has a quorum");
 }

@@ -1,12 +1,21 @@
-import { defineCharm, refusePythonState } from "../../juju/index.ts";
-import { serveClients } from "./clients.ts";
-import { options, peers, provides, requires } from "./declarations.ts";
+import { defineCharm } from "../../juju/index.ts";
+import { actions } from "./actions/index.ts";
+import { equipRoot, serveClients } from "./clients.ts";
+import { peers, provides, requires, resources, storage } from "./declarations.ts";
+import { releaseVolume } from "./detaching.ts";
 import { agreeOnCluster } from "./founding.ts";
 import { identify, obtainCertificates } from "./identity.ts";
 import { installEtcd } from "./install.ts";
 import { leaveCluster } from "./leaving.ts";
 import { runMember } from "./member.ts";
+import { offerDashboard, offerMetrics } from "./monitoring/metrics.ts";
+import { offerChecks, withdrawChecks } from "./monitoring/nagios.ts";
+import { options } from "./options.ts";
 import { removeDeparted } from "./pruning.ts";
+import { refuseUnadoptable } from "./python/guard.ts";
+import { keepWayBack } from "./python/way-back.ts";
+import { scheduleRefreshes } from "./refresh-timer.ts";
+import { DETACHING, mountVolume } from "./volume.ts";
 
 export const etcd = defineCharm({
   name: "etcd",
@@ -17,7 +26,26 @@ export const etcd = defineCharm({
   provides,
   requires,
   peers,
-  guards: [refusePythonState],
-  steps: [installEtcd, identify, obtainCertificates, agreeOnCluster, removeDeparted, runMember, serveClients],
-  teardown: [leaveCluster],
+  resources,
+  storage,
+  actions,
+  guards: [refuseUnadoptable],
+  on: { [DETACHING]: releaseVolume },
+  steps: [
+    installEtcd,
+    scheduleRefreshes,
+    equipRoot,
+    mountVolume,
+    identify,
+    obtainCertificates,
+    agreeOnCluster,
+    removeDeparted,
+    runMember,
+    serveClients,
+    keepWayBack,
+    offerMetrics,
+    offerDashboard,
+    offerChecks,
+  ],
+  teardown: [leaveCluster, withdrawChecks],
 });

@@ -1,33 +1,50 @@
-import { active, waiting } from "../../juju/index.ts";
+import { active, blocked, waiting } from "../../juju/index.ts";
+import { ensureFile, PUBLIC } from "../../machine/files.ts";
 import { poll } from "../../machine/poll.ts";
-import { readHttpsUrls } from "../../net/url.ts";
-import { ELECTION_MS, EtcdApi } from "./api.ts";
+import { readHttpsUrls, type Server } from "../../net/url.ts";
+import { identityPaths } from "../../pki/store.ts";
+import { ELECTION_MS } from "./api.ts";
 import type { Etcd } from "./declarations.ts";
-import { agreeOnCluster } from "./founding.ts";
-import { CLIENT_PORT, identify, LOCAL_SERVER, obtainCertificates } from "./identity.ts";
+import { agreeOnCluster, isFounded } from "./founding.ts";
+import { obtainCertificates } from "./identity.ts";
 import { runMember } from "./member.ts";
+import { TLS_DIRECTORY } from "./paths.ts";
 import { insist } from "./retry.ts";
 
+const ROOT_ALIASES = "/root/.bash_aliases";
+
 /** Tells clients where the voting members are. The list comes from etcd, which knows better than any one unit. */
-export async function serveClients({ host, model, relations, need, report }: Etcd): Promise<void> {
-  const { header, version } = await need(runMember);
-  if (!(await need(agreeOnCluster)).clusterId) throw waiting("Waiting for the leader to record the cluster");
-  const identity = await need(obtainCertificates);
-  const { peerUrl } = await need(identify);
-  const local = new EtcdApi(host, identity, LOCAL_SERVER);
-  if (!(await poll(host.clock, ELECTION_MS, () => local.hasQuorum()))) {
+export async function serveClients({ host, model, relations, need, report }: Etcd): Promise<Server[]> {
+  const { header, version, errors, config, api } = await need(runMember);
+  if (!isFounded(await need(agreeOnCluster))) throw waiting("Waiting for the leader to record the cluster");
+  const { ca, client } = await need(obtainCertificates);
+  if (!(await poll(host.clock, ELECTION_MS, () => api.hasQuorum()))) {
     throw waiting("No quorum: most members are down or out of reach");
   }
 
   const voters = await insist(host.clock, "update the member list", async () => {
-    const members = await local.members();
-    const hasMoved = members.some(({ ID, peerURLs }) => ID === header.member_id && !peerURLs.includes(peerUrl));
-    if (hasMoved) await local.setPeerUrl(header.member_id, peerUrl);
-    return members.filter(({ isLearner }) => !isLearner);
+    const members = await api.members();
+    const hasMoved = members.some(({ ID, peerURLs }) => ID === header.member_id && !peerURLs.includes(config.peerUrl));
+    if (hasMoved) await api.setPeerUrl(header.member_id, config.peerUrl);
+    return (hasMoved ? await api.members() : members).filter(({ isLearner }) => !isLearner);
   });
   const servers = readHttpsUrls(voters.flatMap(({ clientURLs }) => clientURLs));
-  await relations.db.publish({ servers, ca: identity.ca, client: identity.client }, version);
+  await relations.db.publish({ servers, ca, client }, version);
+  await relations.proxy.publish({ members: voters, ca, client });
   if (await model.unit.isLeader()) await relations.cluster.setServers(servers);
-  await model.unit.setPorts([CLIENT_PORT]);
+  await model.unit.setPorts([config.server.port]);
+
+  const alarm = /alarm:(\w+)/.exec(errors.join())?.[1];
+  if (alarm === "NOSPACE") report(blocked("etcd is out of space: run compact, defrag on each unit, then alarm-disarm"));
+  else if (alarm) report(blocked(`etcd has raised the alarm ${alarm}: see the alarm-list action`));
   report(active(`Healthy with ${voters.length} known peer${voters.length === 1 ? "" : "s"}`));
+  return servers;
+}
+
+/** Lets root run `etcd.etcdctl` without flags for TLS. A file that is there is the operator's. */
+export function equipRoot({ host }: Etcd): void {
+  if (host.files.stat(ROOT_ALIASES)) return;
+  const { ca, client } = identityPaths(TLS_DIRECTORY);
+  const content = `export ETCDCTL_CACERT=${ca} ETCDCTL_CERT=${client.cert} ETCDCTL_KEY=${client.key}\n`;
+  ensureFile(host.files, { path: ROOT_ALIASES, content, mode: PUBLIC });
 }

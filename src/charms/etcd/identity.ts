@@ -1,18 +1,16 @@
-import { ownAddresses } from "../../juju/index.ts";
-import { LOOPBACK, readAddresses } from "../../net/address.ts";
-import { httpsUrl, onLoopback, type Server } from "../../net/url.ts";
+import { type Model, ownAddresses } from "../../juju/index.ts";
+import { type Address, LOOPBACK, readAddresses } from "../../net/address.ts";
+import { httpsUrl, type Server } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 import type { Etcd } from "./declarations.ts";
-
-export const CLIENT_PORT = 2379;
-export const PEER_PORT = 2380;
-export const LOCAL_SERVER = onLoopback(CLIENT_PORT);
-export const TLS_DIRECTORY = "/var/snap/etcd/common";
+import { TLS_DIRECTORY } from "./paths.ts";
 
 export interface Self {
   readonly name: string;
   readonly peerUrl: string;
   readonly server: Server;
+  /** What it listens on, unless that is everything. */
+  readonly bound: { readonly db: Address; readonly cluster: Address };
 }
 
 export const memberNameOf = (unit: string): string => unit.replace("/", "");
@@ -23,11 +21,23 @@ export function unitOf(app: string, memberName: string): string | undefined {
   return memberName.startsWith(app) && /^\d+$/.test(number) ? `${app}/${number}` : undefined;
 }
 
-export async function identify({ model, relations }: Etcd): Promise<Self> {
-  const peerUrl = httpsUrl({ address: (await ownAddresses(model, "cluster")).primary, port: PEER_PORT });
+export async function identify({ model, relations, options }: Etcd): Promise<Self> {
+  const [db, cluster] = [await addressesOn(model, "db"), await addressesOn(model, "cluster")];
+  const peerUrl = httpsUrl({ address: cluster.advertised, port: options.management_port });
   await relations.cluster.announcePeerUrl(peerUrl);
-  const server = { address: (await ownAddresses(model, "db")).primary, port: CLIENT_PORT };
-  return { name: memberNameOf(model.unit.name), peerUrl, server };
+  return {
+    name: memberNameOf(model.unit.name),
+    peerUrl,
+    server: { address: db.advertised, port: options.port },
+    bound: { db: db.bound, cluster: cluster.bound },
+  };
+}
+
+/** Behind NAT, the address that others use is on no interface. */
+async function addressesOn(model: Model, endpoint: string) {
+  const { primary, all } = await ownAddresses(model, endpoint);
+  const local = (await model.network(endpoint)).interfaces.flatMap(({ addresses }) => addresses);
+  return { advertised: primary, bound: [primary, ...all].find((address) => local.includes(address)) ?? primary };
 }
 
 /** The certificate names this unit alone, so a change of members reissues nothing and restarts nobody. */

@@ -1,19 +1,51 @@
-import { blocked, maintenance } from "../../juju/index.ts";
+import { blocked, maintenance, Unmet } from "../../juju/index.ts";
 import { SetupError } from "../../machine/command.ts";
-import { installedSnap, installSnap } from "../../machine/snaps.ts";
+import {
+  inspectSnapFile,
+  installedSnap,
+  installSnap,
+  sideloadFoundation,
+  sideloadSnap,
+  snapFile,
+  surveySnap,
+} from "../../machine/snaps.ts";
 import type { Etcd } from "./declarations.ts";
+import { inTurn } from "./turns.ts";
 
+const SNAP = { name: "etcd" };
 const DEFAULT_CHANNEL = "3.4/stable";
+/** What `surveySnap` records for a snap that something else installed from a file. */
+const UNKNOWN_FILE = "local:";
 
-export async function installEtcd({ host, model, options, report }: Etcd): Promise<void> {
-  const installed = installedSnap(host, "etcd");
-  if (!installed || (options.channel && options.channel !== installed.channel)) {
-    await model.unit.setStatus(maintenance("Installing etcd"));
-    await installSnap(host, { name: "etcd" }, options.channel ?? DEFAULT_CHANNEL).catch((error) => {
-      // The snap that is there goes on serving.
-      if (!installed || !(error instanceof SetupError)) throw error;
-      report(blocked(error.message));
-    });
+export async function installEtcd(context: Etcd): Promise<void> {
+  const { host, model, report } = context;
+  try {
+    const core = await model.resource("core");
+    if (core) await sideloadFoundation(host, snapFile(host, core));
+    const change = await findChange(context);
+    if (change) {
+      await model.unit.setStatus(maintenance("Installing etcd"));
+      await inTurn(context, change);
+    }
+  } catch (error) {
+    // The snap that is there goes on serving.
+    if (!installedSnap(host, SNAP.name) || !(error instanceof SetupError || error instanceof Unmet)) throw error;
+    report(error instanceof Unmet ? error : blocked(error.message));
   }
-  await model.unit.setWorkloadVersion(installedSnap(host, "etcd")?.version ?? "");
+  await model.unit.setWorkloadVersion(installedSnap(host, SNAP.name)?.version ?? "");
+}
+
+async function findChange({ host, model, options }: Etcd): Promise<(() => Promise<void>) | undefined> {
+  const installed = await surveySnap(host, SNAP.name);
+  const path = await model.resource("etcd");
+  if (!path) {
+    const isDue = !installed || (options.channel && options.channel !== installed.channel);
+    return isDue ? () => installSnap(host, SNAP, options.channel ?? DEFAULT_CHANNEL) : undefined;
+  }
+  const file = snapFile(host, path);
+  const isInstalled =
+    installed?.channel === UNKNOWN_FILE
+      ? installed.version === (await model.recall(["snap", file], () => inspectSnapFile(host, file))).version
+      : installed?.channel === file.source;
+  return isInstalled ? undefined : () => sideloadSnap(host, SNAP, file);
 }

@@ -1,13 +1,14 @@
 import { maintenance } from "../../juju/index.ts";
-import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { poll } from "../../machine/poll.ts";
 import { activeState } from "../../machine/systemd.ts";
-import { identityPaths, loadIdentity } from "../../pki/store.ts";
-import { EtcdApi, tolerate } from "./api.ts";
-import { UNIT } from "./daemon.ts";
+import { identityPaths } from "../../pki/store.ts";
+import { type EtcdApi, tolerate } from "./api.ts";
+import { localMember, stopEtcd } from "./daemon.ts";
 import type { Etcd } from "./declarations.ts";
-import { LOCAL_SERVER, TLS_DIRECTORY } from "./identity.ts";
+import { TLS_DIRECTORY, UNIT } from "./paths.ts";
+import { removeKicker } from "./python/kicker.ts";
+import { V2Api } from "./python/v2-api.ts";
 
 const PATIENCE_MS = 2 * 60_000;
 
@@ -16,12 +17,14 @@ const PATIENCE_MS = 2 * 60_000;
  * Its data stays on the machine; its keys do not.
  */
 export async function leaveCluster({ host, model }: Etcd): Promise<void> {
-  const identity = loadIdentity(host.files, TLS_DIRECTORY);
-  if (identity && (await model.goalState()).plannedUnits.length > 0) {
+  const member = localMember(host);
+  if (member && (await model.goalState()).plannedUnits.length > 0) {
     await model.unit.setStatus(maintenance("Leaving the cluster"));
-    const local = new EtcdApi(host, identity, LOCAL_SERVER);
+    const { config, identity, api } = member;
+    const leave = () =>
+      config.isPythons ? new V2Api(host, identity, config.localServer).leave(config.name) : giveUpSeat(api);
     // etcd exits once it is removed, and one that is not running has no vote to lose.
-    const hasLeft = async () => (await activeState(host, UNIT)) !== "active" || giveUpSeat(local).catch(tolerate);
+    const hasLeft = async () => (await activeState(host, UNIT)) !== "active" || leave().catch(tolerate);
     if (!(await poll(host.clock, PATIENCE_MS, hasLeft))) {
       // Failing is the only way to keep Juju from destroying the machine. It retries the hook by itself.
       throw new Error(
@@ -29,7 +32,8 @@ export async function leaveCluster({ host, model }: Etcd): Promise<void> {
       );
     }
   }
-  await retireDaemon(host, UNIT);
+  await stopEtcd(host);
+  await removeKicker(host);
   const { server, client } = identityPaths(TLS_DIRECTORY);
   for (const { key } of [server, client]) ensureAbsent(host.files, key);
 }

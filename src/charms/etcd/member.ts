@@ -1,51 +1,92 @@
-import { blocked, maintenance, waiting } from "../../juju/index.ts";
+import { blocked, maintenance, ranPython, waiting } from "../../juju/index.ts";
 import { EtcdApi, type Member, type MemberStatus, requireQuorum, tolerate } from "./api.ts";
-import { type FirstStart, hasOwnData, runEtcd, type Seat, setDataAside } from "./daemon.ts";
+import { type Config, type FirstStart, readConfig, type Seat } from "./config.ts";
+import { runEtcd, stopEtcd } from "./daemon.ts";
+import { findData, setDataAside } from "./data.ts";
+import { stageVolumeData } from "./database.ts";
 import type { Etcd } from "./declarations.ts";
-import { agreeOnCluster } from "./founding.ts";
-import { identify, LOCAL_SERVER, obtainCertificates, unitOf } from "./identity.ts";
+import { agreeOnCluster, isFounded } from "./founding.ts";
+import { memberNameOf, unitOf } from "./identity.ts";
 import { installEtcd } from "./install.ts";
+import { DEFAULT_DATA } from "./paths.ts";
+import type { Charter } from "./peers.ts";
+import { carryOn } from "./reconfiguring.ts";
+import { installStagedData } from "./restoring.ts";
 import { insist } from "./retry.ts";
+import { checkSeat, describeSeat } from "./seat.ts";
+import { mountVolume } from "./volume.ts";
+
+export interface RunningMember extends MemberStatus {
+  /** What it runs on, which lags behind the options while a change has to wait. */
+  readonly config: Config;
+  readonly api: EtcdApi;
+}
 
 /** Makes this unit a voting member: by founding the cluster, by joining it, or by carrying on. */
-export async function runMember(context: Etcd): Promise<MemberStatus> {
-  const { host, model, relations, need, log } = context;
+export async function runMember(context: Etcd): Promise<RunningMember> {
+  const { host, model, relations, need, want } = context;
   await need(installEtcd);
   const charter = await need(agreeOnCluster);
-  const seat: Seat = { ...(await need(identify)), token: charter.token, identity: await need(obtainCertificates) };
-  const local = new EtcdApi(host, seat.identity, LOCAL_SERVER);
+  const volume = await want(mountVolume);
+  const before = readConfig(host);
+  const ownData = isOwn(context, before, charter) ? findData(host, before) : undefined;
+  // A volume that cannot be mounted may hold the data, so only a member that has its own can do without.
+  const dataDir = (ownData ? volume : await need(mountVolume)) ?? ownData ?? DEFAULT_DATA;
+  const seat = await describeSeat(context, charter.token, dataDir);
 
-  if (!hasOwnData(host, seat) || (await wasRemoved(context, seat, local))) {
-    if (!charter.clusterId && charter.founder !== model.unit.name)
-      throw waiting(`Waiting for ${charter.founder} to start the cluster`);
-    if ((await model.goalState()).isDying) throw waiting("Being removed");
-    const oldData = await setDataAside(host);
-    if (oldData) log.warn(`Moved the data of a former member to ${oldData}`);
-    const firstStart: FirstStart = charter.clusterId ? await join(context, seat) : { state: "new", members: [seat] };
-    if (!(await runEtcd(host, seat, firstStart))) throw waiting("Waiting for etcd to start");
-  }
-  if (!(await runEtcd(host, seat))) throw waiting("Waiting for etcd: it serves once most members are up");
+  const isKept = ownData && !(await wasRemoved(context, seat, before));
+  if (!isKept) await takeSeat(context, seat, charter);
+  const isUp = await carryOn(context, seat, isKept ? ownData : dataDir);
+  const config = readConfig(host);
+  if (!isUp || !config) throw waiting("Waiting for etcd: it serves once most members are up");
 
-  const status = await insist(host.clock, "hear from etcd", () => local.status());
+  const api = new EtcdApi(host, seat.identity, config.localServer);
+  const status = await insist(host.clock, "hear from etcd", () => api.status());
   const clusterId = status.header.cluster_id;
   if (charter.clusterId && charter.clusterId !== clusterId)
     throw blocked("This member is in another cluster: remove the unit");
   if (status.isLearner) await promote(context, seat, status.header.member_id);
 
-  await relations.cluster.announceVote(seat.server, clusterId);
+  await relations.cluster.announceVote(config.server, clusterId);
   if (!charter.clusterId && (await model.unit.isLeader()))
-    await relations.cluster.setCharter({ ...charter, clusterId });
-  return status;
+    await relations.cluster.setCharter({ ...charter, founder: model.unit.name, clusterId });
+  return { ...status, config, api };
+}
+
+/** Whether the config is this member's, and not left by an earlier unit or another cluster. */
+function isOwn(context: Etcd, config: Config | undefined, { token, founder }: Charter): boolean {
+  // Without a config to say otherwise, setting data aside would be a guess.
+  if (!config) return true;
+  const isInherited = config.isPythons && ranPython(context) && !founder;
+  return config.name === memberNameOf(context.model.unit.name) && (config.token === token || isInherited);
+}
+
+/** Starts a member that has no data of its own. */
+async function takeSeat(context: Etcd, seat: Seat, charter: Charter): Promise<void> {
+  const { host, model } = context;
+  if (!isFounded(charter) && charter.founder !== model.unit.name)
+    throw waiting(`Waiting for ${charter.founder} to start the cluster`);
+  if ((await model.goalState()).isDying) throw waiting("Being removed");
+  await stopEtcd(host);
+  checkSeat(context, seat);
+  if (!isFounded(charter) && (await stageVolumeData(context, seat))) return installStagedData(context, seat);
+
+  for (const dataDir of [findData(host, readConfig(host)), seat.dataDir]) if (dataDir) setDataAside(context, dataDir);
+  const firstStart: FirstStart = isFounded(charter) ? await join(context, seat) : { state: "new", members: [seat] };
+  if (!(await runEtcd(host, seat, firstStart))) throw waiting("Waiting for etcd to start");
 }
 
 /** A member that has a quorum, asked for among the other units. */
-async function askOthers({ host, relations }: Etcd, { identity }: Seat): Promise<EtcdApi> {
-  return requireQuorum(host, identity, await relations.cluster.knownServers());
+async function askOthers({ host, relations, need }: Etcd, { identity }: Seat): Promise<EtcdApi> {
+  const { clusterId } = await need(agreeOnCluster);
+  return requireQuorum(host, identity, await relations.cluster.knownServers(), clusterId);
 }
 
 /** Only a member with a quorum can say so, and it is asked only if the local one is silent. */
-async function wasRemoved(context: Etcd, seat: Seat, local: EtcdApi): Promise<boolean> {
-  if (await local.status().catch(tolerate)) return false;
+async function wasRemoved(context: Etcd, seat: Seat, config: Config | undefined): Promise<boolean> {
+  // One that the Python charm started is always silent.
+  if (!config || config.isPythons) return false;
+  if (await new EtcdApi(context.host, seat.identity, config.localServer).status().catch(tolerate)) return false;
   const members = await askOthers(context, seat)
     .then((api) => api.members())
     .catch(tolerate);

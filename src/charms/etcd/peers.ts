@@ -1,4 +1,6 @@
-import { type BoundEndpoint, blocked, endpoint, type Relation, waiting, words } from "../../juju/index.ts";
+import * as v from "valibot";
+import { type BoundEndpoint, blocked, endpoint, type Relation, readJson, waiting, words } from "../../juju/index.ts";
+import type { Address } from "../../net/address.ts";
 import { httpsUrl, readHttpsUrl, readHttpsUrls, type Server, uniqueServers } from "../../net/url.ts";
 
 const VERSION = "1";
@@ -6,10 +8,21 @@ const VERSION = "1";
 /** What the leader has recorded about the cluster. */
 export interface Charter {
   readonly token: string;
-  /** The one unit that may start a new cluster, and only while `clusterId` is unset. */
-  readonly founder: string;
+  /** The one unit that may start a new cluster, and only while `clusterId` is unset. None if Python started it. */
+  readonly founder: string | undefined;
   readonly clusterId: string | undefined;
+  /** Set while the way back to the Python charm is open: the `force_rejoin` of its last restore, or "none". */
+  readonly pythonEra?: string | undefined;
 }
+
+/** A cluster that one unit has started from a snapshot, to succeed the one whose token is `replaces`. */
+export interface Restoration {
+  readonly replaces: string;
+  readonly token: string;
+  readonly clusterId: string;
+}
+
+const restoration = v.object({ replaces: v.string(), token: v.string(), clusterId: v.string() });
 
 export interface Peer {
   readonly unit: string;
@@ -17,20 +30,23 @@ export interface Peer {
   /** Both are set once it votes. */
   readonly server: Server | undefined;
   readonly clusterId: string | undefined;
+  readonly restoration: Restoration | undefined;
 }
 
 export class ClusterPeers {
   constructor(private readonly endpoint: BoundEndpoint) {}
 
   async charter(): Promise<Charter | undefined> {
-    const { version, token, founder, "cluster-id": clusterId } = await (await this.#relation()).appData();
+    const data = await (await this.#relation()).appData();
+    const { version, token, founder, "cluster-id": clusterId, "python-era": pythonEra } = data;
     if (version && version !== VERSION) throw blocked("The cluster is run by a newer charm: refresh this unit");
-    return token && founder ? { token, founder, clusterId } : undefined;
+    return token && founder ? { token, founder, clusterId, pythonEra } : undefined;
   }
 
   /** Leader only. */
-  async setCharter({ token, founder, clusterId }: Charter): Promise<void> {
-    (await this.#relation()).ownApp.update({ version: VERSION, token, founder, "cluster-id": clusterId });
+  async setCharter({ token, founder, clusterId, pythonEra }: Charter): Promise<void> {
+    const { ownApp } = await this.#relation();
+    ownApp.update({ version: VERSION, token, founder, "cluster-id": clusterId, "python-era": pythonEra });
   }
 
   /** Leader only. It wakes every unit when the members change, and shows a newcomer the way in. */
@@ -50,6 +66,7 @@ export class ClusterPeers {
       peerUrl: data["peer-url"],
       server: readHttpsUrl(data["client-url"] ?? ""),
       clusterId: data["cluster-id"],
+      restoration: readJson(restoration, data.restoration),
     }));
   }
 
@@ -59,6 +76,15 @@ export class ClusterPeers {
 
   async announceVote(server: Server, clusterId: string): Promise<void> {
     (await this.#relation()).ownUnit.update({ "client-url": httpsUrl(server), "cluster-id": clusterId });
+  }
+
+  async announceRestoration(restored: Restoration | undefined): Promise<void> {
+    (await this.#relation()).ownUnit.update({ restoration: restored && JSON.stringify(restored) });
+  }
+
+  /** Units that run the Python charm make their clients' connection string from these. */
+  async announceToPython(address: Address | undefined): Promise<void> {
+    (await this.#relation()).ownUnit.update({ "db-ingress-address": address });
   }
 
   async #relation(): Promise<Relation> {

@@ -12,13 +12,14 @@ import { insist } from "./retry.ts";
 export async function removeDeparted(context: Etcd): Promise<void> {
   const { host, model, relations, need, log, event } = context;
   const isDue = event.name === "update-status" || (await model.unit.isLeader());
-  if (!isDue || !(await need(agreeOnCluster)).clusterId) return;
+  const clusterId = isDue && (await need(agreeOnCluster)).clusterId;
+  if (!clusterId) return;
   const identity = await need(obtainCertificates);
   const servers = [(await need(identify)).server, ...(await relations.cluster.knownServers())];
 
   // The machine that was taken away may have led the cluster.
   const members = await poll(host.clock, ELECTION_MS, () =>
-    requireQuorum(host, identity, servers)
+    requireQuorum(host, identity, servers, clusterId)
       .then((api) => api.members())
       .catch(tolerate),
   );
@@ -27,7 +28,7 @@ export async function removeDeparted(context: Etcd): Promise<void> {
     // A last voter that is leaving holds the only copy of the data. It goes by itself, once another has joined.
     if (!member.isLearner && members?.filter(({ isLearner }) => !isLearner).length === 1) continue;
     await insist(host.clock, `remove member ${member.name || member.peerURLs}`, async () => {
-      const api = await requireQuorum(host, identity, servers);
+      const api = await requireQuorum(host, identity, servers, clusterId);
       if ((await api.members()).some(({ ID }) => ID === member.ID)) await api.remove(member.ID);
     });
     log.info(`Removed member ${member.name || member.peerURLs}, whose unit is gone`);

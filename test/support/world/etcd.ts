@@ -3,6 +3,7 @@ import { json } from "./network.ts";
 import { readYaml } from "./reading.ts";
 
 const UNIT = "snap.etcd.etcd.service";
+export const ETCD_CONFIG = "/var/snap/etcd/common/etcd.conf.yml";
 export const ETCD_DATA = "/var/snap/etcd/current/member/wal/0.wal";
 
 const refuse = (message) => json(400, { message: `etcdserver: ${message}` });
@@ -12,6 +13,11 @@ const isMajority = (up, of) => up >= Math.floor(of / 2) + 1;
 class Cluster {
   members = new Map();
   objects = new Map();
+  /** What snapshots hold. */
+  keys = {};
+  /** Leases and v2 keys, which never expire here. */
+  locks = new Set();
+  alarms = [];
 
   constructor(id) {
     this.id = id;
@@ -43,37 +49,52 @@ export class FakeEtcd {
     let running;
     host.systemd.attach(UNIT, {
       start: () => {
-        const config = readYaml(host, "/var/snap/etcd/common/etcd.conf.yml");
+        const config = readYaml(host, ETCD_CONFIG);
         running = config && this.#start(host, config);
       },
       stop: () => {
-        if (running) running.host = undefined;
-        this.network.close(host, 2379);
+        if (!running) return;
+        running.member.host = undefined;
+        this.network.close(host, running.port);
       },
+    });
+    // What the test kit's snapd lacks.
+    host.refreshTimer = "";
+    host.onCommand("snap", ([verb, name, setting], { next }) => {
+      if (name !== "system") return verb === "connect" ? undefined : next();
+      if (verb === "get") return host.refreshTimer;
+      if (/=.* /.test(setting)) return { code: 1, stderr: "error: cannot parse the timer" };
+      host.refreshTimer = setting.replace("refresh.timer=", "");
     });
   }
 
   #start(host, config) {
-    const stored = host.disk.read(ETCD_DATA);
-    const { cluster, member } = stored ? this.#resume(JSON.parse(stored)) : this.#bootstrap(config);
-    host.disk.write(ETCD_DATA, JSON.stringify({ cluster: cluster.id, member: member.ID }));
+    const wal = `${config["data-dir"] ?? `/var/snap/etcd/current/${config.name}.etcd`}/member/wal/0.wal`;
+    const stored = JSON.parse(host.disk.read(wal) ?? "{}");
+    const isNew = stored.keys || config["initial-cluster-state"] === "new";
+    const { cluster, member } = stored.member ? this.#resume(stored) : this.#bootstrap(config, isNew, stored.keys);
+    host.disk.write(wal, JSON.stringify({ cluster: cluster.id, member: member.ID }));
     Object.assign(member, { host, name: config.name, clientURLs: [config["advertise-client-urls"]] });
 
     const tls = config["client-transport-security"];
+    const { port } = readHttpsUrl(config["advertise-client-urls"]);
     let hasServed = false;
-    this.network.listen(host, 2379, {
+    this.network.listen(host, port, {
       cluster,
       member,
       get pair() {
         return { cert: host.disk.read(tls["cert-file"]), key: host.disk.read(tls["key-file"]) };
       },
-      handle: ({ path, body, tls }) => {
+      handle: ({ method, path, body, tls }) => {
         hasServed ||= cluster.hasQuorum;
         if (!hasServed || !tls.cert) return json(503, {});
+        if (path === "/version") return json(200, {});
+        if (path.startsWith("/v2/")) return this.#answerV2(cluster, method, path.replace("/v2/", ""));
+        if (!config["enable-grpc-gateway"]) return { status: 404, body: "404 page not found" };
         return this.#answer(cluster, member, path.replace("/v3/", ""), JSON.parse(body));
       },
     });
-    return member;
+    return { member, port };
   }
 
   #resume(ids) {
@@ -83,11 +104,11 @@ export class FakeEtcd {
     return { cluster, member };
   }
 
-  #bootstrap(config) {
+  #bootstrap(config, isNew, keys = {}) {
     const peerUrl = config["initial-advertise-peer-urls"];
     if (!readHttpsUrl(peerUrl)) throw new Error(`error: bad peer URL ${peerUrl}`);
-    if (config["initial-cluster-state"] === "new") {
-      const cluster = new Cluster(`${++this.#ids}`);
+    if (isNew) {
+      const cluster = Object.assign(new Cluster(`${++this.#ids}`), { keys });
       this.clusters.push(cluster);
       return { cluster, member: this.#add(cluster, peerUrl, false) };
     }
@@ -108,11 +129,25 @@ export class FakeEtcd {
     return member;
   }
 
+  #answerV2(cluster, method, call) {
+    const members = [...cluster.members.values()];
+    if (call === "members") return json(200, { members: members.map(({ ID, name }) => ({ id: ID, name })) });
+    if (!cluster.hasQuorum) return json(500, {});
+    if (call.startsWith("members/")) return this.#remove(cluster, cluster.members.get(call.split("/")[1]));
+    const [key] = call.split("?");
+    if (method === "DELETE") return json(cluster.locks.delete(key) ? 200 : 404, {});
+    if (cluster.locks.has(key)) return json(412, {});
+    cluster.locks.add(key);
+    return json(201, {});
+  }
+
   #answer(cluster, self, call, request) {
+    const header = { cluster_id: cluster.id, member_id: self.ID, revision: "7" };
     if (call === "maintenance/status") {
       const leader = cluster.hasQuorum ? cluster.voters.find(({ host }) => host).ID : undefined;
       return json(200, {
-        header: { cluster_id: cluster.id, member_id: self.ID },
+        header,
+        errors: cluster.alarms.map((alarm) => `memberID:${self.ID} alarm:${alarm} `),
         version: "3.4.23",
         leader,
         isLearner: self.isLearner,
@@ -121,7 +156,13 @@ export class FakeEtcd {
     if (self.isLearner) return refuse("rpc not supported for learner");
     if (call === "cluster/member/list") return json(200, cluster.list());
     if (!cluster.hasQuorum) return refuse("request timed out");
-    if (call === "kv/range" || call === "maintenance/transfer-leadership") return json(200, {});
+    if (call === "kv/range" || call === "maintenance/transfer-leadership") return json(200, { header });
+    if (call === "lease/revoke") return cluster.locks.delete(request.ID) ? json(200, {}) : refuse("lease not found");
+    if (call === "lease/grant") {
+      if (cluster.locks.has(request.ID)) return refuse("lease already exists");
+      cluster.locks.add(request.ID);
+      return json(200, {});
+    }
 
     const members = [...cluster.members.values()];
     if (call === "cluster/member/add") {

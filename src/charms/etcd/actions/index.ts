@@ -1,0 +1,33 @@
+import { debugAction } from "../../../juju/debug.ts";
+import { cisBenchmark } from "../../../kubernetes/cis/index.ts";
+import { tolerate } from "../api.ts";
+import { localMember } from "../daemon.ts";
+import type { Etcd } from "../declarations.ts";
+import { CONFIG, UNIT } from "../paths.ts";
+import { finish } from "../python/way-back.ts";
+import { packageClientCredentials } from "./credentials.ts";
+import { alarmDisarm, alarmList, compact, defrag, health, snapUpgrade } from "./maintenance.ts";
+import { restore } from "./restore.ts";
+import { snapshot } from "./snapshot.ts";
+
+export const actions = {
+  health,
+  "alarm-list": alarmList,
+  "alarm-disarm": alarmDisarm,
+  compact,
+  defrag,
+  snapshot,
+  restore,
+  "package-client-credentials": packageClientCredentials,
+  "finish-migration": finish,
+  "snap-upgrade": snapUpgrade,
+  "cis-benchmark": cisBenchmark("etcd"),
+  debug: debugAction<Etcd>({
+    services: [UNIT],
+    files: [CONFIG, "/etc/fstab"],
+    facts: {
+      status: ({ host }) => localMember(host)?.api.status().catch(tolerate),
+      members: ({ host }) => localMember(host)?.api.members().catch(tolerate),
+    },
+  }),
+};

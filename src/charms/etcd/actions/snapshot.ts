@@ -1,0 +1,67 @@
+import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
+import { digestOf, packDirectory } from "../../../machine/archive.ts";
+import { runTo } from "../../../machine/command.ts";
+import type { Host } from "../../../machine/host.ts";
+import { isServing } from "../api.ts";
+import type { Config } from "../config.ts";
+import { findData, requireRoom, SLOW } from "../data.ts";
+import type { Etcd } from "../declarations.ts";
+import { etcdctl, flagsToReach, withWorkspace } from "../etcdctl.ts";
+import { HOME } from "../paths.ts";
+import { directoryParam, requireMember } from "./support.ts";
+
+export const snapshot = defineAction({
+  description: "Write a consistent snapshot of the cluster's keys to an archive on this unit.",
+  params: {
+    target: directoryParam("The directory for the archive.", `${HOME}/etcd-snapshots`),
+    "keys-version": param.string({
+      description: "`v3`, where Kubernetes keeps its data, or `v2`, whose archives the `restore` action refuses.",
+      default: "v3",
+      parse(text) {
+        if (text !== "v2" && text !== "v3") throw new Error(`"${text}" is neither v2 nor v3`);
+        return text;
+      },
+    }),
+  },
+  async run({ host, model }: Etcd, { params }) {
+    const { config, identity } = requireMember(host);
+    const stamp = host.clock.now().toISOString().slice(0, 19).replace("T", "-").replaceAll(":", ".");
+    const path = `${params.target}/etcd-snapshot-${stamp}.tar.gz`;
+    const isV2 = params["keys-version"] === "v2";
+    // etcdctl would wait for it until the deadline.
+    if (!isV2 && !(await isServing(host, identity, config.localServer))) {
+      throw new ActionFailure("This unit's member does not answer: take the snapshot on another");
+    }
+    await (isV2 ? saveV2(host, config, path) : saveSnapshot(host, config, path));
+    return {
+      snapshot: {
+        path,
+        size: (await runTo(`measure ${path}`, host, ["du", "--human-readable", path])).split("\t")[0] ?? "",
+        sha256: await digestOf(host, path),
+        version: (await etcdctl("run etcdctl", host, ["version"])).trim(),
+      },
+      copy: { cmd: `juju scp ${model.unit.name}:${path} .` },
+      ...(isV2 && { note: "The restore action takes only v3 snapshots" }),
+    };
+  },
+});
+
+/** The archive holds one file, `./db`. */
+export function saveSnapshot(host: Host, config: Config, path: string): Promise<void> {
+  return withWorkspace(host, async (workspace) => {
+    await requireRoom(host, `${findData(host, config) ?? config.dataDir}/member/snap/db`, workspace);
+    await etcdctl("take a snapshot", host, [...flagsToReach(config), "snapshot", "save", `${workspace}/db`]);
+    await packDirectory(host, workspace, ["."], { path, owner: host.files.stat(HOME) });
+  });
+}
+
+/** v2 has no call for it, so it is made from the log: from a copy, since etcdctl may not read a volume. */
+function saveV2(host: Host, config: Config, path: string): Promise<void> {
+  return withWorkspace(host, async (workspace) => {
+    const member = `${findData(host, config) ?? config.dataDir}/member`;
+    await requireRoom(host, member, workspace);
+    await runTo("copy the data", host, ["cp", "--archive", member, `${workspace}/member`], SLOW);
+    await etcdctl("take a snapshot", host, ["backup", `--data-dir=${workspace}`, `--backup-dir=${workspace}/v2`], 2);
+    await packDirectory(host, `${workspace}/v2`, ["."], { path, owner: host.files.stat(HOME) });
+  });
+}

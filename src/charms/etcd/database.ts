@@ -1,0 +1,78 @@
+/** Turns a v3 database, from a snapshot or a dead member, into the data of a new cluster's first member. */
+import * as v from "valibot";
+import { readJson } from "../../juju/index.ts";
+import { oneLine, SetupError } from "../../machine/command.ts";
+import { PRIVATE } from "../../machine/files.ts";
+import type { Host } from "../../machine/host.ts";
+import type { Seat } from "./config.ts";
+import { copyInto, requireRoom, SLOW } from "./data.ts";
+import type { Etcd } from "./declarations.ts";
+import { ETCDCTL, etcdctl, withWorkspace } from "./etcdctl.ts";
+import { VOLUME_DATA } from "./paths.ts";
+
+/** More writes than a cluster makes between two snapshots, so that no watcher has seen the revisions that follow. */
+const REVISION_BUMP = 1_000_000_000;
+const SHA256_BYTES = 32;
+
+export class EmptyDatabase extends SetupError {}
+
+export const stagedData = ({ dataDir }: Pick<Seat, "dataDir">): string => `${dataDir}/restored`;
+
+/**
+ * Checks the database and leaves the result in `stagedData`, touching nothing else. Resolves to whether this etcd could
+ * move the revision past `lastRevision`, and past whatever else a client may have seen.
+ */
+export function stageDatabase(host: Host, source: string, seat: Seat, lastRevision = 0): Promise<boolean> {
+  return withWorkspace(host, async (workspace) => {
+    const [database, restored] = [`${workspace}/db`, `${workspace}/data`];
+    await requireRoom(host, source, workspace);
+    host.files.copy(source, database, PRIVATE);
+    await checkDatabase(host, database);
+
+    const canBump = (await etcdctl("run etcdctl", host, ["snapshot", "restore", "--help"])).includes("--bump-revision");
+    // A snapshot ends with its checksum. A copy of a member's file is whole pages, and has none.
+    const hasChecksum = (host.files.stat(database)?.size ?? 0) % 512 === SHA256_BYTES;
+    await requireRoom(host, database, workspace);
+    await etcdctl("read the snapshot", host, [
+      ...["snapshot", "restore", database, `--data-dir=${restored}`, `--skip-hash-check=${!hasChecksum}`],
+      `--name=${seat.name}`,
+      `--initial-cluster=${seat.name}=${seat.peerUrl}`,
+      `--initial-advertise-peer-urls=${seat.peerUrl}`,
+      `--initial-cluster-token=${seat.token}`,
+      ...(canBump ? [`--bump-revision=${lastRevision + REVISION_BUMP}`, "--mark-compacted"] : []),
+    ]);
+    host.files.remove(database);
+    host.files.remove(stagedData(seat));
+    await requireRoom(host, `${restored}/member`, seat.dataDir);
+    await copyInto(host, `${restored}/member`, seat.dataDir, "restored");
+    return canBump;
+  });
+}
+
+/** etcdctl walks every page for this, and may crash on a bad one. */
+async function checkDatabase(host: Host, database: string): Promise<void> {
+  if (!host.files.stat(database)?.size) throw new EmptyDatabase("The database is an empty file");
+  const args = ["snapshot", "status", database, "--write-out=json"];
+  const { stdout, stderr } = await host.run(ETCDCTL, args, { ...SLOW, env: { ETCDCTL_API: "3" } });
+  const status = readJson(v.object({ revision: v.number() }), stdout);
+  if (!status) throw new SetupError(`The database is damaged: ${oneLine(stderr.split("\n", 2).join(" "))}`);
+  if (status.revision === 0) {
+    throw new EmptyDatabase("The database holds no v3 keys. A snapshot with keys-version=v2 cannot be restored");
+  }
+}
+
+/** For a founder: if its volume comes from an earlier deployment, stages the keys on it. Resolves to whether it did. */
+export async function stageVolumeData({ host, log }: Etcd, seat: Seat): Promise<boolean> {
+  if (seat.dataDir !== VOLUME_DATA) return false;
+  const database = `${VOLUME_DATA}/member/snap/db`;
+  // With no database, an interrupted hook may have got as far as setting it aside.
+  if (!host.files.stat(database)) return !!host.files.stat(stagedData(seat));
+  try {
+    await stageDatabase(host, database, seat);
+  } catch (error) {
+    if (error instanceof EmptyDatabase) return false;
+    throw error;
+  }
+  log.info("Starting the cluster from the keys on the attached volume");
+  return true;
+}

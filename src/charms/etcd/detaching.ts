@@ -1,0 +1,37 @@
+import { Unmet } from "../../juju/index.ts";
+import { SetupError } from "../../machine/command.ts";
+import { readConfig } from "./config.ts";
+import { runEtcd } from "./daemon.ts";
+import { findData, moveData } from "./data.ts";
+import type { Etcd } from "./declarations.ts";
+import { leaveCluster } from "./leaving.ts";
+import { DEFAULT_DATA, VOLUME_DATA } from "./paths.ts";
+import { checkSeat, describeSeat } from "./seat.ts";
+import { inTurn } from "./turns.ts";
+import { unmountVolume } from "./volume.ts";
+
+/** A unit that stays takes its data off the volume. One that is being removed leaves it there, for a later deployment. */
+export async function releaseVolume(context: Etcd): Promise<void> {
+  const { host, model } = context;
+  const config = readConfig(host);
+  try {
+    if (config && findData(host, config) === VOLUME_DATA) {
+      if ((await model.goalState()).isDying) await leaveCluster(context);
+      else await moveOff(context, config.token);
+    }
+    await unmountVolume(host);
+  } catch (error) {
+    if (!(error instanceof Unmet || error instanceof SetupError)) throw error;
+    // Failing is the only way to keep Juju from taking the volume. It retries the hook by itself.
+    throw new Error(`The volume is still in use. ${error.message}`);
+  }
+}
+
+async function moveOff(context: Etcd, token: string): Promise<void> {
+  const seat = await describeSeat(context, token, DEFAULT_DATA);
+  checkSeat(context, seat);
+  await inTurn(context, async () => {
+    await moveData(context, VOLUME_DATA, seat);
+    await runEtcd(context.host, seat);
+  });
+}

@@ -1,0 +1,107 @@
+import { option, words } from "../../juju/index.ts";
+import { parseChannel } from "../../machine/snaps.ts";
+import { isPort } from "../../net/url.ts";
+import { CIPHER_SUITES } from "../../pki/ciphers.ts";
+
+/** etcd refuses to start with more. */
+const LONGEST_ELECTION_MS = 50_000;
+
+/** What etcd 3.4 knows, less RC4 and 3DES. */
+const KNOWN_SUITE =
+  /^TLS_((ECDHE_(ECDSA|RSA)|RSA)_WITH_AES_(128_(CBC_SHA|CBC_SHA256|GCM_SHA256)|256_(CBC_SHA|GCM_SHA384))|ECDHE_(ECDSA|RSA)_WITH_CHACHA20_POLY1305)$/;
+
+function parsePort(port: number): number {
+  if (!isPort(port)) throw new Error(`${port} is not a port (1 to 65535)`);
+  return port;
+}
+
+function parseMilliseconds(ms: number): number {
+  if (ms < 1 || ms > LONGEST_ELECTION_MS) throw new Error(`${ms} is not from 1 to ${LONGEST_ELECTION_MS} milliseconds`);
+  return ms;
+}
+
+function parseSnapshotCount(text: string): number {
+  if (text.trim().toLowerCase() === "auto") return 100_000;
+  if (!/^[1-9]\d{0,14}$/.test(text.trim())) throw new Error(`"${text}" is neither auto nor a count (such as 10000)`);
+  return Number(text);
+}
+
+function parseCipherSuites(text: string): string[] {
+  // Go has two names for its ChaCha20 suites, and every etcd knows the shorter.
+  const suites = words(text).map((suite) => suite.replace(/POLY1305_SHA256$/, "POLY1305"));
+  if (suites.length === 0) return CIPHER_SUITES;
+  const unknown = suites.find((suite) => !KNOWN_SUITE.test(suite));
+  if (unknown) throw new Error(`"${unknown}" is not a supported TLS 1.2 suite (such as ${CIPHER_SUITES[0]})`);
+  if (!suites.some((suite) => /^TLS_ECDHE_.*_AES_128_GCM_SHA256$/.test(suite))) {
+    throw new Error(`HTTP/2 needs ${CIPHER_SUITES[0]} or ${CIPHER_SUITES[1]}`);
+  }
+  return suites;
+}
+
+function parseNagiosNames(text: string): string {
+  if (!/^[\w .,:@/+-]*$/.test(text)) throw new Error(`"${text}" has characters that Nagios does not allow in a name`);
+  return text.trim();
+}
+
+export const options = {
+  channel: option.string({
+    description:
+      "Snap channel of etcd. `auto` installs 3.4/stable and then leaves the snap alone. Any other value moves the units to that channel, one at a time. The `etcd` resource takes its place.",
+    default: "auto",
+    parse: (text) => (text.trim().toLowerCase() === "auto" ? undefined : parseChannel(text)),
+  }),
+  snapd_refresh: option.string({
+    description:
+      "When snapd may update this machine's snaps, in the syntax of its `refresh.timer`. `max` is once a month, and an empty value is snapd's own four times a day.",
+    default: "max",
+    parse: (text) => text.trim(),
+  }),
+  port: option.int({ description: "The port for clients.", default: 2379, parse: parsePort }),
+  management_port: option.int({
+    description: "The port on which members reach each other. A change waits until the cluster has a quorum.",
+    default: 2380,
+    parse: parsePort,
+  }),
+  bind_to_all_interfaces: option.boolean({
+    description:
+      "Whether to listen on every address. If not, peers are served on the `cluster` binding's address, and clients on the `db` binding's and on loopback.",
+    default: true,
+  }),
+  bind_with_insecure_http: option.boolean({
+    description:
+      "Whether to serve http://127.0.0.1:4001 too, where any process on the machine can read and write all data.",
+    default: false,
+  }),
+  heartbeat_interval: option.int({
+    description: "Milliseconds between the heartbeats of etcd's leader. About one round trip between members is right.",
+    default: 100,
+    parse: parseMilliseconds,
+  }),
+  election_timeout: option.int({
+    description: "Milliseconds without a heartbeat before a member stands for election. At least five heartbeats.",
+    default: 1000,
+    parse: parseMilliseconds,
+  }),
+  snapshot_count: option.string({
+    description: "Writes between two truncations of the Raft log; fewer take less memory. `auto` is 100000.",
+    default: "auto",
+    parse: parseSnapshotCount,
+  }),
+  tls_cipher_suites: option.string({
+    description:
+      "TLS 1.2 suites for clients and peers, by Go's names and separated by commas. Empty stands for the six with ECDHE and GCM or ChaCha20.",
+    default: "",
+    parse: parseCipherSuites,
+  }),
+  nagios_context: option.string({
+    description:
+      "The Nagios service group unless `nagios_servicegroups` is set, and the prefix of the host's name unless the nrpe charm gives one.",
+    default: "juju",
+    parse: parseNagiosNames,
+  }),
+  nagios_servicegroups: option.string({
+    description: "The Nagios service groups of this charm's checks, separated by commas.",
+    default: "",
+    parse: parseNagiosNames,
+  }),
+};

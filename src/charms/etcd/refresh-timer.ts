@@ -1,0 +1,33 @@
+import * as v from "valibot";
+import { runTo } from "../../machine/command.ts";
+import { RECORDS, StoredRecord } from "../../machine/record.ts";
+import type { Etcd } from "./declarations.ts";
+import { installEtcd } from "./install.ts";
+
+const DAY_MS = 86_400_000;
+const WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+const MONTHLY = /^[a-z]{3}[1-5]$/;
+
+const applied = v.object({ option: v.string(), timer: v.string() });
+
+/** Applies `snapd_refresh`, and resolves to the timer that it stands for. */
+export async function scheduleRefreshes({ host, options, need }: Etcd): Promise<string> {
+  const option = options.snapd_refresh;
+  const record = new StoredRecord(host.files, `${RECORDS}/snapd-refresh.json`, 1, applied);
+  const last = record.read();
+  if (last?.option === option) return last.timer;
+
+  // snapd takes no settings until it has a snap.
+  await need(installEtcd);
+  const current = (await host.run("snap", ["get", "system", "refresh.timer"])).stdout.trim();
+  const timer = option !== "max" ? option : MONTHLY.test(current) ? current : furthestDay(host.clock.now());
+  if (timer !== current) await runTo("apply snapd_refresh", host, ["snap", "set", "system", `refresh.timer=${timer}`]);
+  record.write({ option, timer });
+  return timer;
+}
+
+/** Yesterday's place in its month, such as `thu2` for the second Thursday: the day that is longest in coming round. */
+function furthestDay(now: Date): string {
+  const yesterday = new Date(now.getTime() - DAY_MS);
+  return `${WEEKDAYS[yesterday.getUTCDay()]}${Math.ceil(yesterday.getUTCDate() / 7)}`;
+}

@@ -1,0 +1,36 @@
+import { createPublicKey } from "node:crypto";
+import { blocked } from "../../juju/index.ts";
+import { type Config, INSECURE_PORT, readConfig, type Seat } from "./config.ts";
+import type { Etcd } from "./declarations.ts";
+import { identify, obtainCertificates } from "./identity.ts";
+
+export async function describeSeat({ need, options }: Etcd, token: string, dataDir: string): Promise<Seat> {
+  return { ...(await need(identify)), token, dataDir, options, identity: await need(obtainCertificates) };
+}
+
+/** Refuses options that are each valid, but on which etcd would not start, or not be reached. */
+export function checkSeat({ host }: Etcd, { options, identity }: Seat): void {
+  const { port, management_port, heartbeat_interval, election_timeout, tls_cipher_suites } = options;
+  const ports = [port, management_port, ...(options.bind_with_insecure_http ? [INSECURE_PORT] : [])];
+  const shared = ports.find((each, index) => ports.indexOf(each) !== index);
+  if (shared) throw blocked(`Port ${shared} is given twice: change port or management_port`);
+
+  const taken = takenPorts(host.files.read("/proc/net/tcp"), host.files.read("/proc/net/tcp6"), readConfig(host));
+  const busy = ports.find((each) => taken.includes(each));
+  if (busy) throw blocked(`Another program listens on port ${busy}: stop it, or choose another port`);
+
+  if (election_timeout < 5 * heartbeat_interval) {
+    throw blocked(`election_timeout must be at least five times heartbeat_interval: ${5 * heartbeat_interval} or more`);
+  }
+  const keyType = createPublicKey(identity.server.key).asymmetricKeyType === "rsa" ? "RSA" : "ECDSA";
+  // gRPC clients offer no other kind.
+  if (!tls_cipher_suites.some((suite) => suite.startsWith(`TLS_ECDHE_${keyType}_`) && !suite.includes("_CBC_"))) {
+    throw blocked(`tls_cipher_suites fits no ${keyType} key: add TLS_ECDHE_${keyType}_WITH_AES_128_GCM_SHA256`);
+  }
+}
+
+/** The ports that the kernel's socket tables show as listening, but for the member's own. */
+function takenPorts(ipv4 = "", ipv6 = "", config: Config | undefined): number[] {
+  const listening = [...(ipv4 + ipv6).matchAll(/^ *\d+: \w+:(\w{4}) \w+:\w{4} 0A /gm)];
+  return listening.map(([, port = ""]) => Number.parseInt(port, 16)).filter((port) => !config?.ports.includes(port));
+}

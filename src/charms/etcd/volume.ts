@@ -1,0 +1,96 @@
+/** The block device of the `data` storage. */
+import { blocked, maintenance } from "../../juju/index.ts";
+import { oneLine, runTo } from "../../machine/command.ts";
+import { ensureFile, PUBLIC } from "../../machine/files.ts";
+import type { Host } from "../../machine/host.ts";
+import { hasData, SLOW } from "./data.ts";
+import type { Etcd } from "./declarations.ts";
+import { installEtcd } from "./install.ts";
+import { MOUNT_POINT, UNIT, VOLUME_DATA } from "./paths.ts";
+
+export const DETACHING = "data-storage-detaching";
+
+const FSTAB = "/etc/fstab";
+const FILESYSTEMS = ["ext4", "xfs", "btrfs"];
+/** Nearly every format has a header within this many bytes. */
+const HEADER_BYTES = 4 * 2 ** 20;
+const NOTHING_FOUND = 2;
+
+export interface Filesystem {
+  readonly uuid: string;
+  readonly type: string;
+}
+
+/** Resolves to the data directory on the volume, or undefined if the unit has none. */
+export async function mountVolume({ host, model, event, need }: Etcd): Promise<string | undefined> {
+  // Juju lists a volume until that hook is over.
+  if (event.name === DETACHING) return undefined;
+  const isMounted = await model.recall(["volume", event.storageId], async () => {
+    const [volume] = await model.storage("data");
+    if (!volume) return "no";
+    await need(installEtcd);
+    await mount(host, volume.location, () => model.unit.setStatus(maintenance(`Formatting ${volume.location}`)));
+    return "yes";
+  });
+  return isMounted === "yes" ? VOLUME_DATA : undefined;
+}
+
+async function mount(host: Host, device: string, announceFormatting: () => Promise<void>): Promise<void> {
+  const mounted = await mountedUuid(host);
+  if (mounted === undefined && hasData(host, VOLUME_DATA)) {
+    throw blocked(`Mounting ${device} would hide the data in ${VOLUME_DATA}: detach the storage`);
+  }
+  if (!(await probe(host, device))) {
+    await announceFormatting();
+    await runTo(`format ${device}`, host, ["mkfs.ext4", "-q", device], SLOW);
+  }
+  const { uuid, type } = (await probe(host, device)) ?? {};
+  if (!uuid) throw blocked(`${device} has no filesystem after formatting`);
+  if (mounted !== undefined && mounted !== uuid)
+    throw blocked(`Another volume is mounted on ${MOUNT_POINT}: unmount it`);
+
+  // By UUID, since device names change between boots. A missing volume must not stop the boot.
+  const isNew = setFstabEntry(host, `UUID=${uuid} ${MOUNT_POINT} ${type} defaults,nofail,x-systemd.before=${UNIT} 0 2`);
+  if (mounted === undefined) {
+    await runTo(`make ${MOUNT_POINT}`, host, ["install", "--directory", MOUNT_POINT]);
+    await runTo(`mount ${device}`, host, ["mount", `UUID=${uuid}`, MOUNT_POINT]);
+  }
+  if (isNew) await runTo("reload systemd", host, ["systemctl", "daemon-reload"]);
+  await runTo("let etcd use the volume", host, ["snap", "connect", "etcd:removable-media"]);
+}
+
+/** The filesystem on a device, or undefined if it is blank. mkfs asks no questions without a terminal, so this does. */
+export async function probe(host: Host, device: string): Promise<Filesystem | undefined> {
+  const { code, stdout, stderr } = await host.run("blkid", ["--probe", "--output", "export", device]);
+  const tag = (name: string) => new RegExp(`^${name}=(.+)$`, "m").exec(stdout)?.[1];
+  const [type, uuid] = [tag("TYPE"), tag("UUID")];
+  if (type && uuid && FILESYSTEMS.includes(type)) return { type, uuid };
+
+  const refuse = (what: string) => blocked(`${device} holds ${what}. To discard that, run mkfs.ext4 on it yourself`);
+  if (code === 0) throw refuse(type ?? "a partition table");
+  if (code !== NOTHING_FOUND)
+    throw blocked(`Cannot probe ${device}: ${oneLine(stderr) || `blkid exited with ${code}`}`);
+  // blkid says the same of a device that it cannot read, and of a format that it does not know.
+  const blank = await host.run("cmp", [`--bytes=${HEADER_BYTES}`, device, "/dev/zero"]);
+  if (blank.code === 1) throw refuse("data of no known format");
+  if (blank.code !== 0) throw blocked(`Cannot read ${device}: ${oneLine(blank.stderr)}`);
+  return undefined;
+}
+
+async function mountedUuid(host: Host): Promise<string | undefined> {
+  const { code, stdout } = await host.run("findmnt", ["--noheadings", "--output=UUID", `--mountpoint=${MOUNT_POINT}`]);
+  return code === 0 ? stdout.trim() : undefined;
+}
+
+export async function unmountVolume(host: Host): Promise<void> {
+  setFstabEntry(host, undefined);
+  if ((await mountedUuid(host)) !== undefined) await runTo("unmount the volume", host, ["umount", MOUNT_POINT]);
+}
+
+/** Replaces whatever is there for the mount point, such as the Python charm's line. Returns whether that changed it. */
+function setFstabEntry({ files }: Host, entry: string | undefined): boolean {
+  const lines = files.read(FSTAB)?.replace(/\n$/, "").split("\n") ?? [];
+  if (entry && lines.includes(entry)) return false;
+  const others = lines.filter((line) => line.startsWith("#") || line.trim().split(/\s+/)[1] !== MOUNT_POINT);
+  return ensureFile(files, { path: FSTAB, content: `${others.concat(entry ?? []).join("\n")}\n`, mode: PUBLIC });
+}
