@@ -59,7 +59,7 @@ const providersOn = (host) => readYaml(host, CONFIG).resources[0].providers.flat
 
 describe("a new unit", () => {
   test("asks as the Python charm does, and withholds the API server until Vault answers", async () => {
-    const { unit, request, host } = await related();
+    const { unit, request } = await related();
     const uuid = /^charm-(.*)-cp$/.exec(request.secret_backend)[1];
     expect(request).toMatchObject({
       access_address: "10.0.0.1",
@@ -108,7 +108,7 @@ describe("a new unit", () => {
 
   test("makes no key for a cluster that a Python sibling has encrypted", async () => {
     const peer = { remoteUnits: { "cp/1": { "vault-kv-nonce": "123" } } };
-    const { unit, vault, host } = await related({ leader: true, peer });
+    const { unit, vault } = await related({ leader: true, peer });
     await unit.fire();
     expect([unit.status, flag, vault.entries.size]).toEqual([
       expect.stringContaining("Vault lacks the key"),
@@ -125,9 +125,19 @@ describe("a new unit", () => {
     ["something that is no key", "short"],
   ])("neither uses nor overwrites %s", async (_, key) => {
     const peer = { localAppData: { "encryption-key-id": "0".repeat(32), "encryption-stage": "writing" } };
-    const { unit, vault, host } = await related({ leader: true, key, peer });
+    const { unit, vault } = await related({ leader: true, key, peer });
     await unit.fire();
     expect([unit.status, flag, vault.key]).toEqual([expect.stringContaining("is not the key of"), "withheld", key]);
+  });
+
+  test("begins nothing where the operator already encrypts by other means", async () => {
+    const { unit, vault } = await related({ leader: true });
+    await unit.configure({ "api-extra-args": "encryption-provider-config=/root/cdk/kms.yaml" });
+    expect([unit.status, flag, vault.entries.size]).toEqual([
+      expect.stringContaining("remove the vault-kv"),
+      undefined,
+      0,
+    ]);
   });
 
   test("does not take a proxy's 404 for a Vault with no key", async () => {

@@ -1,4 +1,5 @@
 import { blocked } from "../../../juju/index.ts";
+import { valueIn } from "../../../kubernetes/extra-args.ts";
 import { ensureFile, ensureLink, PRIVATE } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { requestAccess } from "./access.ts";
@@ -16,7 +17,7 @@ export type HeldKey = Omit<LocalConfig, "key">;
  * Trouble with Vault shows in the status, but stops no unit that has its config.
  */
 export async function holdKey(context: ControlPlane): Promise<HeldKey | undefined> {
-  const { host, need, want } = context;
+  const { host, options, need, want, report } = context;
   const isRelated = (await need(requestAccess)) !== undefined;
   const local = await need(readLocalConfig);
   if (local?.isInherited) return keepInherited(context, local, isRelated);
@@ -24,6 +25,11 @@ export async function holdKey(context: ControlPlane): Promise<HeldKey | undefine
   const agreement = await need(readAgreement);
   const isRequired = agreement.isWriting || hadConfig(host.files);
   if (!isRequired && !isRelated && !agreement.keyId) return undefined;
+
+  if (!isRequired && valueIn(options["api-extra-args"], "encryption-provider-config")) {
+    report(blocked("api-extra-args already names an encryption-provider-config: remove the vault-kv relation"));
+    return undefined;
+  }
 
   const confirmed = await want(confirmKey);
   // Nobody encrypts until this unit says that it has the key, so an API server that runs without one can go on.
