@@ -1,8 +1,8 @@
 /** The lab's own commands, tried on a charm written in shell and on machines that have only IPv6. */
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
+import { useScratchFolder } from "./support/bundle.ts";
 import {
   eventually,
   hooksDuring,
@@ -40,7 +40,7 @@ const PROBE = {
   "actions.yaml": { echo: { description: "Returns its parameters" } },
 };
 
-const folder = mkdtempSync(join(tmpdir(), "lab-test-"));
+const folder = useScratchFolder();
 const charm = join(folder, "probe.charm");
 
 function file(name: string, content: string) {
@@ -54,7 +54,6 @@ const hooksOf = async (unit: string, act: () => Promise<unknown>) =>
     .map(({ hook }) => hook);
 
 useLab("--empty", "--ipv6");
-afterAll(() => rmSync(folder, { recursive: true }));
 
 beforeAll(async () => {
   await writeCharm(charm, { ...PROBE, "old/file": "", version: "1" });
