@@ -1,5 +1,5 @@
 /**
- * A charm's alert rules and dashboards, as compact data. Every selector in their PromQL starts with `$scope`. In an
+ * A charm's alert rules and dashboards, as compact data. Selectors in their PromQL start with `$scope`. In an
  * alert that stands for the charm's own application, and in a dashboard for what its drop-downs choose.
  */
 export interface Catalogue {

@@ -10,7 +10,7 @@ export const allDown = (name: string, job: string): Alert => ({
   severity: "critical",
   when: `absent(${of("up", `job="${job}"`)} == 1)`,
   for: "10m",
-  summary: `No ${job} of <juju_application> is up.`,
+  summary: `No unit of the application has ${job} up.`,
 });
 
 /** COS confines a rule to the series of the application that sends it, so every charm that runs a node sends these. */

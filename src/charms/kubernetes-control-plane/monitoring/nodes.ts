@@ -1,11 +1,12 @@
 import { type Dashboard, graph, of, p99, rate, stat, sum } from "../../../interfaces/cos-agent/catalogue.ts";
+import { requestsFor } from "./workloads.ts";
 
 const KUBELET = ['job="kubelet"', 'metrics_path="/metrics"'];
 const PROXY = 'job="kube-proxy"';
 
 const byNode = (expression: string) => sum(expression, "node");
 const shareRequested = (resource: string) =>
-  `${byNode(of("kube_pod_container_resource_requests", `resource="${resource}"`))} / ${byNode(of("kube_node_status_allocatable", `resource="${resource}"`))}`;
+  `${byNode(requestsFor(resource))} / ${byNode(of("kube_node_status_allocatable", `resource="${resource}"`))}`;
 
 export const nodeDashboards: readonly Dashboard[] = [
   {

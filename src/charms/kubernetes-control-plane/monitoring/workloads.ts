@@ -7,11 +7,16 @@ const CONTAINERS = [CADVISOR, 'container!=""'];
 const volume = (measure: string) =>
   `max by (namespace,persistentvolumeclaim) (${of(`kubelet_volume_stats_${measure}`)})`;
 
+/** A pod that has ended is still reported, though it holds nothing. Phases have no `node`, so only the cluster applies. */
+const ENDED = 'kube_pod_status_phase{cluster=~"$cluster",phase=~"Succeeded|Failed"} == 1';
+
+export const requestsFor = (resource: string): string =>
+  `${of("kube_pod_container_resource_requests", `resource="${resource}"`)} unless on (namespace,pod) ${ENDED}`;
+
 /** The same figures for the busiest namespaces, or for the busiest pods. */
 function usageBy(label: string): Panel[][] {
   const top = (expression: string) => ({ [`<${label}>`]: `topk(15, ${expression})` });
-  const requested = (resource: string) =>
-    top(sum(of("kube_pod_container_resource_requests", `resource="${resource}"`), label));
+  const requested = (resource: string) => top(sum(requestsFor(resource), label));
   const periods = (kind: string) => rate(of(`container_cpu_cfs_${kind}_total`, ...CONTAINERS), label);
   const traffic = (way: string) => top(rate(of(`container_network_${way}_bytes_total`, CADVISOR, 'pod!=""'), label));
   return [
