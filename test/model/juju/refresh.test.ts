@@ -60,7 +60,7 @@ describe("refresh", () => {
     juju.attachResource("app", "bin", "source");
     await juju.settle();
     const path = "/var/lib/juju/agents/unit-app-0/resources/bin/bin.tgz";
-    expect(await juju.ask("app/0", ({ ok }) => ok("resource-get bin"))).toBe(`${path}\n`);
+    expect(await juju.ask("app/0", ({ ok }) => ok("resource-get bin"))).toBe(path);
     expect([juju.hooks("app/0"), delivered]).toEqual([["upgrade-charm", "config-changed"], [["0", "source", path]]]);
   });
 });

@@ -41,7 +41,7 @@ export function callTool(
   try {
     const call = new Call(tool, argv, stdin, readFile);
     if (call.has("help", "h")) return { code: 0, stdout: usage(name, tool), stderr: "" };
-    const format = formatter(tool.format ? (call.option("format") ?? tool.format) : "smart");
+    const format = tool.verbatim ? String : formatter(tool.format ? (call.option("format") ?? tool.format) : "smart");
     const value = tool.run(context, call);
     return { code: 0, stdout: value === undefined ? "" : format(value), stderr: "" };
   } catch (error) {

@@ -11,6 +11,8 @@ export interface Tool {
   readonly options?: readonly string[];
   /** The default output format. Only tools that have one accept `--format`. */
   readonly format?: "smart" | "yaml";
+  /** Prints its value with no newline after it. */
+  readonly verbatim?: boolean;
   readonly maxArguments?: number;
   /** Returns the value to print, if any. */
   run(context: HookContext, call: Call): unknown;

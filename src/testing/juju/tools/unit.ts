@@ -128,6 +128,7 @@ export const unitTools: Record<string, Tool> = {
   },
 
   "resource-get": {
+    verbatim: true,
     maxArguments: 1,
     run({ world, unit }, call) {
       const name = call.required(0, "missing required resource name");
