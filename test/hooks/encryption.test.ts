@@ -98,6 +98,17 @@ describe("a new unit", () => {
     ]);
   });
 
+  test("of a new cluster starts no API server until its sibling has the key too", async () => {
+    const { unit, host } = await related({ leader: true, peer: { remoteUnits: { "cp/1": {} } } });
+    await unit.fire();
+    await unit.fire();
+    expect([unit.status, flag]).toEqual([expect.stringContaining("Waiting for cp/1 to load"), "withheld"]);
+    unit.relate({ endpoint: "peer", remoteUnits: { "cp/1": unit.relation("peer").localUnitData } });
+    await unit.fire();
+    expect([flag, providersOn(host)]).toEqual([CONFIG, ["aescbc", "identity"]]);
+    expect(unit.relation("peer").localAppData["encryption-stage"]).toBe("writing");
+  });
+
   test("encrypts at once with a key that a Python leader made, in Python's format", async () => {
     const { unit, host } = await related({ key: KEY });
     await unit.fire();
