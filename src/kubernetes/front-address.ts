@@ -1,6 +1,6 @@
 /** The address that stands for a whole application, as the control plane and the load balancer both configure it. */
 import * as hacluster from "../interfaces/hacluster.ts";
-import { active, blocked, type Context, option, waiting, words } from "../juju/index.ts";
+import { active, blocked, type Context, option, ownAddresses, waiting, words } from "../juju/index.ts";
 import { type Address, isIp, parseAddress } from "../net/address.ts";
 import { parseSan } from "../pki/names.ts";
 
@@ -55,13 +55,12 @@ function chooseHaAddresses({ options, report }: FrontContext): { vips: Address[]
   return { vips, names: [] };
 }
 
-export async function publishHaResources(
-  { relations, need }: FrontContext,
-  address: Address,
-  services: readonly string[],
-): Promise<void> {
+export async function publishHaResources(context: FrontContext, services: readonly string[]): Promise<void> {
+  const { model, relations, need } = context;
   const { vips, names } = await need(chooseHaAddresses);
-  await relations.ha.publish({ vips, dns: { names, address }, services });
+  if (!(await relations.ha.isRelated())) return;
+  const { primary } = await ownAddresses(model, "ha", await need(sharedAddresses));
+  await relations.ha.publish({ vips, dns: { names, address: primary }, services });
 }
 
 /** The one address to give clients, if the options name any. A virtual one is not given out before it exists. */

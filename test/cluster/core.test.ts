@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { describeAddons } from "./core/addons.ts";
+import { describeEncryption } from "./core/encryption.ts";
+import { describeMonitoring } from "./core/monitoring.ts";
 import { describeSurface } from "./core/surface.ts";
 import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
@@ -122,6 +124,9 @@ describe("the token webhook", () => {
 
 describeSurface();
 describeAddons();
+describeMonitoring();
+// Last, since there is no way back from it.
+describeEncryption();
 
 test("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
   const processes = labProcesses();

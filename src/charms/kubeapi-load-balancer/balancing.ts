@@ -66,11 +66,8 @@ export async function runProxy(context: Balancer): Promise<void> {
 }
 
 export async function offerToHacluster(context: Balancer): Promise<void> {
-  const { model, relations, need } = context;
-  await need(runProxy);
-  const binding = (await relations.ha.isRelated()) ? "ha" : "lb-consumers";
-  const { primary } = await ownAddresses(model, binding, await need(sharedAddresses));
-  await publishHaResources(context, primary, ["nginx"]);
+  await context.need(runProxy);
+  await publishHaResources(context, ["nginx"]);
 }
 
 export async function refuseRetiredRelation({ model, relations }: Balancer): Promise<void> {

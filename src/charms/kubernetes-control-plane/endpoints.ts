@@ -15,7 +15,7 @@ export async function requestBalancers({ model, relations }: ControlPlane): Prom
 
 export async function offerToHacluster(context: ControlPlane): Promise<void> {
   await context.need(runApiServer);
-  await publishHaResources(context, (await context.need(findOwnAddresses)).public, []);
+  await publishHaResources(context, []);
 }
 
 /** Where workers reach the API: one shared address, or else every unit. Each unit works out the same list. */
