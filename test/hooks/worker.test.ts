@@ -127,6 +127,16 @@ describe("a running worker", () => {
     await recover();
   });
 
+  test("waits for a Python control plane to learn of a new token", async () => {
+    const { host } = w;
+    const learnsAt = host.clock.now().getTime() + 100_000;
+    const isEarly = () => host.clock.now().getTime() < learnsAt;
+    host.onRequest(({ url }) => (url.includes(":6443") && isEarly() ? { status: 401, body: "{}" } : undefined));
+    host.disk.remove(KUBECONFIGS.kubelet);
+    await w.fire();
+    expect([w.status, isEarly()]).toEqual(["active: Ready", false]);
+  });
+
   test("follows a channel within a minor version, and holds any other back", async () => {
     await w.configure({ channel: "1.35/edge" });
     expect([w.status, w.state.workloadVersion]).toEqual(["active: Ready", "1.35.1"]);

@@ -5,12 +5,16 @@ import { ensureLoginKubeconfigs } from "../../kubernetes/kubeconfig.ts";
 import { hostNames, MONITORS_GROUP, monitorOfNode, NODES_GROUP, userOfNode } from "../../kubernetes/node/name.ts";
 import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { CDK, KUBELET_KUBECONFIG } from "../../kubernetes/paths.ts";
+import { poll } from "../../machine/poll.ts";
 import { LOOPBACK } from "../../net/address.ts";
 import { httpsUrl, type Server } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 import type { Worker } from "./declarations.ts";
 import { ensureFailover, FAILOVER_SERVER } from "./failover/service.ts";
 import { nameNode } from "./identity.ts";
+
+/** A Python control plane lists its tokens once a minute, its API server remembers a refusal for another, and no hook follows. */
+const PYTHON_LEARNS_MS = 130_000;
 
 export interface Credentials {
   readonly server: Server;
@@ -43,10 +47,16 @@ export async function chooseCredentials(context: Worker): Promise<Credentials> {
   }
 
   const candidates = facts.apiServers.flatMap((server) => copies.map((tokens) => ({ server, ca, tokens })));
-  if (candidates[0] && candidates.length === 1) return candidates[0];
+  const inUse = host.files.read(KUBELET_KUBECONFIG)?.split(/\s+/) ?? [];
+  const [only] = candidates.length === 1 ? candidates : [];
+  if (only) {
+    const token = only.tokens.kubelet;
+    const isKnown = () => new KubeClient(host, { ...only, token }).isAccepted();
+    if (!isFromLeader && !inUse.includes(token)) await poll(host.clock, PYTHON_LEARNS_MS, isKnown);
+    return only;
+  }
 
   // What is in use goes first, so that nothing restarts while it works.
-  const inUse = host.files.read(KUBELET_KUBECONFIG)?.split(/\s+/) ?? [];
   const isInUse = ({ server }: Credentials) => Number(inUse.includes(httpsUrl(server)));
   for (const candidate of candidates.sort((a, b) => isInUse(b) - isInUse(a))) {
     const checks = Object.values(candidate.tokens).map((token) =>
