@@ -3,6 +3,7 @@ import { blocked, maintenance } from "../../juju/index.ts";
 import { oneLine, runTo } from "../../machine/command.ts";
 import { ensureFile, PUBLIC } from "../../machine/files.ts";
 import type { Host } from "../../machine/host.ts";
+import { reloadUnits } from "../../machine/systemd.ts";
 import { hasData, SLOW } from "./data.ts";
 import type { Etcd } from "./declarations.ts";
 import { installEtcd } from "./install.ts";
@@ -50,13 +51,16 @@ async function mount(host: Host, device: string, announceFormatting: () => Promi
     throw blocked(`Another volume is mounted on ${MOUNT_POINT}: unmount it`);
 
   // By UUID, since device names change between boots. A missing volume must not stop the boot.
-  const isNew = setFstabEntry(host, `UUID=${uuid} ${MOUNT_POINT} ${type} defaults,nofail,x-systemd.before=${UNIT} 0 2`);
+  const entry = `UUID=${uuid} ${MOUNT_POINT} ${type} defaults,nofail,x-systemd.before=${UNIT} 0 2`;
+  if (!readFstab(host).includes(entry)) {
+    await runTo("let etcd use the volume", host, ["snap", "connect", "etcd:removable-media"]);
+    setFstabEntry(host, entry);
+    await reloadUnits(host);
+  }
   if (mounted === undefined) {
     await runTo(`make ${MOUNT_POINT}`, host, ["install", "--directory", MOUNT_POINT]);
-    await runTo(`mount ${device}`, host, ["mount", `UUID=${uuid}`, MOUNT_POINT]);
+    await runTo(`mount ${device}`, host, ["mount", device, MOUNT_POINT]);
   }
-  if (isNew) await runTo("reload systemd", host, ["systemctl", "daemon-reload"]);
-  await runTo("let etcd use the volume", host, ["snap", "connect", "etcd:removable-media"]);
 }
 
 /** The filesystem on a device, or undefined if it is blank. mkfs asks no questions without a terminal, so this does. */
@@ -87,10 +91,10 @@ export async function unmountVolume(host: Host): Promise<void> {
   if ((await mountedUuid(host)) !== undefined) await runTo("unmount the volume", host, ["umount", MOUNT_POINT]);
 }
 
-/** Replaces whatever is there for the mount point, such as the Python charm's line. Returns whether that changed it. */
-function setFstabEntry({ files }: Host, entry: string | undefined): boolean {
-  const lines = files.read(FSTAB)?.replace(/\n$/, "").split("\n") ?? [];
-  if (entry && lines.includes(entry)) return false;
-  const others = lines.filter((line) => line.startsWith("#") || line.trim().split(/\s+/)[1] !== MOUNT_POINT);
-  return ensureFile(files, { path: FSTAB, content: `${others.concat(entry ?? []).join("\n")}\n`, mode: PUBLIC });
+const readFstab = ({ files }: Host) => files.read(FSTAB)?.replace(/\n$/, "").split("\n") ?? [];
+
+/** Replaces whatever is there for the mount point, such as the Python charm's line. */
+function setFstabEntry(host: Host, entry: string | undefined): void {
+  const others = readFstab(host).filter((line) => line.startsWith("#") || line.trim().split(/\s+/)[1] !== MOUNT_POINT);
+  ensureFile(host.files, { path: FSTAB, content: `${others.concat(entry ?? []).join("\n")}\n`, mode: PUBLIC });
 }

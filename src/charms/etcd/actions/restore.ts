@@ -5,7 +5,7 @@ import { isServing, tolerate } from "../api.ts";
 import { readConfig } from "../config.ts";
 import { localMember } from "../daemon.ts";
 import { findData, freeSpace } from "../data.ts";
-import { stageDatabase } from "../database.ts";
+import { stageDatabase, stagedData } from "../database.ts";
 import type { Etcd } from "../declarations.ts";
 import { isFounded, newToken } from "../founding.ts";
 import { installEtcd } from "../install.ts";
@@ -55,7 +55,12 @@ export const restore = defineAction({
       if (!database) throw new ActionFailure("The archive holds no database: use one from the snapshot action");
       return stageDatabase(host, `${directory}/${database}`, seat, revision);
     });
-    const backup = params["skip-backup"] ? undefined : await backUp(host, params.target);
+    const backup = params["skip-backup"]
+      ? undefined
+      : await backUp(host, params.target).catch((error) => {
+          host.files.remove(stagedData(seat));
+          throw error;
+        });
 
     await progress("Replacing the cluster");
     restoreOrder(context).write({ replaces, token: seat.token, dataDir });
