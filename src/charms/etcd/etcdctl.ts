@@ -1,4 +1,4 @@
-import { runTo } from "../../machine/command.ts";
+import { oneLine, SetupError } from "../../machine/command.ts";
 import type { Host } from "../../machine/host.ts";
 import { privateDirectory } from "../../machine/scratch.ts";
 import { httpsUrl } from "../../net/url.ts";
@@ -11,9 +11,13 @@ export const ETCDCTL = "/snap/bin/etcd.etcdctl";
 
 const WORKSPACE = `${COMMON}/workspace`;
 
-/** For commands that work on files. `goal` completes "Cannot …". */
-export function etcdctl(goal: string, host: Host, args: readonly string[], api = 3): Promise<string> {
-  return runTo(goal, host, [ETCDCTL, ...args], { ...SLOW, env: { ETCDCTL_API: `${api}` } });
+/** Resolves to its output. `goal` completes "Cannot …". */
+export async function etcdctl(goal: string, host: Host, args: readonly string[], api = 3): Promise<string> {
+  const { code, stdout, stderr } = await host.run(ETCDCTL, args, { ...SLOW, env: { ETCDCTL_API: `${api}` } });
+  if (code === 0) return stdout;
+  // Its log, in JSON, comes before the reason.
+  const reason = oneLine(stderr.replace(/^\{.*$/gm, ""));
+  throw new SetupError(`Cannot ${goal}: ${reason || `etcdctl exited with ${code}`}`);
 }
 
 export function flagsToReach({ localServer }: Config): string[] {
