@@ -1,17 +1,24 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { allActive, unitsOf } from "./support/credentials.ts";
-import { hooksDuring, juju, labctl, onUnit, units, useLab } from "./support/lab.ts";
+import { beforeAll, expect, test } from "vitest";
+import { useScratchFolder } from "./support/bundle.ts";
+import { allActive, leaderOf, unitsOf } from "./support/credentials.ts";
+import { hooksDuring, juju, labctl, onUnit, runAction, units, useLab } from "./support/lab.ts";
 import { writeCharm } from "./support/shell-charm.ts";
 
 const TLS = "/var/snap/etcd/common";
+let port = 2379;
 const etcdctl = (unit, command) =>
   onUnit(
     unit,
-    `ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:2379 --cacert=${TLS}/ca.crt --cert=${TLS}/client.crt --key=${TLS}/client.key ${command}`,
+    `ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:${port} --cacert=${TLS}/ca.crt --cert=${TLS}/client.crt --key=${TLS}/client.key ${command}`,
   );
+
+const restartedIn = (hooks) =>
+  hooks
+    .filter(({ restarts }) => restarts.includes("snap.etcd.etcd.service"))
+    .map(({ unit }) => unit)
+    .sort();
 
 let clusterId;
 
@@ -31,6 +38,7 @@ async function expectMembersToBeTheUnits() {
 
 /** The tests are one story, on one cluster. */
 useLab("--empty");
+const folder = useScratchFolder();
 
 beforeAll(async () => {
   await juju("deploy", "./dist/easyrsa.charm");
@@ -42,6 +50,53 @@ beforeAll(async () => {
 
 test("three units form one cluster", expectMembersToBeTheUnits);
 
+test("C5: new ports, addresses and ciphers reach every member with one restart each", async () => {
+  port = 12379;
+  const suites = "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256";
+  const options = {
+    port,
+    management_port: 12380,
+    bind_to_all_interfaces: false,
+    bind_with_insecure_http: true,
+    tls_cipher_suites: suites,
+  };
+  const hooks = await hooksDuring(() =>
+    juju("config", "etcd", ...Object.entries(options).map((pair) => pair.join("="))),
+  );
+  expect(restartedIn(hooks)).toEqual(await unitsOf("etcd"));
+  await expectMembersToBeTheUnits();
+  const members = await onUnit("etcd/0", "etcd.etcdctl --endpoints=http://127.0.0.1:4001 member list");
+  expect(members.match(/:12380, .*:12379/g)).toHaveLength(3);
+});
+
+test("the actions that look after a member work on it", async () => {
+  expect((await runAction("etcd/1", "health")).output).toMatch(/cluster is healthy$/);
+  expect((await runAction("etcd/1", "compact", "physical=true")).output).toMatch(/^compacted revision \d+/);
+  expect((await runAction("etcd/1", "defrag")).output).toMatch(/^Finished defragmenting/);
+  expect((await runAction("etcd/1", "alarm-list")).output ?? "").toBe("");
+});
+
+test("C21: a damaged snapshot is refused, and a whole one brings the old value back on every member", async () => {
+  const leader = await leaderOf("etcd");
+  async function restore(pack) {
+    const file = join(folder, "snapshot.tar.gz");
+    await writeFile(file, Buffer.from(await onUnit("etcd/1", `${pack} | base64`), "base64"));
+    await juju("attach-resource", "etcd", `snapshot=${file}`);
+    await labctl("settle");
+    return runAction(leader, "restore");
+  }
+  const { path } = (await runAction("etcd/1", "snapshot")).snapshot;
+  await etcdctl("etcd/0", "put kept no");
+
+  const damage = `cd $(mktemp -d) && tar xf ${path} && sed -i s/kept/kelp/ db && tar cz ./db`;
+  await expect(restore(damage)).rejects.toThrow(/expected sha256/);
+  expect(await etcdctl(leader, "get kept --print-value-only")).toBe("no");
+
+  await restore(`cat ${path}`);
+  clusterId = undefined;
+  await expectMembersToBeTheUnits();
+});
+
 test("C20: after a change of leader and a reboot, two units join at once, and no member restarts for them", async () => {
   await labctl("leader", "etcd/2");
   await labctl("power-off", "etcd/0");
@@ -52,8 +107,7 @@ test("C20: after a change of leader and a reboot, two units join at once, and no
     await juju("add-unit", "etcd", "-n", "2");
     await allActive();
   });
-  const restarted = hooks.filter(({ restarts }) => restarts.includes("snap.etcd.etcd.service")).map(({ unit }) => unit);
-  expect([...new Set(restarted)].sort()).toEqual(["etcd/3", "etcd/4"]);
+  expect([...new Set(restartedIn(hooks))]).toEqual(["etcd/3", "etcd/4"]);
   await expectMembersToBeTheUnits();
 });
 
@@ -66,8 +120,6 @@ test("C19: the first three leave, one of them by force", async () => {
 });
 
 test("F5: a unit leaves, the CA's relation is remade, and a unit on the old machine joins with the old data set aside", async () => {
-  const folder = await mkdtemp(join(tmpdir(), "keeper-"));
-  onTestFinished(() => rm(folder, { recursive: true }));
   const metadata = { name: "keeper", summary: "Keeps a machine", description: "Keeps a machine" };
   const keeper = await writeCharm(join(folder, "keeper.charm"), {
     "metadata.yaml": metadata,
