@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { describeAddons } from "./core/addons.ts";
+import { describeBackups } from "./core/backups.ts";
 import { describeEncryption } from "./core/encryption.ts";
 import { describeMonitoring } from "./core/monitoring.ts";
 import { describeSurface } from "./core/surface.ts";
@@ -124,6 +125,7 @@ describe("the token webhook", () => {
 
 describeSurface();
 describeAddons();
+describeBackups();
 describeMonitoring();
 // Last, since there is no way back from it.
 describeEncryption();

@@ -51,7 +51,7 @@ lb.host.onCommand("openssl", () => ({
 }));
 lb.relate(consumer("cp", "10.0.1.1", 6443));
 lb.relate({ endpoint: "ha", remoteUnits: { "hacluster/0": { clustered: "yes" } }, localUnitData: PACEMAKER });
-lb.relate({ endpoint: "certificates", localUnitData: { common_name: "10.0.0.1", sans: JSON.stringify(SANS) } });
+lb.relate({ endpoint: "certificates", localUnitData: { common_name: "10.0.0.1", sans: `["${SANS.join('", "')}"]` } });
 
 describe("refreshed from the Python charm, a balancer", () => {
   const finish = () => lb.fire(on.action("finish-migration"));

@@ -2,12 +2,9 @@
  * Taking over from the Python charm. Its sites stay on disk, where this charm's nginx.conf does not look, and it writes
  * its own nginx.conf again in its first hook.
  */
-import * as v from "valibot";
-import { blocked, ranPython, readJson } from "../../juju/index.ts";
-import { sharedAddresses } from "../../kubernetes/front-address.ts";
+import { blocked, ranPython } from "../../juju/index.ts";
 import type { Host } from "../../machine/host.ts";
 import { joinHostPort, type Server, uniqueServers } from "../../net/url.ts";
-import { readSan } from "../../pki/names.ts";
 import { identityPaths } from "../../pki/store.ts";
 import type { Balancer } from "./declarations.ts";
 import { BACKEND_NAME, CONFIG, OWN_SERVERS, type Proxying, TLS_DIRECTORY } from "./nginx/config.ts";
@@ -15,26 +12,6 @@ import { nameOf } from "./nginx/tuning.ts";
 
 export const ENABLED_SITES = "/etc/nginx/sites-enabled";
 export const PYTHON_SITES = ["apilb", "metrics"];
-
-const INHERITED_NAMES = "adoption.v1.names";
-const names = v.array(v.string());
-
-/**
- * What the Python charm had certified beyond its options, such as the machine's full name. Clients may use any of it,
- * and the same request gets the same certificate.
- */
-export async function inheritNames(context: Balancer): Promise<string[]> {
-  const { model, options, need } = context;
-  const stored = readJson(names, (await model.unit.state.read())[INHERITED_NAMES]);
-  if (stored || !ranPython(context)) return stored ?? [];
-
-  const [relation] = await model.relations("certificates");
-  const requested = readJson(names, (await relation?.ownUnit.read())?.sans) ?? [];
-  const fromOptions: string[] = [...(await need(sharedAddresses)), ...options.extra_sans];
-  const inherited = requested.flatMap((name) => readSan(name) ?? []).filter((name) => !fromOptions.includes(name));
-  model.unit.state.update({ [INHERITED_NAMES]: JSON.stringify(inherited) });
-  return inherited;
-}
 
 /** Leaves nginx on the Python charm's configuration for as long as this charm's would serve less. */
 export async function refuseUnsafeTakeover(context: Balancer, proxying: Proxying): Promise<void> {

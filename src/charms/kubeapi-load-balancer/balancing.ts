@@ -5,7 +5,7 @@ import { hasIpv6 } from "../../machine/sysctl.ts";
 import { readAddresses } from "../../net/address.ts";
 import { certifies } from "../../pki/certificate.ts";
 import type { Identity } from "../../pki/store.ts";
-import { inheritNames, refuseUnsafeTakeover } from "./adoption.ts";
+import { refuseUnsafeTakeover } from "./adoption.ts";
 import type { Balancer } from "./declarations.ts";
 import { TLS_DIRECTORY } from "./nginx/config.ts";
 import { ensureNginx, installNginx } from "./nginx/service.ts";
@@ -34,7 +34,6 @@ export async function obtainCertificates({ host, options, relations, need, repor
     ...addresses.all,
     ...(await need(sharedAddresses)),
     ...options.extra_sans,
-    ...(await need(inheritNames)),
   ];
   return relations.certificates.install({ commonName: addresses.public, sans }, TLS_DIRECTORY, report);
 }

@@ -105,13 +105,13 @@ const PYTHON = {
   client_cert_requests: '{"system:kubelet": {"sans": null}}',
 };
 
-test("a Python charm's request stands until a name has to be added or taken away", async () => {
+test("a Python charm's request stands until a name has to be added or taken away, and its other names outlast it", async () => {
   const kept = await install([answer(server)], { localUnitData: PYTHON, sans: ["node"] });
   expect([kept.bag, kept.value.server]).toEqual([PYTHON, server]);
   const { unitState } = kept.state;
   for (const sans of [[], ["new", "node"]]) {
     const { bag } = await install([answer(server)], { localUnitData: PYTHON, unitState, sans });
-    expect(bag).toEqual({ ...PYTHON, sans: JSON.stringify(["10.0.0.21", ...sans]) });
+    expect(bag).toEqual({ ...PYTHON, sans: JSON.stringify(["10.0.0.21", "fd00::21", ...sans]) });
   }
 });
 
