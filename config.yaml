@@ -8,10 +8,26 @@ options:
     type: boolean
     default: false
     description: Do not block without a `cni` relation, for a pod network that is installed by other means.
+  kubelet-extra-args:
+    type: string
+    default: ""
+    description: More flags for the kubelet, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+  kubelet-extra-config:
+    type: string
+    default: "{}"
+    description: "A YAML mapping to lay over the kubelet's configuration file, such as `{maxPods: 200}`. Mappings are merged at every depth, and anything else is replaced."
   labels:
     type: string
     default: node-role.kubernetes.io/control-plane=
     description: Labels for each unit's Node, as `key=value` words. A label that leaves the option leaves the Node, and `key-` removes any other.
+  proxy-extra-args:
+    type: string
+    default: ""
+    description: More flags for kube-proxy, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+  proxy-extra-config:
+    type: string
+    default: "{}"
+    description: "A YAML mapping to lay over kube-proxy's configuration file, such as `{mode: ipvs}`. Mappings are merged at every depth, and anything else is replaced."
   sysctl:
     type: string
     default: "{net.ipv4.conf.all.forwarding: 1, net.ipv4.conf.all.rp_filter: 1, net.ipv4.neigh.default.gc_thresh1: 128, net.ipv4.neigh.default.gc_thresh2: 28672, net.ipv4.neigh.default.gc_thresh3: 32768, net.ipv6.neigh.default.gc_thresh1: 128, net.ipv6.neigh.default.gc_thresh2: 28672, net.ipv6.neigh.default.gc_thresh3: 32768, fs.inotify.max_user_instances: 8192, fs.inotify.max_user_watches: 1048576, kernel.panic: 10, kernel.panic_on_oops: 1, vm.overcommit_memory: 1}"
@@ -32,10 +48,86 @@ options:
     type: string
     default: ""
     description: Addresses or host names of a balancer that Juju does not manage. Clients are given the first, in preference to any other.
+  audit-policy:
+    type: string
+    default: |
+      apiVersion: audit.k8s.io/v1
+      kind: Policy
+      omitStages: [RequestReceived]
+      rules:
+        # The cluster's own routine reads.
+        - {level: None, users: ["system:apiserver"], verbs: [get, list, watch]}
+        - {level: None, users: ["system:kube-proxy"], verbs: [watch], resources: [{resources: [endpoints, services]}]}
+        - {level: None, userGroups: ["juju:node-proxiers"], verbs: [watch], resources: [{resources: [endpoints, services]}]}
+        - {level: None, userGroups: ["system:nodes"], verbs: [get], resources: [{resources: [nodes]}]}
+        - {level: None, users: ["system:unsecured"], namespaces: [kube-system], verbs: [get], resources: [{resources: [endpoints]}]}
+        # These bodies hold credentials.
+        - level: Metadata
+          resources:
+            - {resources: [secrets, serviceaccounts/token]}
+            - {group: authentication.k8s.io, resources: [tokenreviews]}
+        - level: Request
+    description: Which requests go into /root/cdk/audit/audit.log, as an audit Policy in YAML. Empty records none. The default leaves out the bodies that hold credentials.
+  audit-webhook-config:
+    type: string
+    default: ""
+    description: A kubeconfig that names a service to which audit events are sent as well.
+  authn-webhook-ca:
+    type: string
+    default: ""
+    description: PEM certificates to trust for authn-webhook-endpoint, besides the machine's and the cluster's. The service's own certificate may be given, and is then accepted under any name.
+  authn-webhook-endpoint:
+    type: string
+    default: ""
+    description: The URL of a service that is sent a TokenReview for each bearer token that the cluster does not know.
+  authorization-mode:
+    type: string
+    default: Node,RBAC
+    description: The authorizers that the API server asks in turn, out of Node, RBAC, Webhook, ABAC, AlwaysAllow, AlwaysDeny.
+  authorization-webhook-config-file:
+    type: string
+    default: ""
+    description: The text, not the path, of a kubeconfig that names the service behind the Webhook authorizer.
+  trust-shared-client-certificate:
+    type: boolean
+    default: false
+    description: Let the certificate named `client`, which the CA hands to every related unit, act as a front proxy. Whoever holds it can then speak for any user.
+  default-storage:
+    type: string
+    default: auto
+    description: The StorageClass to mark as the only default, once it exists. `auto` marks `ceph-xfs` if no other is marked. Empty leaves the classes alone.
+  dns-provider:
+    type: string
+    default: auto
+    description: "The cluster DNS to deploy: `core-dns`, `auto` (the same) or `none`. A dns-provider relation decides what pods use, not what is deployed."
+  enable-dashboard-addons:
+    type: boolean
+    default: true
+    description: Whether to deploy the Kubernetes Dashboard. Switching it off deletes namespace kubernetes-dashboard.
+  enable-metrics:
+    type: boolean
+    default: true
+    description: Whether to deploy metrics-server and kube-state-metrics.
+  enable-nvidia-plugin:
+    type: string
+    default: "false"
+    description: "Retired: any value but `false` blocks the unit. Deploy the nvidia-gpu-operator charm instead."
+  ignore-kube-system-pods:
+    type: string
+    default: ""
+    description: Prefixes, as words, of the names of kube-system pods that the status should not wait for.
   allow-privileged:
     type: string
     default: auto
     description: "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it."
+  api-extra-args:
+    type: string
+    default: ""
+    description: More flags for the API server, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+  controller-manager-extra-args:
+    type: string
+    default: ""
+    description: More flags for the controller manager, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
   default-cni:
     type: string
     default: ""
@@ -52,10 +144,14 @@ options:
     type: string
     default: node-role.kubernetes.io/control-plane:NoSchedule
     description: Taints, as `key[=value]:effect` words, that each unit's Node gets when it first registers.
+  scheduler-extra-args:
+    type: string
+    default: ""
+    description: More flags for the scheduler, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
   service-cidr:
     type: string
     default: "10.152.183.0/24"
-    description: The network of Service addresses, or one per IP family with the primary first. It is fixed once the cluster is up.
+    description: The network of Service addresses, or one per IP family with the primary first. Once the cluster is up, a network can only be widened, and a second family added.
   token-grace-period:
     type: string
     default: "1h"

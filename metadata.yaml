@@ -11,6 +11,8 @@ provides:
   container-runtime:
     interface: container-runtime
     scope: container
+  cos-agent:
+    interface: cos_agent
   kube-control:
     interface: kube-control
   tokens:
@@ -19,11 +21,29 @@ requires:
   certificates:
     interface: tls-certificates
     limit: 1
+  aws:
+    interface: aws-integration
+  gcp:
+    interface: gcp-integration
+  azure:
+    interface: azure-integration
   ha:
     interface: hacluster
+  dns-provider:
+    interface: kube-dns
+  vault-kv:
+    interface: vault-kv
+  ceph-client:
+    interface: ceph-client
+  keystone-credentials:
+    interface: keystone-credentials
+  openstack:
+    interface: openstack-integration
   etcd:
     interface: etcd
     limit: 1
+  external-cloud-provider:
+    interface: external_cloud_provider
   loadbalancer-external:
     interface: loadbalancer
     limit: 1
@@ -40,3 +60,39 @@ resources:
     type: file
     filename: cni-plugins.tar.gz
     description: The reference CNI plugins, for /opt/cni/bin. Without it they come from the containernetworking-plugins package.
+  snapd:
+    type: file
+    filename: snapd.snap
+    description: The snapd snap, for a machine that has neither it nor a store.
+  core:
+    type: file
+    filename: core.snap
+    description: The base snap that the others are built on, such as core22, for a machine that has neither it nor a store.
+  kube-apiserver:
+    type: file
+    filename: kube-apiserver.snap
+    description: The kube-apiserver snap, to be used in place of the store's.
+  kube-controller-manager:
+    type: file
+    filename: kube-controller-manager.snap
+    description: The kube-controller-manager snap, to be used in place of the store's.
+  kube-scheduler:
+    type: file
+    filename: kube-scheduler.snap
+    description: The kube-scheduler snap, to be used in place of the store's.
+  kubectl:
+    type: file
+    filename: kubectl.snap
+    description: The kubectl snap, to be used in place of the store's.
+  kubelet:
+    type: file
+    filename: kubelet.snap
+    description: The kubelet snap, to be used in place of the store's.
+  kube-proxy:
+    type: file
+    filename: kube-proxy.snap
+    description: The kube-proxy snap, to be used in place of the store's.
+  cdk-addons:
+    type: file
+    filename: cdk-addons.snap
+    description: The cdk-addons snap, to be used in place of the store's.

@@ -21,7 +21,9 @@ export async function ask(unit: Unit, relation: Relation, server: Subject, clien
   const addressee = addresseeOf(unit.name);
   const bag = await relation.ownUnit.read();
   const { asked } = readRequests(bag);
-  relation.ownUnit.update({ unit_name: addressee, certificate_name: bag.certificate_name ?? addressee });
+  // Python charms make up a UUID, which no provider cares about.
+  const name = /^[0-9a-f-]{36}$/.test(bag.certificate_name ?? "") ? bag.certificate_name : addressee;
+  relation.ownUnit.update({ unit_name: addressee, certificate_name: name });
   if (!asked.some(({ slot }) => slot.kind === "client" && slot.commonName === clientName)) {
     relation.ownUnit.update({ client_cert_requests: clientName && JSON.stringify({ [clientName]: { sans: [] } }) });
   }
