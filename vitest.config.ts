@@ -14,6 +14,7 @@ export default defineConfig({
           name: "unit",
           include: ["test/{unit,hooks,model}/**/*.test.ts"],
           testTimeout: 2 * MINUTE,
+          hookTimeout: 2 * MINUTE,
           isolate: false,
           setupFiles: ["test/support/setup.ts"],
         },

@@ -121,7 +121,12 @@ test("so does the second request of a Python charm whose address had changed", a
   const offer = { ...answer(client), "w_0.processed_requests": JSON.stringify({ "10.0.0.21": server }) };
   const kept = await install([offer], { localUnitData });
   expect([kept.bag, kept.value.server]).toEqual([localUnitData, server]);
-  const changed = await install([offer], { localUnitData, host: kept.host, sans: ["new"] });
+  const changed = await install([offer], {
+    localUnitData,
+    unitState: kept.state.unitState,
+    host: kept.host,
+    sans: ["new"],
+  });
   expect(changed).toMatchObject({ status: WAITING, value: kept.value });
   expect(changed.bag).toEqual({ ...PYTHON, sans: '["10.0.0.21","new"]' });
 });
