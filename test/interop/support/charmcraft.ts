@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { execa } from "execa";
+import { beforeAll } from "vitest";
 import { findLab, SHARED_DIR } from "../../../lab/src/machines/index.ts";
 import { juju, labctl, ROOT, units } from "../../cluster/support/lab.ts";
 import { writeCharm } from "../../cluster/support/shell-charm.ts";
@@ -29,7 +30,7 @@ async function copyCheckout(target: string) {
  * Starts a machine that presents Ubuntu's release file, with charmcraft and these projects: `root`, a checkout in which
  * nothing was ever compiled, and `dist/<charm>`, each moved away from the checkout that it came from.
  */
-export async function startBuilder(scratch: string) {
+async function startBuilder(scratch: string) {
   await labctl("next-machine", "--ubuntu", "24.04");
   await juju("deploy", await writeCharm(join(scratch, "builder.charm"), BUILDER));
   await labctl("settle");
@@ -41,15 +42,26 @@ export async function startBuilder(scratch: string) {
   await rename(join(work, "root/dist"), join(work, "dist"));
   await copy(await pythonPackages("charmcraft"), join(ROOT, "test/interop/support/pack.sh"), work);
   await copy("--no-target-directory", await pythonApt(), join(work, "site-packages"));
+  return { machine, work };
+}
+
+export type Builder = ReturnType<typeof useBuilder>;
+
+export function useBuilder(scratch: string) {
+  let started: Awaited<ReturnType<typeof startBuilder>>;
+  beforeAll(async () => {
+    started = await startBuilder(scratch);
+  });
 
   return {
-    machine,
+    machine: () => started.machine,
     /** Runs `charmcraft pack` in each project, side by side. */
     async pack(projects: string[]) {
       const script = `cd ${SHARED_DIR}/work && echo ${projects.join(" ")} | xargs -n 1 -P "$(nproc)" ./pack.sh`;
-      await juju("exec", "--machine", machine, "--wait=10m", "--", script);
+      await juju("exec", "--machine", started.machine, "--wait=10m", "--", script);
     },
     /** Where on the host charmcraft's archive is. */
-    archive: (project: string, charm = basename(project)) => join(work, project, `${charm}_ubuntu@24.04-amd64.charm`),
+    archive: (charm: string, project = `dist/${charm}`) =>
+      join(started.work, project, `${charm}_ubuntu@24.04-amd64.charm`),
   };
 }

@@ -7,10 +7,11 @@ export const BALANCER = "kubeapi-load-balancer";
 export const WORKER = "kubernetes-worker";
 export const CHARMS = ["easyrsa", "etcd", BALANCER, CONTROL_PLANE, WORKER];
 
-/** Writes bundles/ha.yaml with these archives and one unit of each, unless `controlPlane` says otherwise. */
-export function writeBundle(folder: string, archiveOf: (charm: string) => string, controlPlane = {}) {
+/** Writes bundles/ha.yaml with these archives and one unit of each. The control plane has a label and a taint. */
+export function writeBundle(folder: string, archiveOf: (charm: string) => string, controlPlane: string) {
   const changes = Object.fromEntries(CHARMS.map((charm) => [charm, { charm: archiveOf(charm), num_units: 1 }]));
-  Object.assign(changes[CONTROL_PLANE], controlPlane);
+  const options = { channel: "1.34/stable", labels: "tier=api", "register-with-taints": "dedicated=api:NoSchedule" };
+  Object.assign(changes[CONTROL_PLANE], { charm: controlPlane, options });
   return changeBundle("ha.yaml", folder, changes);
 }
 

@@ -1,0 +1,152 @@
+/** Canonical's interface libraries, on each side of our charms. The tests run in order. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { readyNodes, whoHas } from "../cluster/support/kubernetes.ts";
+import { eventually, hostnameOf, juju, kubectl, labctl, onUnit, runAction, units } from "../cluster/support/lab.ts";
+import type { Builder } from "./support/charmcraft.ts";
+import { allActive, BALANCER, CONTROL_PLANE, WORKER } from "./support/cluster.ts";
+import { readBy, zipPythonCharm } from "./support/python-charms.ts";
+
+const addressOf = async (unit: string) => (await units())[unit]["public-address"];
+const accessIn = ({ clusters, users }) => ({ server: clusters[0].cluster.server, token: users[0].user.token });
+const accessOn = async (unit: string, path: string) => accessIn(parse(await onUnit(unit, `cat ${path}`)));
+
+/** The Python charms share easyrsa's machine, where nothing listens. */
+async function deployPython(archive: string, application: string, config = {}) {
+  const settings = Object.entries(config).flatMap(([key, value]) => ["--config", `${key}=${value}`]);
+  await juju("deploy", archive, application, "--to", (await units())["easyrsa/0"].machine, ...settings);
+}
+
+const GUEST_NODE = "guest";
+const REQUIRERS = [
+  { application: "older-plain", libraries: "older-libraries", schemas: "0", user: "system:node:older" },
+  { application: "older-secret", libraries: "older-libraries", schemas: "0,1", user: "system:node:older-secret" },
+  { application: "plain", libraries: "libraries", schemas: "0", user: `system:node:${GUEST_NODE}` },
+  { application: "secret", libraries: "libraries", schemas: "0,1", user: "system:node:secret" },
+];
+
+async function expectWorkingTokens({ application, user }) {
+  const { credentials } = await readBy(application);
+  expect(await whoHas(credentials.kubelet_token)).toBe(user);
+  expect(await kubectl("auth", "can-i", "watch", "services", `--token=${credentials.proxy_token}`)).toBe("yes");
+  expect(await kubectl("auth", "can-i", "*", "*", `--token=${credentials.client_token}`)).toBe("yes");
+  return credentials;
+}
+
+function describeKubeControl(builder: Builder, scratch: string) {
+  describe("ops.interface-kube-control", () => {
+    test.each(REQUIRERS)("the requirer $application reads our facts, and tokens that work", async (requirer) => {
+      const { endpoints, ...facts } = await readBy(requirer.application);
+      expect(endpoints.map((url) => new URL(url).origin)).toEqual([`https://${await addressOf(`${BALANCER}/0`)}:6443`]);
+      expect(facts).toMatchObject({
+        ready: true,
+        cluster: expect.stringMatching(/^kubernetes-/),
+        dns: { domain: "cluster.local", port: 53, "enable-kube-dns": false, "sdn-ip": null },
+        registry: await juju("config", CONTROL_PLANE, "image-registry"),
+        defaultCni: "",
+        hasXcp: false,
+        labels: [["tier", "api"]],
+        taints: [["dedicated", "api", "NoSchedule"]],
+      });
+
+      const { kubelet_token: token } = await expectWorkingTokens(requirer);
+      const databags = await juju("show-unit", "--format=json", `${requirer.application}/0`);
+      expect(databags.includes(token), "the token is in a databag").toBe(requirer.schemas === "0");
+    });
+
+    test("our worker joins with the endpoint and the tokens of its provider", async () => {
+      const { user, ...tokens } = (await readBy("plain")).credentials;
+      const server = `https://${await addressOf(`${CONTROL_PLANE}/0`)}:6443`;
+      const archive = await zipPythonCharm("kube-control-provider", scratch);
+      await deployPython(archive, "provider", { endpoint: server, tokens: JSON.stringify(tokens) });
+      await labctl("next-machine", "--hostname", GUEST_NODE);
+      await juju("deploy", builder.archive(WORKER), "guest", "--config", "channel=1.34/stable");
+      for (const other of ["provider", "easyrsa", "containerd:containerd", "calico:cni"]) {
+        await juju("integrate", "guest", other);
+      }
+      await allActive();
+
+      expect(await readBy("provider")).toEqual([{ unit: "guest/0", user, group: "system:nodes", schemas: [0, 2] }]);
+      expect(await accessOn("guest/0", "/root/cdk/kubeconfig")).toEqual({ server, token: tokens.kubelet_token });
+      expect(await accessOn("guest/0", "/root/cdk/kubeproxyconfig")).toEqual({ server, token: tokens.proxy_token });
+      expect(await accessOn("guest/0", "/root/.kube/config")).toEqual({ server, token: tokens.client_token });
+      const kubelet = parse(await onUnit("guest/0", "cat /root/cdk/kubelet/config.yaml"));
+      expect(kubelet).toMatchObject({ clusterDomain: "python.test", clusterDNS: ["10.152.183.53"] });
+      await eventually(async () => expect(await readyNodes()).toContain(await hostnameOf("guest/0")));
+    });
+  });
+}
+
+function describeLoadBalancer(scratch: string) {
+  describe("loadbalancer-interface", () => {
+    test("its requirer gets a working TCP balancer from ours, and a refusal for UDP", async () => {
+      const backend = await addressOf(`${CONTROL_PLANE}/0`);
+      await deployPython(await zipPythonCharm("loadbalancer-requirer", scratch), "consumer", { backend });
+      await juju("integrate", "consumer", `${BALANCER}:lb-consumers`);
+      await allActive();
+
+      const address = await addressOf(`${BALANCER}/0`);
+      expect(await readBy("consumer")).toEqual({
+        "over-tcp": { address, error: null, message: null },
+        "over-udp": { address: null, error: "unsupported", message: "only tcp, http, https can be balanced" },
+      });
+      expect(await kubectl(`--server=https://${address}:8443`, "get", "--raw=/livez")).toBe("ok");
+    });
+
+    test("our workers and get-kubeconfig follow the answers of its provider", async () => {
+      await deployPython(await zipPythonCharm("loadbalancer-provider", scratch), "forwarder");
+      // In the other order the worker first falls back on the external port, and waits for it after it has closed.
+      const endpoints = ["external", "internal"].map((side) => `${CONTROL_PLANE}:loadbalancer-${side}`);
+      for (const endpoint of endpoints) await juju("remove-relation", endpoint, BALANCER);
+      await labctl("settle");
+      for (const endpoint of endpoints) await juju("integrate", endpoint, "forwarder");
+      await allActive();
+
+      const backends = [await addressOf(`${CONTROL_PLANE}/0`)];
+      const request = { protocol: "tcp", backends, checks: [[6443, "/livez"]] };
+      expect(await readBy("forwarder")).toEqual({
+        "api-server-internal": { ...request, public: false, ports: { 6443: 6443 } },
+        "api-server-external": { ...request, public: true, ports: { 443: 6443 } },
+      });
+
+      const address = await addressOf("forwarder/0");
+      expect((await accessOn(`${WORKER}/0`, "/root/cdk/kubeconfig")).server).toBe(`https://${address}:6443`);
+      expect(await onUnit(`${WORKER}/0`, "kubectl --kubeconfig=/root/cdk/kubeconfig get --raw=/livez")).toBe("ok");
+
+      const { kubeconfig } = await runAction(`${CONTROL_PLANE}/leader`, "get-kubeconfig");
+      expect(accessIn(JSON.parse(kubeconfig)).server).toBe(`https://${address}:443`);
+      writeFileSync(join(scratch, "kubeconfig"), kubeconfig);
+      expect(await kubectl(`--kubeconfig=${join(scratch, "kubeconfig")}`, "auth", "can-i", "*", "*")).toBe("yes");
+    });
+  });
+}
+
+export function describePythonLibraries(builder: Builder, scratch: string) {
+  describe("Python libraries", () => {
+    beforeAll(async () => {
+      for (const { application, libraries, schemas, user } of REQUIRERS) {
+        const archive = await zipPythonCharm("kube-control-requirer", scratch, libraries);
+        await deployPython(archive, application, { schemas, user });
+        await juju("integrate", application, CONTROL_PLANE);
+      }
+      await allActive();
+    });
+
+    describeKubeControl(builder, scratch);
+    describeLoadBalancer(scratch);
+
+    test("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
+      const before = await Promise.all(REQUIRERS.map(({ application }) => readBy(application)));
+      await juju("add-unit", CONTROL_PLANE);
+      await allActive();
+      await labctl("leader", `${CONTROL_PLANE}/1`);
+      await allActive();
+
+      expect(await Promise.all(REQUIRERS.map(expectWorkingTokens))).toEqual(
+        before.map(({ credentials }) => credentials),
+      );
+    });
+  });
+}
