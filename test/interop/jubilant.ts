@@ -44,9 +44,11 @@ export function describeJubilant(builder: Builder, scratch: string) {
 
     test("exec runs on a unit with hook tools, and raises an exit code", async () => {
       const unit = `${WORKER}/0`;
-      expect(await jubilant("exec", ["is-leader"], { unit })).toMatchObject({ return_code: 0, stdout: "True\n" });
+      const { machine, "public-address": address } = (await units())[unit];
+      const task = await jubilant("exec", ["unit-get", "public-address"], { unit });
+      expect(task).toMatchObject({ return_code: 0, stdout: `${address}\n` });
 
-      const failed = jubilant("exec", ["echo oops >&2; exit 3"], { machine: (await units())[unit].machine });
+      const failed = jubilant("exec", ["echo oops >&2; exit 3"], { machine });
       await expect(failed).rejects.toThrow(/^TaskError.*return code 3.*oops/s);
     });
 
@@ -58,7 +60,7 @@ export function describeJubilant(builder: Builder, scratch: string) {
       await waitWithJubilant();
       await labctl("settle");
 
-      const { results } = await jubilant("run", ["added/0", "report"]);
+      const { results } = await jubilant("run", ["added/leader", "report"]);
       expect(await whoHas(JSON.parse(results.read).credentials.kubelet_token)).toBe(user);
       await jubilant("remove_application", ["added"]);
       await labctl("settle");

@@ -10,6 +10,7 @@ import { allActive, BALANCER, CONTROL_PLANE, WORKER } from "./support/cluster.ts
 import { readBy, zipPythonCharm } from "./support/python-charms.ts";
 
 const addressOf = async (unit: string) => (await units())[unit]["public-address"];
+const dnsAddress = () => kubectl("get", "service/kube-dns", "-n", "kube-system", "--output=jsonpath={.spec.clusterIP}");
 const accessIn = ({ clusters, users }) => ({ server: clusters[0].cluster.server, token: users[0].user.token });
 const accessOn = async (unit: string, path: string) => accessIn(parse(await onUnit(unit, `cat ${path}`)));
 
@@ -43,7 +44,7 @@ function describeKubeControl(builder: Builder, scratch: string) {
       expect(facts).toMatchObject({
         ready: true,
         cluster: expect.stringMatching(/^kubernetes-/),
-        dns: { domain: "cluster.local", port: 53, "enable-kube-dns": false, "sdn-ip": null },
+        dns: { domain: "cluster.local", port: 53, "enable-kube-dns": true, "sdn-ip": await dnsAddress() },
         registry: await juju("config", CONTROL_PLANE, "image-registry"),
         defaultCni: "",
         hasXcp: false,
@@ -62,7 +63,7 @@ function describeKubeControl(builder: Builder, scratch: string) {
       const archive = await zipPythonCharm("kube-control-provider", scratch);
       await deployPython(archive, "provider", { endpoint: server, tokens: JSON.stringify(tokens) });
       await labctl("next-machine", "--hostname", GUEST_NODE);
-      await juju("deploy", builder.archive(WORKER), "guest", "--config", "channel=1.34/stable");
+      await juju("deploy", builder.archive(WORKER), "guest", "--config=channel=1.34/stable", "--config=ingress=false");
       for (const other of ["provider", "easyrsa", "containerd:containerd", "calico:cni"]) {
         await juju("integrate", "guest", other);
       }
