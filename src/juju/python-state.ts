@@ -12,6 +12,7 @@ export const ranPython = (context: Context): boolean => context.host.files.stat(
 // The machine has Python, since it ran such a charm. The pickles hold plain data, so no class may be loaded.
 const READER = `
 import io, json, pickle, sqlite3, sys
+sys.tracebacklimit = 0
 class Plain(pickle.Unpickler):
     def find_class(self, module, name):
         if name in ("set", "frozenset"): return set

@@ -5,12 +5,16 @@ const MOST_UNITS = { ca: 2, etcd: 4, cp: 3, lb: 2, w: 3 };
 
 /** Each is routed by `Run`, and each other value is one that the charm must refuse. */
 export const FRONT_ADDRESSES = ["10.0.0.200", "fd00::200", "api.example.test"];
-export const BAD_OPTIONS = { labels: "not a label", channel: "1.99/stable", sysctl: "{" };
+export const BAD_OPTIONS = { labels: "not a label", channel: "1.99/stable", sysctl: "{", "api-extra-args": '"' };
 
 const OPTIONS = [
   ["w", "labels", ["", "disk=ssd", "disk=hdd zone=a", BAD_OPTIONS.labels]],
   ["w", "channel", ["1.35/stable", "1.35/edge", BAD_OPTIONS.channel]],
   ["cp", "sysctl", ["{}", BAD_OPTIONS.sysctl]],
+  ["w", "kubelet-extra-config", ["{}", "{maxPods: 50}"]],
+  ["w", "ingress", [true, false]],
+  ["cp", "api-extra-args", ["", "v=2", BAD_OPTIONS["api-extra-args"]]],
+  ["cp", "enable-metrics", [true, false]],
   ["cp", "extra_sans", ["", " k8s.example.test  10.9.9.9 "]],
   ["cp", "dns_domain", ["cluster.local", "example.internal"]],
   ["lb", "tls-passthrough", [true, false]],
