@@ -22,6 +22,7 @@ export type { OwnedSecret, Secrets } from "./model/secrets.ts";
 export type { Port, Unit } from "./model/unit.ts";
 export { parseDuration, words } from "./parse.ts";
 export { ranPython, readPythonState } from "./python-state.ts";
+export { rollCall } from "./roll-call.ts";
 export { active, blocked, maintenance, type Status, Unmet, waiting } from "./status.ts";
 export type { ActionResults } from "./tools/actions.ts";
 export type { Bag } from "./tools/relations.ts";

@@ -6,8 +6,12 @@ import type { Context } from "./context.ts";
 
 const databaseOf = ({ model }: Context) => `${model.charmDir}/.unit-state.db`;
 
-/** Whether this unit has ever run a Python charm, ops or reactive. It costs no process. */
-export const ranPython = (context: Context): boolean => context.host.files.stat(databaseOf(context)) !== undefined;
+/** Every hook of a Python charm, ops or reactive, writes to its database. */
+export const pythonLastRan = (context: Context): number | undefined =>
+  context.host.files.stat(databaseOf(context))?.modifiedMs;
+
+/** Whether this unit has ever run a Python charm. It costs no process. */
+export const ranPython = (context: Context): boolean => pythonLastRan(context) !== undefined;
 
 // The machine has Python, since it ran such a charm. The pickles hold plain data, so no class may be loaded.
 const READER = `

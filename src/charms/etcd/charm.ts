@@ -13,7 +13,7 @@ import { offerChecks, withdrawChecks } from "./monitoring/nagios.ts";
 import { options } from "./options.ts";
 import { removeDeparted } from "./pruning.ts";
 import { refuseUnadoptable } from "./python/guard.ts";
-import { keepWayBack } from "./python/way-back.ts";
+import { answerRollCall, keepWayBack } from "./python/way-back.ts";
 import { scheduleRefreshes } from "./refresh-timer.ts";
 import { DETACHING, mountVolume } from "./volume.ts";
 
@@ -43,6 +43,7 @@ export const etcd = defineCharm({
     runMember,
     serveClients,
     keepWayBack,
+    answerRollCall,
     offerMetrics,
     offerDashboard,
     offerChecks,

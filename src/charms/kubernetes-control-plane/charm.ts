@@ -28,7 +28,7 @@ import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
 import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
-import { finishControlPlaneMigration, noticeKeystone } from "./migration.ts";
+import { answerRollCall, finishControlPlaneMigration, noticeKeystone } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { labelNode, runKubelet, runProxy } from "./node.ts";
 import { options } from "./options.ts";
@@ -67,6 +67,7 @@ export const controlPlane = defineCharm({
   },
   steps: [
     settleLeadership,
+    answerRollCall,
     requestBalancers,
     installSnaps,
     installCniPlugins,

@@ -1,5 +1,5 @@
 import type { V1Service } from "@kubernetes/client-node";
-import { ActionFailure, blocked, finishMigration, ranPython } from "../../juju/index.ts";
+import { ActionFailure, blocked, finishMigration, ranPython, rollCall } from "../../juju/index.ts";
 import { recallFromApi } from "./api-server.ts";
 import { LEADER_SETTINGS, readClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
@@ -7,12 +7,16 @@ import type { ControlPlane } from "./declarations.ts";
 /** Charms before 1.29 left these too, and they hold credentials. */
 const OLD_SETTINGS = [...Object.values(LEADER_SETTINGS), "/root/cdk/basic_auth.csv", "/root/cdk/known_tokens.csv"];
 
+export const { answerRollCall, absentees } = rollCall("peer");
+
 export const finishControlPlaneMigration = finishMigration<ControlPlane>({
   deletes: "the signing key from peer data and leader settings, which leaves it in a Juju secret alone",
 
-  async stragglers({ model, relations }) {
+  async stragglers(context) {
+    const { model, relations } = context;
+    const absent = await absentees(context);
     const ours = (await relations.peer.everyone()).filter(({ apiServer }) => apiServer).map(({ unit }) => unit);
-    return (await model.goalState()).plannedUnits.filter((unit) => !ours.includes(unit));
+    return (await model.goalState()).plannedUnits.filter((unit) => !ours.includes(unit) || absent.includes(unit));
   },
 
   async finish(context) {

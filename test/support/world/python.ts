@@ -53,7 +53,6 @@ export async function goBackToPython(cluster, { isReactive = false } = {}) {
 
   async function controlPlane({ model }) {
     const [[peer], [control], [tokens]] = await Promise.all(["peer", "kube-control", "tokens"].map(model.relations));
-    await clear(peer.ownUnit, (key) => /address|egress/.test(key));
     if (!(await model.unit.isLeader())) return;
     for (const { label } of await model.secrets.owned()) await model.secrets.remove(label);
     for (const { ownApp } of [peer, control, tokens]) await clear(ownApp);
@@ -67,6 +66,7 @@ export async function goBackToPython(cluster, { isReactive = false } = {}) {
   }
 
   for (const host of [...cluster.hostsOf("cp"), ...cluster.hostsOf("w")]) host.onCommand("python3", () => "{}");
+  model.clock.advance(1000);
   model.refresh("w", impostor(CHARMS.w, [worker]));
   model.refresh("cp", impostor(CHARMS.cp, [controlPlane]));
   await cluster.settle();

@@ -1,4 +1,4 @@
-import { ActionFailure, finishMigration } from "../../../juju/index.ts";
+import { ActionFailure, finishMigration, rollCall } from "../../../juju/index.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import type { Etcd } from "../declarations.ts";
 import { agreeOnCluster } from "../founding.ts";
@@ -29,9 +29,13 @@ export async function keepWayBack({ host, model, relations, need, want }: Etcd):
   });
 }
 
+export const { answerRollCall, absentees } = rollCall("cluster");
+
 /** The units that have not shown themselves to run this charm. */
-export async function stragglers({ model, relations }: Etcd): Promise<string[]> {
-  const ours = (await relations.cluster.peers()).filter(({ clusterId }) => clusterId).map(({ unit }) => unit);
+export async function stragglers(context: Etcd): Promise<string[]> {
+  const { model, relations } = context;
+  const [peers, absent] = [await relations.cluster.peers(), await absentees(context)];
+  const ours = peers.filter(({ unit, clusterId }) => clusterId && !absent.includes(unit)).map(({ unit }) => unit);
   return (await model.goalState()).plannedUnits.filter((unit) => unit !== model.unit.name && !ours.includes(unit));
 }
 
