@@ -140,6 +140,8 @@ test("resources reach the unit", async () => {
   expect(await onUnit("probe/0", "cat $(resource-get data)")).toBe("one");
   await juju("attach-resource", "probe", `data=${file("second.txt", "two")}`);
   expect(await onUnit("probe/0", "cat $(resource-get data)")).toBe("two");
+  const changedAt = () => onUnit("probe/0", "stat --format=%y $(resource-get data)");
+  expect(await changedAt()).toBe(await changedAt());
 });
 
 test("leadership moves when told to, and from a machine that loses power", async () => {

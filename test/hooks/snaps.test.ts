@@ -20,7 +20,7 @@ test("a unit with no store is installed and upgraded from resources, never to a 
   const w = new Stage().unit(worker, "w/0", {}, { snaps: {} });
   await attach(w, { ...filesOf("1.33.7"), core: fakeSnapFile({ name: "core22", version: "22" }), snapd: "" });
   expect([versionsOn(w), installedSnap(w.host, "core22").version]).toEqual([["1.33.7"], "22"]);
-  expect(snapCalls(await w.fire())).toEqual([]);
+  expect(snapCalls(await attach(w, {}))).toEqual([]);
 
   await attach(w, filesOf("1.33.8"));
   expect(versionsOn(w)).toEqual(["1.33.8"]);

@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdirSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { type Execution, hookToolNames, type Outcome } from "../../../src/testing/juju/index.ts";
 import { type Machine, SHARED_DIR } from "../machines/index.ts";
@@ -13,6 +13,8 @@ export const onHost = (machine: Machine, path: string) => join(machine.sharedDir
 
 export function deliverResource(machine: Machine, source: string, path: string): void {
   const target = onHost(machine, path);
+  // Juju leaves a copy that is current untouched.
+  if (existsSync(target) && readFileSync(target).equals(readFileSync(source))) return;
   mkdirSync(dirname(target), { recursive: true });
   copyFileSync(source, target);
 }

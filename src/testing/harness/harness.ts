@@ -93,7 +93,9 @@ export class Harness {
         report = outcome.report;
         return outcome;
       },
-      deliverResource: (_, content, path) => host.disk.write(path, content),
+      deliverResource(_, content, path) {
+        if (host.disk.read(path) !== content) host.disk.write(path, content);
+      },
     };
     const now = () => host.clock.now();
     const world = new World(driver, { seed: this.#runs++, uuid: MODEL_UUID, version: this.#version, now });
