@@ -1,7 +1,7 @@
 /** The daemon's config file: what goes into it, and what the one on disk says of the member that runs. */
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
-import { parseDocument } from "yaml";
+import { parse } from "yaml";
 import { words } from "../../juju/index.ts";
 import { ensureFile, PUBLIC } from "../../machine/files.ts";
 import type { Host } from "../../machine/host.ts";
@@ -97,10 +97,21 @@ const stored = v.looseObject({
   "listen-peer-urls": v.string(),
 });
 
+/** Most steps ask about the same text. */
+let last: { text: string; document: unknown } | undefined;
+
+function parseOnce(text: string): unknown {
+  try {
+    if (last?.text !== text) last = { text, document: parse(text, { logLevel: "error" }) };
+    return last.document;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Undefined if there is none, or none that makes sense. */
 export function readConfig({ files }: Host): Config | undefined {
-  const document = parseDocument(files.read(CONFIG) ?? "");
-  const { success, output: file } = v.safeParse(stored, document.errors.length === 0 && document.toJS());
+  const { success, output: file } = v.safeParse(stored, parseOnce(files.read(CONFIG) ?? ""));
   const [server] = success ? readHttpsUrls(words(file["advertise-client-urls"])) : [];
   if (!success || !server) return undefined;
 
