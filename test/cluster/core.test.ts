@@ -52,7 +52,8 @@ describe("with a Service on one worker and its client on the other", () => {
 
   test("config-changed again writes nothing and restarts nothing", async () => {
     const folders = "/etc /root /home /opt/charm-programs /var/snap/*/common /var/snap/*/*/args /var/lib/charm*";
-    const listFiles = `shopt -s nullglob; find $(ls -d ${folders} 2>/dev/null) -type f -printf '%p %i %C@\\n' | sort`;
+    // The audit log is the API server's own.
+    const listFiles = `shopt -s nullglob; find $(ls -d ${folders} 2>/dev/null) -type f ! -name audit.log -printf '%p %i %C@\\n' | sort`;
     const files = async () => {
       const tasks = JSON.parse(await juju("exec", "--all", "--format=json", "--", listFiles));
       return Object.entries(tasks).flatMap(([id, { results }]) => results.stdout.split("\n").map((l) => `${id} ${l}`));
