@@ -24,6 +24,22 @@ cis-benchmark:
       default: https://github.com/aquasecurity/kube-bench/releases/download/v0.11.2/kube-bench_0.11.2_linux_amd64.tar.gz#sha256=26ecc7074560c761bd9fbc0f9dd4bb6b951b092c32654d96864607482e79ae42
       description: The URL of an archive that holds kube-bench, in the same form as config. The default is for amd64. upstream builds the latest release with the go snap.
   additionalProperties: false
+drain:
+  description: Cordon this unit's Node and evict its pods, as far as their disruption budgets allow. DaemonSets' pods stay. If it fails, the Node stays cordoned.
+  params:
+    timeout:
+      type: string
+      default: "5m"
+      description: When to give up, such as `90s` or `1h`. The machine runs no hook meanwhile.
+    force:
+      type: boolean
+      default: false
+      description: Evict pods that no controller would replace, too.
+    delete-emptydir-data:
+      type: boolean
+      default: false
+      description: Evict pods that have emptyDir volumes, too, whose data is then lost.
+  additionalProperties: false
 finish-migration:
   description: Close the way back to the Python charm. It deletes the signing key from peer data and leader settings, which leaves it in a Juju secret alone. Run it on the leader.
   additionalProperties: false
@@ -51,6 +67,9 @@ namespace-delete:
 namespace-list:
   description: List the namespaces.
   additionalProperties: false
+pre-upgrade-check:
+  description: Report version skew, etcd's health, nodes that are not Ready and deprecated APIs in use. `ready` is true if none stands in the way of the next minor version.
+  additionalProperties: false
 restart:
   description: Restart this unit's API server, controller manager and scheduler in turn. It fails at the first that does not come back.
   additionalProperties: false
@@ -65,8 +84,16 @@ rotate-tokens:
       default: false
       description: Replace the admin token too. Every kubeconfig from `get-kubeconfig` then has to be fetched again.
   additionalProperties: false
+uncordon:
+  description: Let pods be scheduled on this unit's Node again.
+  additionalProperties: false
 upgrade:
-  description: Move this unit's Kubernetes snaps to their resources or to the channel option, even across minor versions. Restarts its daemons.
+  description: Move this unit's Kubernetes snaps to their resources or to the channel option, even to the next minor version. Restarts its daemons.
+  params:
+    force:
+      type: boolean
+      default: false
+      description: Go ahead even if that skips a minor version or breaks Kubernetes' rules on version skew.
   additionalProperties: false
 user-create:
   description: Give a new user a token, and leave a kubeconfig for it in /home/ubuntu. It grants no rights by itself.
@@ -77,6 +104,9 @@ user-create:
     groups:
       type: string
       description: The user's groups, separated by commas.
+    lifetime:
+      type: string
+      description: How long the token works, such as `8h` or `90d`. Without it, until the user is deleted.
   required:
     - name
   additionalProperties: false

@@ -81,6 +81,22 @@ export class KubeClient {
     await this.#call("PATCH", `${path}?${search}`, undefined, object, "application/apply-patch+yaml");
   }
 
+  /** Like `patch`, for a list that others change too. Resolves to false if the object is no longer at that version. */
+  async patchVersion(
+    path: string,
+    resourceVersion: string | undefined,
+    changes: { metadata?: object; spec?: object },
+  ): Promise<boolean> {
+    const body = { ...changes, metadata: { ...changes.metadata, resourceVersion } };
+    return (await this.#call("PATCH", path, 409, body, "application/merge-patch+json")) !== undefined;
+  }
+
+  /** For what is not JSON. One try, with no waiting: undefined if that fails. */
+  async text(path: string): Promise<string | undefined> {
+    const { status, body } = await this.#send("GET", path);
+    return status === 200 ? body : undefined;
+  }
+
   async delete(path: string): Promise<void> {
     await this.#call("DELETE", path, 404);
   }

@@ -9,3 +9,6 @@ export const ROOT_KUBECONFIG = "/root/.kube/config";
 export const UBUNTU_HOME = "/home/ubuntu";
 export const KUBELET_KUBECONFIG = `${CDK}/kubeconfig`;
 export const PROXY_KUBECONFIG = `${CDK}/kubeproxyconfig`;
+
+/** The command line of a kubectl with admin rights. */
+export const KUBECTL = ["/snap/bin/kubectl", `--kubeconfig=${ROOT_KUBECONFIG}`] as const;

@@ -1,11 +1,4 @@
-import {
-  type ActionResults,
-  blocked,
-  type Context,
-  maintenance,
-  type ResourceDescription,
-  Unmet,
-} from "../juju/index.ts";
+import { blocked, type Context, maintenance, type ResourceDescription, Unmet } from "../juju/index.ts";
 import { SetupError } from "../machine/command.ts";
 import {
   inspectSnapFile,
@@ -21,7 +14,7 @@ import {
 } from "../machine/snaps.ts";
 import type { nodeOptions } from "./node/options.ts";
 
-type SnapContext = Context<Pick<typeof nodeOptions, "channel">>;
+export type SnapContext = Context<Pick<typeof nodeOptions, "channel">>;
 
 export const NODE_SNAPS: readonly Snap[] = ["kubectl", "kubelet", "kube-proxy"].map((name) => ({
   name,
@@ -45,6 +38,9 @@ export function snapResources(snaps: readonly Snap[]): Record<string, ResourceDe
 
 export const minorOf = (versionOrChannel: string) => /^v?(\d+\.\d+)/.exec(versionOrChannel)?.[1];
 
+/** Is asked before any snap changes its minor version, and throws to refuse. */
+type Gate = (from: string, to: string) => Promise<void>;
+
 interface Target {
   readonly snap: Snap;
   /** Without one, the snap comes from the channel. */
@@ -60,7 +56,9 @@ interface Target {
 export async function ensureSnaps(context: SnapContext, snaps: readonly Snap[]): Promise<void> {
   const { host, report } = context;
   try {
-    await moveSnaps(context, await findTargets(context, snaps), false);
+    await moveSnaps(context, await findTargets(context, snaps), (from, to) => {
+      throw blocked(`Needs manual upgrade from ${from} to ${to}: juju run ${context.model.unit.name} upgrade`);
+    });
   } catch (error) {
     const problem = error instanceof SetupError ? blocked(error.message) : error;
     if (!(problem instanceof Unmet) || snaps.some(({ name }) => !installedSnap(host, name))) throw problem;
@@ -69,20 +67,13 @@ export async function ensureSnaps(context: SnapContext, snaps: readonly Snap[]):
   await context.model.unit.setWorkloadVersion(installedSnap(host, "kubelet")?.version ?? "");
 }
 
-export function upgradeAction(snaps: readonly Snap[]) {
-  return {
-    description:
-      "Move this unit's Kubernetes snaps to their resources or to the channel option, even across minor versions. Restarts its daemons.",
-    reconcile: true,
-    async run(context: SnapContext): Promise<ActionResults> {
-      // A channel may have moved on to a new patch release.
-      const targets = (await findTargets(context, snaps)).map((target) =>
-        target.file ? target : { ...target, isReached: false },
-      );
-      await moveSnaps(context, targets, true);
-      return { result: `Upgraded to ${installedSnap(context.host, "kubelet")?.version}` };
-    },
-  };
+/** Puts the snaps on the newest version of their resource or channel, if `gate` lets them. */
+export async function refreshSnaps(context: SnapContext, snaps: readonly Snap[], gate: Gate): Promise<void> {
+  // A channel may have moved on to a new patch release.
+  const targets = (await findTargets(context, snaps)).map((target) =>
+    target.file ? target : { ...target, isReached: false },
+  );
+  await moveSnaps(context, targets, gate);
 }
 
 async function attached({ host, model }: SnapContext, name: string): Promise<SnapFile | undefined> {
@@ -100,14 +91,14 @@ async function findTargets(context: SnapContext, snaps: readonly Snap[]): Promis
   return targets;
 }
 
-async function moveSnaps(context: SnapContext, targets: readonly Target[], isUpgrade: boolean): Promise<void> {
+async function moveSnaps(context: SnapContext, targets: readonly Target[], gate: Gate): Promise<void> {
   const { host, model, options } = context;
   for (const name of Object.keys(FOUNDATIONS)) {
     const file = await attached(context, name);
     if (file) await sideloadFoundation(host, file);
   }
   const pending = targets.filter(({ isReached }) => !isReached);
-  if (pending.length > 0) await checkVersions(context, targets, isUpgrade);
+  if (pending.length > 0) await checkVersions(context, targets, gate);
   for (const { snap, file } of pending) {
     await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
     await (file ? sideloadSnap(host, snap, file) : installSnap(host, snap, options.channel));
@@ -115,7 +106,7 @@ async function moveSnaps(context: SnapContext, targets: readonly Target[], isUpg
 }
 
 /** Checks every snap before any is touched, so that a bad channel or resource leaves no mixture of versions. */
-async function checkVersions(context: SnapContext, targets: readonly Target[], isUpgrade: boolean): Promise<void> {
+async function checkVersions(context: SnapContext, targets: readonly Target[], gate: Gate): Promise<void> {
   const moves = [];
   for (const target of targets) {
     const from = installedSnap(context.host, target.snap.name)?.version;
@@ -129,11 +120,7 @@ async function checkVersions(context: SnapContext, targets: readonly Target[], i
     );
   }
   const gated = moves.find(({ from, to }) => from && minorOf(from) !== minorOf(to));
-  if (gated && !isUpgrade) {
-    throw blocked(
-      `Needs manual upgrade from ${gated.from} to ${gated.to}: juju run ${context.model.unit.name} upgrade`,
-    );
-  }
+  if (gated?.from) await gate(gated.from, gated.to);
 }
 
 async function versionOf({ host, options }: SnapContext, { snap: { name }, file }: Target): Promise<string> {

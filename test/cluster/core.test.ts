@@ -5,6 +5,7 @@ import { describeAddons } from "./core/addons.ts";
 import { describeBackups } from "./core/backups.ts";
 import { describeEncryption } from "./core/encryption.ts";
 import { describeMonitoring } from "./core/monitoring.ts";
+import { describeOperations } from "./core/operations.ts";
 import { describeSurface } from "./core/surface.ts";
 import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
@@ -127,6 +128,7 @@ describe("the token webhook", () => {
 describeSurface();
 describeAddons();
 describeBackups();
+describeOperations();
 describeMonitoring();
 // Last, since there is no way back from it.
 describeEncryption();

@@ -3,10 +3,13 @@ import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
-import { snapResources, upgradeAction } from "../../kubernetes/snaps.ts";
+import { snapResources } from "../../kubernetes/snaps.ts";
+import { drain, uncordon } from "./actions/draining.ts";
 import { applyManifest } from "./actions/manifest.ts";
 import { createNamespace, deleteNamespace, listNamespaces } from "./actions/namespaces.ts";
+import { preUpgradeCheck } from "./actions/pre-upgrade-check.ts";
 import { restart } from "./actions/restart.ts";
+import { upgrade } from "./actions/upgrade.ts";
 import { createUser, deleteUser, listUsers } from "./actions/users.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
@@ -53,14 +56,17 @@ export const controlPlane = defineCharm({
   actions: {
     "apply-manifest": applyManifest,
     "cis-benchmark": cisBenchmark("master"),
+    drain,
     "finish-migration": finishControlPlaneMigration,
     "get-kubeconfig": getKubeconfig,
     "namespace-create": createNamespace,
     "namespace-delete": deleteNamespace,
     "namespace-list": listNamespaces,
+    "pre-upgrade-check": preUpgradeCheck,
     restart,
     "rotate-tokens": rotateTokens,
-    upgrade: upgradeAction(SNAPS),
+    uncordon,
+    upgrade,
     "user-create": createUser,
     "user-delete": deleteUser,
     "user-list": listUsers,

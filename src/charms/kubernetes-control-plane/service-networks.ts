@@ -1,5 +1,6 @@
 import { blocked, ranPython } from "../../juju/index.ts";
 import { configuredFlag } from "../../kubernetes/component.ts";
+import { minorNumberOf } from "../../kubernetes/skew.ts";
 import { installedSnap } from "../../machine/snaps.ts";
 import { type Address, readAddresses } from "../../net/address.ts";
 import { type Cidr, contains, firstHost, formatCidrs } from "../../net/cidr.ts";
@@ -34,7 +35,7 @@ export async function serviceNetworks(context: ControlPlane): Promise<ServiceNet
   const founding = parseServiceCidrs(began);
   const first: Networks = [...founding, ...current.slice(founding.length)];
 
-  const followsFlag = Number(installedSnap(host, "kube-apiserver")?.version.split(".")[1]) < 33;
+  const followsFlag = minorNumberOf(installedSnap(host, "kube-apiserver")?.version ?? "") < 33;
   return {
     first,
     current,

@@ -1,9 +1,9 @@
 import { defineCharm, endpoint } from "../../juju/index.ts";
-import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
-import { NODE_SNAPS, snapResources, upgradeAction } from "../../kubernetes/snaps.ts";
+import { NODE_SNAPS, snapResources } from "../../kubernetes/snaps.ts";
+import { actions } from "./actions.ts";
 import { integrateWithCloud } from "./cloud.ts";
 import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import { options, provides, requires } from "./declarations.ts";
@@ -11,6 +11,7 @@ import { FAILOVER, retireFailover } from "./failover/service.ts";
 import { ingressSteps } from "./ingress/steps.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { confirmCredentials, installSnaps, labelNode, runKubelet, runProxy } from "./node.ts";
+import { taintNode } from "./taints.ts";
 
 export const worker = defineCharm({
   name: "kubernetes-worker",
@@ -23,7 +24,7 @@ export const worker = defineCharm({
   peers: { coordinator: endpoint({ interface: "coordinator" }) },
   resources: { ...nodeResources, ...snapResources(NODE_SNAPS) },
   programs: [FAILOVER],
-  actions: { "cis-benchmark": cisBenchmark("node"), upgrade: upgradeAction(NODE_SNAPS) },
+  actions,
   steps: [
     installSnaps,
     installCniPlugins,
@@ -33,6 +34,7 @@ export const worker = defineCharm({
     runKubelet,
     runProxy,
     labelNode,
+    taintNode,
     confirmCredentials,
     obtainMonitoringToken,
     offerMonitoring,

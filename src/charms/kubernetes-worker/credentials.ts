@@ -67,6 +67,12 @@ export async function chooseCredentials(context: Worker): Promise<Credentials> {
   throw waiting("Waiting for an API server to accept this unit's tokens");
 }
 
+/** With admin rights, for what a kubelet may not do, such as set most labels on its own Node. */
+export async function connectAsClient({ host, need }: Worker): Promise<KubeClient> {
+  const { server, ca, tokens } = await need(chooseCredentials);
+  return new KubeClient(host, { server, ca, token: tokens.client });
+}
+
 export async function shareKubeconfig(context: Worker): Promise<void> {
   const { server, ca, tokens } = await context.need(chooseCredentials);
   const { facts } = await context.need(requestCredentials);

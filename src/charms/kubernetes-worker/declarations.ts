@@ -1,10 +1,20 @@
 import * as kubeControl from "../../interfaces/kube-control/index.ts";
 import * as tokens from "../../interfaces/tokens.ts";
-import type { Context } from "../../juju/index.ts";
+import { type Context, option } from "../../juju/index.ts";
 import { nodeOptions, nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
+import { parseTaints } from "../../kubernetes/node/syntax.ts";
 import { ingressOptions, ingressProvides } from "./ingress/declarations.ts";
 
-export const options = { ...nodeOptions, ...ingressOptions };
+export const options = {
+  ...nodeOptions,
+  ...ingressOptions,
+  taints: option.string({
+    description:
+      "Taints for each unit's Node, as `key[=value]:effect` words. A new Node registers with them, and one that leaves the option leaves the Node.",
+    default: "",
+    parse: parseTaints,
+  }),
+};
 export const provides = { ...nodeProvides, ...ingressProvides };
 export const requires = { ...nodeRequires, "kube-control": kubeControl.requirer, tokens: tokens.requirer };
 

@@ -4,9 +4,10 @@ import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
 import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
 import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
-import { chooseCredentials, requestCredentials, shareKubeconfig } from "./credentials.ts";
+import { chooseCredentials, connectAsClient, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 import { FAILOVER_SERVER, retireFailover } from "./failover/service.ts";
+import { firstTaints } from "./first-taints.ts";
 import { nameNode } from "./identity.ts";
 
 export function installSnaps(context: Worker): Promise<void> {
@@ -21,8 +22,8 @@ export async function runKubelet(context: Worker): Promise<void> {
   const { dnsDomain, dnsAddress, hasCloudProvider } = (await need(requestCredentials)).facts;
   const { ips } = await ownAddresses(model, "kube-control");
   const access = { server, ca, token: tokens.kubelet };
-  const name = await need(nameNode);
-  await ensureKubelet(context, { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress });
+  const [name, taints] = [await need(nameNode), await need(firstTaints)];
+  await ensureKubelet(context, { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints });
   await awaitNode(context, new KubeClient(host, access), name);
 }
 
@@ -35,12 +36,9 @@ export async function runProxy(context: Worker): Promise<void> {
   await ensureProxy(context, await need(nameNode), { server, ca, token: tokens.proxy }, network);
 }
 
-/** A kubelet may not set most labels on itself, so this uses the client token. */
 export async function labelNode(context: Worker): Promise<void> {
   await context.need(runKubelet);
-  const { server, ca, tokens } = await context.need(chooseCredentials);
-  const api = new KubeClient(context.host, { server, ca, token: tokens.client });
-  await ensureLabels(context, api, await context.need(nameNode));
+  await ensureLabels(context, await context.need(connectAsClient), await context.need(nameNode));
 }
 
 /** Once everything runs on the new credentials, what the old ones needed can go. */

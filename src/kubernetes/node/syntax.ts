@@ -28,11 +28,13 @@ export function parseLabels(text: string): Labels {
 }
 
 export function parseTaints(text: string): Taint[] {
-  return words(text).map((word) => {
+  const taints = words(text).map((word) => {
     const [, key, value, effect] = TAINT.exec(word) ?? [];
     if (!key || !effect) throw new Error(`"${word}" is not a taint (such as dedicated=gpu:NoSchedule)`);
     return { key, effect, ...(value && { value }) };
   });
+  // The API server refuses a Node with two taints of one key and effect.
+  return [...new Map(taints.map((taint) => [`${taint.key}:${taint.effect}`, taint])).values()];
 }
 
 export const formatLabels = (labels: Labels): string[] =>

@@ -14,6 +14,7 @@ const FORMAT = "juju.is/token-format";
 const PURPOSE = "juju.is/token-purpose";
 const GENERATION = "juju.is/token-generation";
 const ISSUED = "juju.is/issued-at";
+const EXPIRES = "juju.is/expires-at";
 export const UNCLAIMED = "juju.is/unclaimed-since";
 
 /** Who needs a token, what for, and as whom it signs in. */
@@ -24,7 +25,12 @@ export interface Claim {
   readonly purpose: string;
   readonly user: string;
   readonly groups: readonly string[];
+  /** In milliseconds since the epoch. Without it, the token lasts until it is revoked. */
+  readonly expiresAt?: number | undefined;
 }
+
+export const hasExpired = ({ expiresAt }: Pick<Claim, "expiresAt">, now: Date): boolean =>
+  expiresAt !== undefined && expiresAt <= now.getTime();
 
 export interface Token extends Claim {
   /** Its Secret's name. */
@@ -75,6 +81,7 @@ export function toSecret(claim: Claim, generation: number, value: string, now: D
         [PURPOSE]: claim.purpose,
         [GENERATION]: `${generation}`,
         [ISSUED]: now.toISOString(),
+        ...(claim.expiresAt !== undefined && { [EXPIRES]: new Date(claim.expiresAt).toISOString() }),
       },
     },
     data: Object.fromEntries(Object.entries(data).map(([key, text]) => [key, Buffer.from(text).toString("base64")])),
@@ -99,6 +106,8 @@ export function fromSecret({ type, metadata, data }: V1Secret): Token | undefine
     purpose: annotations[PURPOSE] ?? "",
     generation: Number(annotations[GENERATION]) || 0,
     issuedAt: Date.parse(annotations[ISSUED] ?? "") || 0,
+    // A date that cannot be read has passed.
+    expiresAt: annotations[EXPIRES] === undefined ? undefined : Date.parse(annotations[EXPIRES]) || 0,
     unclaimedSince: Number.isNaN(unclaimedSince) ? undefined : unclaimedSince,
   };
 }

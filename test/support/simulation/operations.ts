@@ -12,6 +12,7 @@ const OPTIONS = [
   ["w", "channel", ["1.35/stable", "1.35/edge", BAD_OPTIONS.channel]],
   ["cp", "sysctl", ["{}", BAD_OPTIONS.sysctl]],
   ["w", "kubelet-extra-config", ["{}", "{maxPods: 50}"]],
+  ["w", "taints", ["", "gpu:NoSchedule"]],
   ["w", "ingress", [true, false]],
   ["cp", "api-extra-args", ["", "v=2", BAD_OPTIONS["api-extra-args"]]],
   ["cp", "enable-metrics", [true, false]],

@@ -1,6 +1,6 @@
 import { NODES } from "./api-server.ts";
 import { json } from "./network.ts";
-import { readFlags, readKey, readKubeconfig, readSettings } from "./reading.ts";
+import { readFlags, readKey, readKubeconfig, readSettings, readYaml } from "./reading.ts";
 
 export const bearer = ({ url, ca, token }, method, path, body?) => ({
   method,
@@ -34,8 +34,12 @@ export function attachNodeDaemons(host, network) {
   let registration;
   run("kubelet", 10248, (flags) => {
     const status = { addresses: flags["node-ip"].split(","), conditions: [{ type: "Ready", status: "True" }] };
+    const spec = {
+      taints: host.disk.read(flags.config).includes("Taints") ? readYaml(host, flags.config).registerWithTaints : [],
+    };
     registration = bearer(readKubeconfig(host, flags.kubeconfig), "POST", NODES, {
       metadata: { name: flags["hostname-override"] },
+      spec,
       status,
     });
   });

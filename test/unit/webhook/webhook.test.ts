@@ -278,3 +278,14 @@ test("sends no token to a service that it cannot verify, unless its very certifi
   expect([await askTrusting(), await askTrusting(stranger.ca), seen]).toEqual([503, 503, []]);
   expect(await askTrusting(pair.cert)).toBe("sso");
 });
+
+test("refuses a token that has expired, or whose date cannot be read, while its Secret is still there", async () => {
+  const expiring = (user, date) => {
+    const secret = secretOf(user);
+    secret.metadata.annotations["juju.is/expires-at"] = date;
+    return secret;
+  };
+  const secrets = [expiring("ann", "2999-01-01"), expiring("bob", "2001-01-01"), expiring("cy", "soon")];
+  const { ask } = await start({ secrets });
+  expect(await Promise.all(["ann-token", "bob-token", "cy-token"].map(ask))).toEqual(["ann", "refused", "refused"]);
+});

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { defineAction, param, readJson } from "../../../juju/index.ts";
-import { ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { KUBECTL } from "../../../kubernetes/paths.ts";
 import { runTo } from "../../../machine/command.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { writeKubeconfigs } from "../kubeconfigs.ts";
@@ -20,7 +20,7 @@ export const applyManifest = defineAction({
   },
   async run({ host, need }: ControlPlane, { params: { json } }) {
     await need(writeKubeconfigs);
-    const apply = ["/snap/bin/kubectl", `--kubeconfig=${ROOT_KUBECONFIG}`, "apply", "--filename=-"] as const;
+    const apply = [...KUBECTL, "apply", "--filename=-"] as const;
     return { summary: "Manifest applied.", output: await runTo("apply the manifest", host, apply, { input: json }) };
   },
 });

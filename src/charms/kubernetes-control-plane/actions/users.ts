@@ -1,4 +1,4 @@
-import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
+import { ActionFailure, defineAction, param, parseDuration } from "../../../juju/index.ts";
 import { kubeconfig } from "../../../kubernetes/kubeconfig.ts";
 import { UBUNTU_HOME } from "../../../kubernetes/paths.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
@@ -6,12 +6,15 @@ import { isUnit } from "../../../kubernetes/tokens/token.ts";
 import { ensureAbsent, ensureHomeFile } from "../../../machine/files.ts";
 import { toYaml } from "../../../machine/yaml.ts";
 import { obtainCertificates } from "../certificates.ts";
+import { revokeExpired } from "../credentials/expiry.ts";
 import { openTokenStore } from "../credentials/store.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { externalEndpoint } from "../endpoints.ts";
 
 const RESERVED =
   /^(admin|(system:)?kube-(controller-manager|proxy|scheduler)|system:monitoring|(kubelet|system:node:|system:cos:|juju:).*)$/;
+
+const LONGEST_LIFETIME_MS = 36_500 * 86_400_000;
 
 const userName = param.string({
   description: "The user's name.",
@@ -29,9 +32,10 @@ const kubeconfigName = (user: string) => `${user}-kubeconfig`;
 
 const usersIn = (store: TokenStore) => [...new Set(store.all().map(({ user }) => user))].sort().join(", ");
 
-async function loadStore({ need }: ControlPlane): Promise<TokenStore> {
-  const store = await need(openTokenStore);
+async function loadStore(context: ControlPlane): Promise<TokenStore> {
+  const store = await context.need(openTokenStore);
   await store.loadAll();
+  await revokeExpired(context, store);
   return store;
 }
 
@@ -48,14 +52,23 @@ export const createUser = defineAction({
       description: "The user's groups, separated by commas.",
       parse: (text) => [...new Set(text.split(/[,\r\n]/).flatMap((group) => group.trim() || []))],
     }),
+    lifetime: param.string({
+      description: "How long the token works, such as `8h` or `90d`. Without it, until the user is deleted.",
+      parse(text) {
+        const lifetime = parseDuration(text);
+        if (lifetime === 0 || lifetime > LONGEST_LIFETIME_MS) throw new Error(`"${text}" is not from 1s to 36500d`);
+        return lifetime;
+      },
+    }),
   },
-  async run(context: ControlPlane, { params: { name, groups = [] } }) {
+  async run(context: ControlPlane, { params: { name, groups = [], lifetime } }) {
     const { host, model, need } = context;
     const store = await loadStore(context);
     if (store.all().some(({ user }) => user === name)) throw new ActionFailure(`User "${name}" already exists.`);
     const [server, { ca }] = [await need(externalEndpoint), await need(obtainCertificates)];
 
-    const token = await store.replace({ owner: name, purpose: "user", user: name, groups });
+    const expiresAt = lifetime && host.clock.now().getTime() + lifetime;
+    const token = await store.replace({ owner: name, purpose: "user", user: name, groups, expiresAt });
     const [path, text] = [
       `${UBUNTU_HOME}/${kubeconfigName(name)}`,
       toYaml(kubeconfig(name, { server, ca, token: token.value })),
@@ -65,8 +78,9 @@ export const createUser = defineAction({
       await store.revoke(token, "it could not be handed over");
       throw new ActionFailure(`Cannot write ${path}: something other than a file is there, or its folder is missing`);
     }
+    const expiry = expiresAt && { expires: new Date(expiresAt).toISOString() };
     const copy = `juju scp ${model.unit.name}:${path} .`;
-    return { msg: `User "${name}" created.`, users: usersIn(store), kubeconfig: copy };
+    return { msg: `User "${name}" created.`, users: usersIn(store), kubeconfig: copy, ...expiry };
   },
 });
 

@@ -6,6 +6,7 @@ import { writeAdminKubeconfig, writeKubeconfigs } from "../kubeconfigs.ts";
 import { runProxy } from "../node.ts";
 import { openAgenda, surveyTokens } from "./agenda.ts";
 import { endpointOf, OWN } from "./claims.ts";
+import { revokeExpired } from "./expiry.ts";
 import { revokeDisowned } from "./inherited.ts";
 import { serveCredentials } from "./issuing.ts";
 import { obtainOwnAccess } from "./own.ts";
@@ -26,7 +27,11 @@ export async function confirmOwnTokens({ relations, need }: ControlPlane): Promi
 export async function retireReplacedTokens(context: ControlPlane): Promise<string[]> {
   if (!(await context.model.unit.isLeader())) return [];
   const hasEveryone = !(await context.need(openAgenda)).units;
-  if (hasEveryone) await revokeDisowned(context, await context.need(surveyTokens));
+  if (hasEveryone) {
+    const store = await context.need(surveyTokens);
+    await revokeDisowned(context, store);
+    await revokeExpired(context, store);
+  }
   const own = hasEveryone ? await retireOwn(context) : [];
   return [...own, ...(await retireRequesters(context))];
 }

@@ -1,5 +1,6 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
+import { isNodeReady } from "../../../kubernetes/skew.ts";
 import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { runApiServer } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -51,7 +52,7 @@ async function dismiss({ relations, need, log }: ControlPlane, token: Token, isP
   const holdsName = token.purpose.endsWith("/kubelet") && !(await store.conflictOf(token));
   const name = holdsName ? nodeOfUser(token.user) : undefined;
   const node = name && (await api.get<V1Node>(nodePath(name)));
-  if (node && (isProvenGone || !isReady(node))) {
+  if (node && (isProvenGone || !isNodeReady(node))) {
     await api.delete(nodePath(name));
     log.info(`Deleted Node ${name} of ${token.owner}`);
   }
@@ -61,6 +62,3 @@ async function dismiss({ relations, need, log }: ControlPlane, token: Token, isP
   if (isLast && (endpoint === "kube-control" || endpoint === "tokens")) await relations[endpoint].forget(token.owner);
   await store.revoke(token, isProvenGone ? "the unit is gone" : "its grace period is over");
 }
-
-const isReady = (node: V1Node) =>
-  node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True");

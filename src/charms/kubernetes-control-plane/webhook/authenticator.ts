@@ -2,7 +2,7 @@ import { DIGEST_LABEL, digestOf, looksIssued } from "../../../kubernetes/tokens/
 import type { SecretFeed } from "./feed.ts";
 import type { Replica } from "./replica.ts";
 import type { WebhookSettings } from "./settings.ts";
-import { readEntry, type User } from "./token-index.ts";
+import { isInForce, readEntry, type User } from "./token-index.ts";
 
 /** The API server caches a refusal but not an error, so a token is refused only when it is certain not to exist. */
 export type Verdict = User | { readonly status: object } | "refused" | "undecided";
@@ -49,7 +49,7 @@ export class Authenticator {
     try {
       for (const labelSelector of [`${DIGEST_LABEL}=${digest}`, `!${DIGEST_LABEL}`]) {
         const { items } = await this.feed.list({ labelSelector });
-        const found = items.map(readEntry).find((entry) => entry?.digest === digest);
+        const found = items.map(readEntry).find((entry) => entry?.digest === digest && isInForce(entry));
         if (found) return found.user;
       }
       return "refused";

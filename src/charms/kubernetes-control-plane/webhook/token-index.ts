@@ -1,5 +1,5 @@
 import type { V1Secret } from "@kubernetes/client-node";
-import { digestOf, fromSecret } from "../../../kubernetes/tokens/token.ts";
+import { digestOf, fromSecret, hasExpired } from "../../../kubernetes/tokens/token.ts";
 
 /** As the API server wants it in a TokenReview. */
 export interface User {
@@ -14,16 +14,19 @@ interface Entry {
   readonly version: string | undefined;
   readonly digest: string;
   readonly user: User;
+  readonly expiresAt: number | undefined;
 }
+
+export const isInForce = (entry: Entry): boolean => !hasExpired(entry, new Date());
 
 export const nameOf = ({ metadata }: V1Secret): string => metadata?.name ?? "";
 
 export function readEntry(secret: V1Secret): Entry | undefined {
   const token = fromSecret(secret);
   if (!token) return undefined;
-  const { name, value, user, owner, groups } = token;
+  const { name, value, user, owner, groups, expiresAt } = token;
   const version = secret.metadata?.resourceVersion;
-  return { name, version, digest: digestOf(value), user: { username: user, uid: owner, groups } };
+  return { name, version, digest: digestOf(value), user: { username: user, uid: owner, groups }, expiresAt };
 }
 
 /** Holds digests, not tokens, so the time that a look-up takes says nothing about any token. */
@@ -41,7 +44,7 @@ export class TokenIndex {
   }
 
   find(digest: string): User | undefined {
-    return this.#byDigest.get(digest)?.[0]?.user;
+    return this.#byDigest.get(digest)?.find(isInForce)?.user;
   }
 
   put(secret: V1Secret): void {

@@ -1,10 +1,9 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { blocked, type Step } from "../../../juju/index.ts";
-import { KubeClient } from "../../../kubernetes/client.ts";
 import { CDK } from "../../../kubernetes/paths.ts";
 import { ensureAbsent } from "../../../machine/files.ts";
 import type { KeyPair } from "../../../pki/certificate.ts";
-import { chooseCredentials, requestCredentials } from "../credentials.ts";
+import { connectAsClient, requestCredentials } from "../credentials.ts";
 import type { Worker } from "../declarations.ts";
 import { runKubelet } from "../node.ts";
 import type { IngressSettings } from "./objects.ts";
@@ -57,10 +56,8 @@ async function converge({ host, model, need }: Worker): Promise<void> {
   }
   if (!(await model.unit.isLeader())) return;
   await need(runKubelet);
-  const { server, ca, tokens } = await need(chooseCredentials);
   const { IngressController } = await import("./controller.ts");
-  const api = new KubeClient(host, { server, ca, token: tokens.client });
-  const controller = new IngressController(api, host.clock, model.app.name);
+  const controller = new IngressController(await need(connectAsClient), host.clock, model.app.name);
   if (settings) await controller.deploy(settings);
   else await controller.remove({ isInherited: !!host.files.stat(PYTHON_MANIFEST) });
 }

@@ -1,0 +1,20 @@
+import { cisBenchmark } from "../../kubernetes/cis/index.ts";
+import { configuredFlag } from "../../kubernetes/component.ts";
+import { drainActions } from "../../kubernetes/node/draining.ts";
+import { NODE_SNAPS } from "../../kubernetes/snaps.ts";
+import { upgradeAction } from "../../kubernetes/upgrade.ts";
+import { connectAsClient, shareKubeconfig } from "./credentials.ts";
+import type { Worker } from "./declarations.ts";
+import { nameNode } from "./identity.ts";
+
+export const actions = {
+  "cis-benchmark": cisBenchmark("node"),
+  ...drainActions(async ({ need }: Worker) => {
+    await need(shareKubeconfig);
+    return need(nameNode);
+  }),
+  upgrade: upgradeAction(NODE_SNAPS, async ({ host, need }: Worker) => {
+    if (!configuredFlag(host, "kubelet", "kubeconfig")) return undefined;
+    return { name: await need(nameNode), api: await need(connectAsClient) };
+  }),
+};
