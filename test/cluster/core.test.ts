@@ -126,9 +126,9 @@ describe("the token webhook", () => {
 });
 
 describeSurface();
+describeOperations();
 describeAddons();
 describeBackups();
-describeOperations();
 describeMonitoring();
 // Last, since there is no way back from it.
 describeEncryption();
