@@ -97,6 +97,23 @@ describe.each([
   );
 });
 
+test.each(["cp", "w"])(
+  "ignore-missing-cni lets %s run on, and restarts only what knew the pod network",
+  async (name) => {
+    const unit = units[name];
+    const cni = unit.relation("cni");
+    unit.unrelate("cni");
+    await unit.fire();
+    expect(unit.status).toMatch(/^blocked: Missing cni relation/);
+    expect([daemonsOf(await unit.configure({ "ignore-missing-cni": true })), unit.status]).toEqual([
+      ["kube-proxy"],
+      "active: Ready",
+    ]);
+    unit.relate(cni);
+    await unit.fire(on.configChanged(), { config: {} });
+  },
+);
+
 describe("the control plane", () => {
   const reset = () => units.cp.fire(on.configChanged(), { config: {} });
 
@@ -118,12 +135,22 @@ describe("the control plane", () => {
 
   test.each([
     [{ extra_sans: "a.test" }, "a.test", []],
+    [{ "ha-cluster-dns": "b.test" }, "b.test", []],
+    [{ "ha-cluster-vip": "10.0.0.98" }, "10.0.0.98", []],
     [{ "loadbalancer-ips": "10.0.0.99" }, "10.0.0.99", []],
     [{ dns_domain: "k8s.test" }, "kubernetes.default.svc.k8s.test", ["kubelet"]],
   ])("asks for a certificate for %j, and restarts its servers only when that comes", async (config, name, daemons) => {
     const { cp } = units;
     expect(daemonsOf(await cp.configure(config))).toEqual(daemons);
     expect(JSON.parse(published("certificates", "sans")(cp))).toContain(name);
+    await reset();
+  });
+
+  test("authn-webhook-ca reaches the webhook, and restarts nothing else", async () => {
+    const ca = units.cp.host.disk.read("/root/cdk/ca.crt");
+    await units.cp.configure({ "authn-webhook-endpoint": "https://a.test/x" });
+    expect(daemonsOf(await units.cp.configure({ "authn-webhook-ca": btoa(ca) }))).toEqual([WEBHOOK]);
+    expect(upstream(units.cp).trusted).toEqual([ca]);
     await reset();
   });
 
