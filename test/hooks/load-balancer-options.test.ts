@@ -194,3 +194,16 @@ describe("the exporter", () => {
     expect([lb.host.systemd.isActive(UNIT), lb.status]).toEqual([false, "active: Ready"]);
   });
 });
+
+test.each([
+  ["extra_sans", "a.test"],
+  ["ha-cluster-dns", "b.test"],
+  ["ha-cluster-vip", "10.0.0.98"],
+  ["loadbalancer-ips", "10.0.0.99"],
+])("C5: %s=%s brings a certificate with that name, by one reload", async (name, value) => {
+  const unit = stage.unit(loadBalancer, "front/0", { leader: true, relations: [consumer("cp", "10.0.1.1", 6443)] });
+  await stage.certify(unit);
+  expect(nginxEvents(await unit.configure({ [name]: value }))).toEqual([]);
+  expect(nginxEvents(await stage.certify(unit))).toEqual([expect.stringContaining("nginx -t"), "reload"]);
+  expect(JSON.parse(unit.relation("certificates").localUnitData.sans)).toContain(value);
+});
