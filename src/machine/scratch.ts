@@ -12,8 +12,16 @@ export async function privateDirectory(host: Host, path: string): Promise<void> 
  * Lends `work` an empty directory that only root can enter. Its path follows from `name`, so what a killed hook leaves
  * is cleared by the next. The machine lock rules out a race.
  */
-export async function withScratch<T>(host: Host, name: string, work: (directory: string) => Promise<T>): Promise<T> {
-  const directory = `${SCRATCH}/${name}`;
+export function withScratch<T>(host: Host, name: string, work: (directory: string) => Promise<T>): Promise<T> {
+  return withScratchAt(host, `${SCRATCH}/${name}`, work);
+}
+
+/** For a program that is confined, and can reach only its own places. */
+export async function withScratchAt<T>(
+  host: Host,
+  directory: string,
+  work: (directory: string) => Promise<T>,
+): Promise<T> {
   host.files.remove(directory);
   await privateDirectory(host, directory);
   try {

@@ -1,6 +1,6 @@
 import { oneLine, SetupError } from "../../machine/command.ts";
 import type { Host } from "../../machine/host.ts";
-import { privateDirectory } from "../../machine/scratch.ts";
+import { withScratchAt } from "../../machine/scratch.ts";
 import { httpsUrl } from "../../net/url.ts";
 import { identityPaths } from "../../pki/store.ts";
 import type { Config } from "./config.ts";
@@ -26,12 +26,6 @@ export function flagsToReach({ localServer }: Config): string[] {
 }
 
 /** Lends `work` a private directory that etcdctl, which is confined, can reach. */
-export async function withWorkspace<T>(host: Host, work: (directory: string) => Promise<T>): Promise<T> {
-  host.files.remove(WORKSPACE);
-  await privateDirectory(host, WORKSPACE);
-  try {
-    return await work(WORKSPACE);
-  } finally {
-    host.files.remove(WORKSPACE);
-  }
+export function withWorkspace<T>(host: Host, work: (directory: string) => Promise<T>): Promise<T> {
+  return withScratchAt(host, WORKSPACE, work);
 }
