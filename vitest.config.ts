@@ -20,6 +20,7 @@ export default defineConfig({
         },
       },
       { test: { name: "cluster", include: ["test/cluster/**/*.test.ts"], ...onTheLab } },
+      { test: { name: "upkeep", include: ["test/upkeep/*.test.ts"], ...onTheLab } },
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...onTheLab } },
     ],
   },

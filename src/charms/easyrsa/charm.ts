@@ -3,6 +3,7 @@ import { answerRequests } from "./answers.ts";
 import { backupActions } from "./backups/actions.ts";
 import { debug } from "./debug.ts";
 import { provides } from "./declarations.ts";
+import { doctorActions } from "./doctor.ts";
 import { finish } from "./python/finish.ts";
 import { disownEasyRsa, resources } from "./python/leftovers.ts";
 
@@ -14,7 +15,7 @@ export const easyrsa = defineCharm({
   assumes: ["juju >= 3.6"],
   provides,
   resources,
-  actions: { ...backupActions, debug, "finish-migration": finish },
+  actions: { ...backupActions, debug, ...doctorActions, "finish-migration": finish },
   on: { install: disownEasyRsa, "upgrade-charm": disownEasyRsa },
   steps: [answerRequests],
 });

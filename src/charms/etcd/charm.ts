@@ -15,6 +15,7 @@ import { removeDeparted } from "./pruning.ts";
 import { refuseUnadoptable } from "./python/guard.ts";
 import { answerRollCall, keepWayBack } from "./python/way-back.ts";
 import { scheduleRefreshes } from "./refresh-timer.ts";
+import { confirmTrust } from "./trust.ts";
 import { DETACHING, mountVolume } from "./volume.ts";
 
 export const etcd = defineCharm({
@@ -42,6 +43,7 @@ export const etcd = defineCharm({
     removeDeparted,
     runMember,
     serveClients,
+    confirmTrust,
     keepWayBack,
     answerRollCall,
     offerMetrics,

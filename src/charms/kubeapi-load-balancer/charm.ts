@@ -8,10 +8,12 @@ import {
   runProxy,
 } from "./balancing.ts";
 import { options, provides, requires, resources } from "./declarations.ts";
+import { doctorActions } from "./doctor.ts";
 import { finishMigration } from "./finish-migration.ts";
 import { retireExporter, runExporter } from "./monitoring/exporter.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { installNginx, retireNginx } from "./nginx/service.ts";
+import { confirmTrust } from "./trust.ts";
 
 export const loadBalancer = defineCharm({
   name: "kubeapi-load-balancer",
@@ -23,7 +25,7 @@ export const loadBalancer = defineCharm({
   provides,
   requires,
   resources,
-  actions: { "finish-migration": finishMigration },
+  actions: { ...doctorActions, "finish-migration": finishMigration },
   steps: [
     greetConsumers,
     installNginx,
@@ -33,6 +35,7 @@ export const loadBalancer = defineCharm({
     answerConsumers,
     runExporter,
     offerMonitoring,
+    confirmTrust,
     refuseRetiredRelation,
   ],
   teardown: [retireExporter, retireNginx],

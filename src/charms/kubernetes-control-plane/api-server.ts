@@ -28,7 +28,10 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
   const { signingKey } = await need(keepClusterSecret);
   const webhook = await need(runWebhook);
   const encryption = await need(prepareEncryption);
-  if (encryption && (valueIn(options["api-extra-args"], "encryption-provider-config") ?? encryption) !== encryption)
+  if (
+    encryption &&
+    (valueIn(options["api-extra-args"], "encryption-provider-config") ?? encryption.path) !== encryption.path
+  )
     throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args");
   const services = await need(serviceNetworks);
   const access = await need(accessSettings);
@@ -61,7 +64,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "etcd-cafile": etcdCa.path,
       "etcd-certfile": etcdCert.path,
       "etcd-keyfile": etcdKey.path,
-      "encryption-provider-config": encryption,
+      "encryption-provider-config": encryption?.path,
 
       "anonymous-auth": false,
       "client-ca-file": TLS.ca,
@@ -96,15 +99,8 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
       "requestheader-username-headers": "X-Remote-User",
     },
     extraArgs: options["api-extra-args"],
-    files: [etcdCa, etcdCert, etcdKey, webhook.config, signing, ...access.files],
-    reads: [
-      TLS.ca,
-      TLS.server.cert,
-      TLS.server.key,
-      TLS.client.cert,
-      TLS.client.key,
-      ...(encryption ? [encryption] : []),
-    ],
+    files: [etcdCa, etcdCert, etcdKey, webhook.config, signing, ...access.files, ...(encryption?.files ?? [])],
+    reads: [TLS.ca, TLS.server.cert, TLS.server.key, TLS.client.cert, TLS.client.key, ...(encryption?.reads ?? [])],
     isReady: () => api.isReady(),
   });
 
@@ -131,3 +127,5 @@ export async function recallFromApi<T>(
   const api = await context.need(runApiServer);
   return untilRestart(context, unitOf("kube-apiserver"), inputs, () => ask(api));
 }
+
+export const updateApiServer = ({ need }: ControlPlane): Promise<KubeClient> => need(runApiServer);

@@ -3,6 +3,7 @@ import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
+import { vacateNode } from "../../kubernetes/node/vacating.ts";
 import { snapResources } from "../../kubernetes/snaps.ts";
 import { drain, uncordon } from "./actions/draining.ts";
 import { applyManifest } from "./actions/manifest.ts";
@@ -25,11 +26,13 @@ import { confirmOwnTokens, retireReplacedTokens } from "./credentials/retiring.t
 import { revokeDeparted } from "./credentials/revocation.ts";
 import { rotateTokens } from "./credentials/rotation.ts";
 import { peers, provides, requires } from "./declarations.ts";
+import { doctorActions } from "./doctor.ts";
 import { announceEncryption } from "./encryption/announcing.ts";
 import { KEY_LOADER, retireEncryption } from "./encryption/service.ts";
 import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
 import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
+import { advanceKeyring, foundKeyring, keyringActions, retireKeyring } from "./keyring/index.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
 import { answerRollCall, finishControlPlaneMigration, noticeKeystone } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
@@ -39,6 +42,7 @@ import { grantRights } from "./rbac.ts";
 import { refuseRetired } from "./retired.ts";
 import { keepServiceRanges } from "./service-ranges.ts";
 import { followApiServer } from "./standby.ts";
+import { confirmTrust } from "./trust.ts";
 import { runWebhook, WEBHOOK } from "./webhook/service.ts";
 
 export const controlPlane = defineCharm({
@@ -56,7 +60,9 @@ export const controlPlane = defineCharm({
   actions: {
     "apply-manifest": applyManifest,
     "cis-benchmark": cisBenchmark("master"),
+    ...doctorActions,
     drain,
+    ...keyringActions,
     "finish-migration": finishControlPlaneMigration,
     "get-kubeconfig": getKubeconfig,
     "namespace-create": createNamespace,
@@ -78,10 +84,12 @@ export const controlPlane = defineCharm({
     installSnaps,
     installCniPlugins,
     obtainCertificates,
+    foundKeyring,
     keepClusterSecret,
     runWebhook,
     runApiServer,
     announceEncryption,
+    advanceKeyring,
     keepServiceRanges,
     offerToHacluster,
     followApiServer,
@@ -101,10 +109,11 @@ export const controlPlane = defineCharm({
     offerMonitoring,
     integrateWithCloud,
     confirmOwnTokens,
+    confirmTrust,
     retireReplacedTokens,
     closeAgenda,
     refuseRetired,
     noticeKeystone,
   ],
-  teardown: [retireNode, retireControlPlane, retireEncryption],
+  teardown: [vacateNode, retireNode, retireControlPlane, retireEncryption, retireKeyring],
 });

@@ -7,12 +7,14 @@ import { kindOf } from "../../net/address.ts";
 import { type Cidr, parseCidr } from "../../net/cidr.ts";
 import { accessOptions } from "./access/options.ts";
 import { addonOptions } from "./addons/declarations.ts";
+import { keyringOptions } from "./keyring/declarations.ts";
 
 export const options = {
   ...nodeOptions,
   ...frontOptions,
   ...accessOptions,
   ...addonOptions,
+  ...keyringOptions,
   "allow-privileged": option.string({
     description:
       "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",

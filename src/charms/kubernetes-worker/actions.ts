@@ -5,10 +5,12 @@ import { NODE_SNAPS } from "../../kubernetes/snaps.ts";
 import { upgradeAction } from "../../kubernetes/upgrade.ts";
 import { connectAsClient, shareKubeconfig } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
+import { doctorActions } from "./doctor.ts";
 import { nameNode } from "./identity.ts";
 
 export const actions = {
   "cis-benchmark": cisBenchmark("node"),
+  ...doctorActions,
   ...drainActions(async ({ need }: Worker) => {
     await need(shareKubeconfig);
     return need(nameNode);

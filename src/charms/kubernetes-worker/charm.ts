@@ -2,6 +2,7 @@ import { defineCharm, endpoint } from "../../juju/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
+import { vacateNode } from "../../kubernetes/node/vacating.ts";
 import { NODE_SNAPS, snapResources } from "../../kubernetes/snaps.ts";
 import { actions } from "./actions.ts";
 import { integrateWithCloud } from "./cloud.ts";
@@ -12,6 +13,7 @@ import { ingressSteps } from "./ingress/steps.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { confirmCredentials, installSnaps, labelNode, runKubelet, runProxy } from "./node.ts";
 import { taintNode } from "./taints.ts";
+import { confirmTrust } from "./trust.ts";
 
 export const worker = defineCharm({
   name: "kubernetes-worker",
@@ -36,10 +38,11 @@ export const worker = defineCharm({
     labelNode,
     taintNode,
     confirmCredentials,
+    confirmTrust,
     obtainMonitoringToken,
     offerMonitoring,
     ...ingressSteps,
     integrateWithCloud,
   ],
-  teardown: [retireNode, retireFailover],
+  teardown: [vacateNode, retireNode, retireFailover],
 });

@@ -1,5 +1,6 @@
 import { CHARMS } from "../world/cluster.ts";
 import { choose, MEDDLING } from "./meddling.ts";
+import { UPKEEP } from "./upkeep/index.ts";
 
 const MOST_UNITS = { ca: 2, etcd: 4, cp: 3, lb: 2, w: 3 };
 
@@ -27,6 +28,7 @@ const OPTIONS = [
  */
 export const OPERATIONS = {
   ...MEDDLING,
+  ...UPKEEP,
 
   addUnit(run, [a]) {
     const app = choose(run.apps, a);

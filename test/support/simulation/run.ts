@@ -3,6 +3,7 @@ import { Cluster } from "../world/cluster.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
 import { checkMeddlingIsUndone, MEDDLING, memoryFilesOf } from "./meddling.ts";
 import { BAD_OPTIONS, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
+import { checkUpkeep } from "./upkeep/index.ts";
 import { isExcusable, watchForLosses } from "./watch.ts";
 
 const DAY_MS = 86_400_000;
@@ -164,6 +165,7 @@ export async function play({ shape, hooks, steps }) {
 
     checkFinalState(run);
     checkMeddlingIsUndone(run);
+    await checkUpkeep(run);
     await checkAtRest(run);
     checkNoLeaks(run);
     return run.model.trace.length;

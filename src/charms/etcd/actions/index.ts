@@ -3,6 +3,7 @@ import { cisBenchmark } from "../../../kubernetes/cis/index.ts";
 import { tolerate } from "../api.ts";
 import { localMember } from "../daemon.ts";
 import type { Etcd } from "../declarations.ts";
+import { doctorActions } from "../doctor.ts";
 import { CONFIG, UNIT } from "../paths.ts";
 import { finish } from "../python/way-back.ts";
 import { packageClientCredentials } from "./credentials.ts";
@@ -11,6 +12,7 @@ import { restore } from "./restore.ts";
 import { snapshot } from "./snapshot.ts";
 
 export const actions = {
+  ...doctorActions,
   health,
   "alarm-list": alarmList,
   "alarm-disarm": alarmDisarm,

@@ -1,0 +1,3 @@
+import type { Etcd } from "./declarations.ts";
+
+export async function confirmTrust(_context: Etcd): Promise<void> {}

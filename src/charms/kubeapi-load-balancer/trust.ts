@@ -1,0 +1,3 @@
+import type { Balancer } from "./declarations.ts";
+
+export async function confirmTrust(_context: Balancer): Promise<void> {}

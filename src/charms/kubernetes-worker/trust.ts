@@ -1,0 +1,3 @@
+import type { Worker } from "./declarations.ts";
+
+export async function confirmTrust(_context: Worker): Promise<void> {}

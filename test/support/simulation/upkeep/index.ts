@@ -1,0 +1,13 @@
+import * as certificates from "./certificates.ts";
+import * as doctor from "./doctor.ts";
+import * as encryption from "./encryption.ts";
+import * as etcd from "./etcd.ts";
+
+const TOPICS = [certificates, etcd, encryption, doctor];
+
+export const UPKEEP = Object.assign({}, ...TOPICS.map(({ operations }) => operations));
+
+/** For a cluster that has settled. */
+export async function checkUpkeep(run) {
+  for (const { check } of TOPICS) await check(run);
+}
