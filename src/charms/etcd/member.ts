@@ -53,6 +53,11 @@ export async function runMember(context: Etcd): Promise<RunningMember> {
   return { ...status, config, api };
 }
 
+/** As `runMember`, but stopped until the member runs on the present options and CA bundle. */
+export function updateMember({ need }: Etcd): Promise<RunningMember> {
+  return need(runMember);
+}
+
 /** Whether the config is this member's, and not left by an earlier unit or another cluster. */
 function isOwn(context: Etcd, config: Config | undefined, { token, founder }: Charter): boolean {
   // Without a config to say otherwise, setting data aside would be a guess.
