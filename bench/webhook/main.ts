@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
@@ -45,10 +45,12 @@ const logins = Array.from({ length: tokens }, () => api.add());
 const apiUrl = await api.start();
 const port = await freePort();
 const bootstrap = { token: randomUUID(), user: "benchmark" };
-const settings = { listen: onLoopback(port), tls, apiUrl, ca: root.cert, bootstrap };
+const scratch = await mkdtemp(join(tmpdir(), "bench-webhook-"));
+const tlsFiles = { cert: join(scratch, "server.crt"), key: join(scratch, "server.key") };
+await Promise.all([writeFile(tlsFiles.cert, tls.cert), writeFile(tlsFiles.key, tls.key)]);
+const settings = { listen: onLoopback(port), tlsFiles, apiUrl, ca: root.cert, bootstrap };
 const connect = () => Connection.open(port, root.cert);
 
-const scratch = await mkdtemp(join(tmpdir(), "bench-webhook-"));
 let program: Program | undefined;
 try {
   program = await Program.start([node, ...flags], core, settings, scratch);

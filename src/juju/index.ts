@@ -28,3 +28,4 @@ export type { ActionResults } from "./tools/actions.ts";
 export type { Bag } from "./tools/relations.ts";
 export type { SecretContent, SecretRef } from "./tools/secrets.ts";
 export type { Storage } from "./tools/storage.ts";
+export { type Turn, turns } from "./turns.ts";

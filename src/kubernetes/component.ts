@@ -18,11 +18,13 @@ export interface Component {
   /** Files that it reads but another step writes. */
   readonly reads: readonly string[];
   isReady(): Promise<boolean>;
+  /** Puts the restart of a daemon that is ready off, by throwing. */
+  beforeRestart?(): Promise<void>;
 }
 
 export const unitOf = (component: string): string => `snap.${component}.daemon.service`;
 
-const argsFileOf = (component: string) => `/var/snap/${component}/current/args`;
+export const argsFileOf = (component: string) => `/var/snap/${component}/current/args`;
 
 /** The value that a daemon was last given for a flag, by this charm or a Python one. */
 export function configuredFlag(host: Host, component: string, flag: string): string | undefined {
@@ -31,7 +33,7 @@ export function configuredFlag(host: Host, component: string, flag: string): str
 
 /** Runs the daemon on these settings, and stops the step until it is ready. */
 export async function runComponent(context: Context, component: Component): Promise<void> {
-  const { name, flags, extraArgs, files, reads, isReady } = component;
+  const { name, flags, extraArgs, files, reads, isReady, beforeRestart } = component;
   const { host } = context;
   const unit = unitOf(name);
   const own = toArguments(await withCisFlags(context, name, flags));
@@ -42,7 +44,12 @@ export async function runComponent(context: Context, component: Component): Prom
     reads: [...reads, argsFileOf(name)],
     settings: args,
     configure: () => setSnapOption(host, name, "args", args),
-    isReady: () => untilRestart(context, unit, ["ready"], isReady),
+    undo: {
+      note: () => host.files.read(argsFileOf(name))?.trim() || undefined,
+      restore: (before) => setSnapOption(host, name, "args", before),
+    },
+    isReady: (afresh) => (afresh ? isReady() : untilRestart(context, unit, ["ready"], isReady)),
+    beforeRestart,
   });
   if (!isUp) throw waiting(`Waiting for ${name} to be ready: see journalctl -u ${unit}`);
 }

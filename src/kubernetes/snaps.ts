@@ -51,14 +51,19 @@ interface Target {
 /**
  * Installs each snap from its resource, or else from the `channel` option, asking the store only if one is not there.
  * Another minor version waits for the `upgrade` action. Whatever holds a change up, the snaps that are there go on
- * being configured.
+ * being configured. snapd restarts the daemons of a snap that changes, so `beforeRestart` can put that off by throwing.
  */
-export async function ensureSnaps(context: SnapContext, snaps: readonly Snap[]): Promise<void> {
+export async function ensureSnaps(
+  context: SnapContext,
+  snaps: readonly Snap[],
+  beforeRestart?: () => Promise<void>,
+): Promise<void> {
   const { host, report } = context;
+  const gate: Gate = (from, to) => {
+    throw blocked(`Needs manual upgrade from ${from} to ${to}: juju run ${context.model.unit.name} upgrade`);
+  };
   try {
-    await moveSnaps(context, await findTargets(context, snaps), (from, to) => {
-      throw blocked(`Needs manual upgrade from ${from} to ${to}: juju run ${context.model.unit.name} upgrade`);
-    });
+    await moveSnaps(context, await findTargets(context, snaps), gate, beforeRestart);
   } catch (error) {
     const problem = error instanceof SetupError ? blocked(error.message) : error;
     if (!(problem instanceof Unmet) || snaps.some(({ name }) => !installedSnap(host, name))) throw problem;
@@ -91,14 +96,21 @@ async function findTargets(context: SnapContext, snaps: readonly Snap[]): Promis
   return targets;
 }
 
-async function moveSnaps(context: SnapContext, targets: readonly Target[], gate: Gate): Promise<void> {
+async function moveSnaps(
+  context: SnapContext,
+  targets: readonly Target[],
+  gate: Gate,
+  beforeRestart?: () => Promise<void>,
+): Promise<void> {
   const { host, model, options } = context;
   for (const name of Object.keys(FOUNDATIONS)) {
     const file = await attached(context, name);
     if (file) await sideloadFoundation(host, file);
   }
   const pending = targets.filter(({ isReached }) => !isReached);
-  if (pending.length > 0) await checkVersions(context, targets, gate);
+  if (pending.length === 0) return;
+  await checkVersions(context, targets, gate);
+  await beforeRestart?.();
   for (const { snap, file } of pending) {
     await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
     await (file ? sideloadSnap(host, snap, file) : installSnap(host, snap, options.channel));

@@ -58,6 +58,10 @@ export function programDaemon(host: Host, charmDir: string, program: Program): D
   };
 }
 
+/** Whether the unit is still the one that `programDaemon` wrote, and not another of that name. */
+export const runsProgram = ({ files }: Host, name: string, unit: string): boolean =>
+  files.read(unitFile(unit, {}).path)?.includes(homeOf(name)) ?? false;
+
 /** Stops the program and deletes it, if it is there. */
 export async function removeProgram(host: Host, name: string, unit: string): Promise<void> {
   if (!host.files.stat(homeOf(name))) return;

@@ -49,7 +49,10 @@ describe("a balancer", () => {
     lb.host.onCommand("systemctl", ([verb], { next }) => (isIgnored && verb === "reload" ? "" : next()));
     await lb.configure({ proxy_read_timeout: 91 });
     isIgnored = false;
-    expect([lb.status, config()]).toEqual([expect.stringMatching(/^blocked: nginx did not take/), before]);
+    expect([lb.status, config()]).toEqual([
+      expect.stringMatching(/^blocked: .* proxy_read_timeout: nginx did not take/),
+      before,
+    ]);
     await lb.configure({ proxy_read_timeout: 90 });
     expect(lb.status).toBe("active: Ready");
   });

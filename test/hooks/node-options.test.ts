@@ -168,10 +168,14 @@ describe("the control plane", () => {
     cp.host.onCommand("crm", (args) => void asked.push(args.at(-1)));
     cp.relate({ endpoint: "ha", remoteUnits: { "hacluster/0": { clustered: "yes" } } });
     await cp.fire();
-    await cp.configure({ "api-extra-args": "tls-private-key-file=/missing" });
+    let isBroken = true;
+    cp.host.onCommand("systemctl", ([verb], { next }) => (isBroken && verb === "start" ? "" : next()));
+    cp.host.systemd.stop("snap.kube-apiserver.daemon");
+    await cp.fire();
     await cp.fire();
     expect(asked).toEqual(["standby"]);
-    await reset();
+    isBroken = false;
+    await cp.fire();
     expect(asked).toEqual(["standby", "online"]);
     cp.unrelate("ha");
   });

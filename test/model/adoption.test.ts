@@ -64,7 +64,8 @@ describe("a Python cluster", () => {
   test("C14: a follower that is refreshed first makes nothing, and the name and the key stay byte for byte", async () => {
     cluster.model.refresh("cp", CHARMS.cp);
     expect(secretWrites(await runAlone(cluster, "cp/1"))).toEqual([]);
-    expect(cluster.statusOf("cp/1")).toBe("active: Ready");
+    expect(cluster.statusOf("cp/1")).toBe("waiting: Waiting for its turn to restart");
+    expect(cluster.whoIs("cp/1", "client")).toBe("admin");
     await allActive(cluster);
     expect(identitiesOn(cluster)).toEqual(Array(2).fill([python.name, python.key]));
     expect(peerData(cluster)).toMatchObject({ "cluster-name": python.name, "service-account-key": python.key });

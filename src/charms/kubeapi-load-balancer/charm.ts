@@ -7,7 +7,7 @@ import {
   refuseRetiredRelation,
   runProxy,
 } from "./balancing.ts";
-import { options, provides, requires, resources } from "./declarations.ts";
+import { options, passTurn, peers, provides, requires, resources } from "./declarations.ts";
 import { doctorActions } from "./doctor.ts";
 import { finishMigration } from "./finish-migration.ts";
 import { retireExporter, runExporter } from "./monitoring/exporter.ts";
@@ -24,6 +24,7 @@ export const loadBalancer = defineCharm({
   options,
   provides,
   requires,
+  peers,
   resources,
   actions: { ...doctorActions, "finish-migration": finishMigration },
   steps: [
@@ -31,6 +32,7 @@ export const loadBalancer = defineCharm({
     installNginx,
     obtainCertificates,
     runProxy,
+    passTurn,
     offerToHacluster,
     answerConsumers,
     runExporter,

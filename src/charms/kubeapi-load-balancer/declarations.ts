@@ -1,7 +1,7 @@
 import * as cosAgent from "../../interfaces/cos-agent/index.ts";
 import * as loadbalancer from "../../interfaces/loadbalancer.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
-import { type Context, endpoint, option } from "../../juju/index.ts";
+import { type Context, endpoint, option, turns } from "../../juju/index.ts";
 import { frontOptions, frontRequires } from "../../kubernetes/front-address.ts";
 import { parseChanges } from "./nginx/tuning.ts";
 
@@ -35,6 +35,9 @@ export const options = {
 export const provides = { "cos-agent": cosAgent.provider, "lb-consumers": loadbalancer.provider };
 export const requires = { ...frontRequires, apiserver: endpoint({ interface: "http" }), certificates: tls.requirer };
 
+export const peers = { peer: endpoint({ interface: "kubeapi-load-balancer-peer" }) };
+export const { myTurn, passTurn } = turns("peer");
+
 export const resources = {
   "nginx-prometheus-exporter": {
     type: "file",
@@ -44,4 +47,4 @@ export const resources = {
   },
 } as const;
 
-export type Balancer = Context<typeof options, typeof provides & typeof requires>;
+export type Balancer = Context<typeof options, typeof provides & typeof requires & typeof peers>;

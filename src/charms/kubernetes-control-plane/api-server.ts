@@ -1,121 +1,35 @@
-import { blocked } from "../../juju/index.ts";
-import { KubeClient } from "../../kubernetes/client.ts";
+import type { KubeClient } from "../../kubernetes/client.ts";
 import { runComponent, unitOf, untilRestart } from "../../kubernetes/component.ts";
-import { valueIn } from "../../kubernetes/extra-args.ts";
-import { TLS } from "../../kubernetes/paths.ts";
-import { PRIVATE, PUBLIC } from "../../machine/files.ts";
-import { kindOf } from "../../net/address.ts";
-import { formatCidrs } from "../../net/cidr.ts";
-import { httpsUrl } from "../../net/url.ts";
-import { CIPHER_SUITES } from "../../pki/ciphers.ts";
-import { accessSettings } from "./access/settings.ts";
-import { API_PORT, findOwnAddresses, LOCAL_API } from "./addresses.ts";
-import { API_SERVER_USER, obtainCertificates } from "./certificates.ts";
-import { keepClusterSecret } from "./cluster-secret.ts";
+import { API_PORT, findOwnAddresses } from "./addresses.ts";
+import { planApiServer } from "./api-settings.ts";
+import { obtainCertificates } from "./certificates.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { prepareEncryption } from "./encryption/config.ts";
-import { installSnaps } from "./install.ts";
-import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
-import { serviceNetworks } from "./service-networks.ts";
-import { runWebhook } from "./webhook/service.ts";
+import { inTurn, takeApiServersTurn } from "./rolling.ts";
+import { runWebhook, webhookAnswers } from "./webhook/service.ts";
 
-/** Resolves, once it is ready, to a client with admin rights on this unit's own API server. */
-export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
-  const { host, model, options, relations, need } = context;
-  const etcd = await relations.etcd.connection();
-  await need(installSnaps);
-  const { ca } = await need(obtainCertificates);
-  const { signingKey } = await need(keepClusterSecret);
-  const webhook = await need(runWebhook);
-  const encryption = await need(prepareEncryption);
-  if (
-    encryption &&
-    (valueIn(options["api-extra-args"], "encryption-provider-config") ?? encryption.path) !== encryption.path
-  )
-    throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args");
-  const services = await need(serviceNetworks);
-  const access = await need(accessSettings);
-  const addresses = await need(findOwnAddresses);
-
-  const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services.first[0].network));
-  if (!advertised)
-    throw blocked("This machine has no address in the IP family of the first service-cidr: change that option");
-
-  const etcdCa = { path: `${ETCD_TLS}/client-ca.pem`, content: etcd.ca, mode: PUBLIC };
-  const etcdCert = { path: `${ETCD_TLS}/client-cert.pem`, content: etcd.client.cert, mode: PUBLIC };
-  const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
-  const signing = { path: SIGNING_KEY, content: signingKey, mode: PRIVATE };
-  const api = new KubeClient(host, { server: LOCAL_API, ca, token: webhook.bootstrapToken });
-
-  await runComponent(context, {
-    name: "kube-apiserver",
-    flags: {
-      "advertise-address": advertised,
-      "service-cluster-ip-range": formatCidrs(services.forApiServer),
-      "tls-cert-file": TLS.server.cert,
-      "tls-private-key-file": TLS.server.key,
-      "tls-cipher-suites": CIPHER_SUITES,
-      "min-request-timeout": 300,
-      // Otherwise open watches hold up each restart, with the port already closed, until systemd kills the daemon.
-      "shutdown-watch-termination-grace-period": "2s",
-      profiling: false,
-
-      "etcd-servers": etcd.servers.map(httpsUrl),
-      "etcd-cafile": etcdCa.path,
-      "etcd-certfile": etcdCert.path,
-      "etcd-keyfile": etcdKey.path,
-      "encryption-provider-config": encryption?.path,
-
-      "anonymous-auth": false,
-      "client-ca-file": TLS.ca,
-      "authentication-token-webhook-config-file": webhook.config.path,
-      "authentication-token-webhook-version": "v1",
-      // This is how long a revoked token goes on working. The webhook answers from memory, so asking often is cheap.
-      "authentication-token-webhook-cache-ttl": "10s",
-      "service-account-issuer": "https://kubernetes.default.svc",
-      "service-account-key-file": SIGNING_KEY,
-      "service-account-signing-key-file": SIGNING_KEY,
-
-      ...access.flags,
-      "enable-admission-plugins": "NodeRestriction",
-      "allow-privileged": await allowsPrivileged(context),
-
-      "kubelet-certificate-authority": TLS.ca,
-      "kubelet-client-certificate": TLS.client.cert,
-      "kubelet-client-key": TLS.client.key,
-      "kubelet-preferred-address-types": ["InternalIP", "Hostname", "InternalDNS", "ExternalDNS", "ExternalIP"],
-
-      "enable-aggregator-routing": true,
-      "proxy-client-cert-file": TLS.client.cert,
-      "proxy-client-key-file": TLS.client.key,
-      // A front proxy may speak for any user, so the pair that the CA shares with everybody is not one unless asked for.
-      "requestheader-allowed-names": [
-        API_SERVER_USER,
-        ...(options["trust-shared-client-certificate"] ? ["client"] : []),
-      ],
-      "requestheader-client-ca-file": TLS.ca,
-      "requestheader-extra-headers-prefix": "X-Remote-Extra-",
-      "requestheader-group-headers": "X-Remote-Group",
-      "requestheader-username-headers": "X-Remote-User",
-    },
-    extraArgs: options["api-extra-args"],
-    files: [etcdCa, etcdCert, etcdKey, webhook.config, signing, ...access.files, ...(encryption?.files ?? [])],
-    reads: [TLS.ca, TLS.server.cert, TLS.server.key, TLS.client.cert, TLS.client.key, ...(encryption?.reads ?? [])],
-    isReady: () => api.isReady(),
-  });
-
+/**
+ * Resolves, once it is ready, to a client with admin rights on this unit's own API server. That may still run on earlier
+ * settings, if a restart has to wait or was rolled back.
+ */
+export async function runApiServer({ model, relations, need, want }: ControlPlane): Promise<KubeClient> {
+  const { api } = await need(planApiServer);
+  if (!(await want(updateApiServer)) && !(await api.isReady())) await need(updateApiServer);
   await model.unit.setPorts([API_PORT], { among: [API_PORT] });
-  await relations.peer.announceApiServer({ address: addresses.primary, port: API_PORT });
+  await relations.peer.announceApiServer({ address: (await need(findOwnAddresses)).primary, port: API_PORT });
   return api;
 }
 
-async function allowsPrivileged({ options, relations }: ControlPlane): Promise<boolean> {
-  if (options["allow-privileged"] !== "auto") return options["allow-privileged"] === "true";
-  const networks = [...(await relations.cni.networks()).values()];
-  return (
-    networks.some(({ configFile }) => /calico|cilium|kube-ovn/.test(configFile)) ||
-    relations["container-runtime"].hasNvidia()
-  );
+/** Like `runApiServer`, but is stopped until the server and its webhook run on the present settings. */
+export async function updateApiServer(context: ControlPlane): Promise<KubeClient> {
+  const { need, want } = context;
+  const { component, api } = await need(planApiServer);
+  const hasWebhook = (await want(runWebhook)) ?? (await webhookAnswers(context, (await need(obtainCertificates)).ca));
+  if (hasWebhook) {
+    const wait = () => need(takeApiServersTurn);
+    await inTurn(context, wait, (beforeRestart) => runComponent(context, { ...component, beforeRestart }));
+  }
+  await need(runWebhook);
+  return api;
 }
 
 /** What the API server said to an earlier hook, unless it has restarted since, perhaps on other data. */
@@ -127,5 +41,3 @@ export async function recallFromApi<T>(
   const api = await context.need(runApiServer);
   return untilRestart(context, unitOf("kube-apiserver"), inputs, () => ask(api));
 }
-
-export const updateApiServer = ({ need }: ControlPlane): Promise<KubeClient> => need(runApiServer);

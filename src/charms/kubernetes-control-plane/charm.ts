@@ -39,11 +39,14 @@ import { offerMonitoring } from "./monitoring/offer.ts";
 import { labelNode, runKubelet, runProxy } from "./node.ts";
 import { options } from "./options.ts";
 import { grantRights } from "./rbac.ts";
+import { staggerRefreshes } from "./refresh-timer.ts";
 import { refuseRetired } from "./retired.ts";
+import { passTurn } from "./rolling.ts";
 import { keepServiceRanges } from "./service-ranges.ts";
 import { followApiServer } from "./standby.ts";
 import { confirmTrust } from "./trust.ts";
-import { runWebhook, WEBHOOK } from "./webhook/service.ts";
+import { WEBHOOK } from "./webhook/access.ts";
+import { runWebhook } from "./webhook/service.ts";
 
 export const controlPlane = defineCharm({
   name: "kubernetes-control-plane",
@@ -82,6 +85,7 @@ export const controlPlane = defineCharm({
     answerRollCall,
     requestBalancers,
     installSnaps,
+    staggerRefreshes,
     installCniPlugins,
     obtainCertificates,
     foundKeyring,
@@ -112,6 +116,7 @@ export const controlPlane = defineCharm({
     confirmTrust,
     retireReplacedTokens,
     closeAgenda,
+    passTurn,
     refuseRetired,
     noticeKeystone,
   ],

@@ -1,4 +1,4 @@
-import { answersOk, configFile, runComponent } from "../../kubernetes/component.ts";
+import { answersOk, type Component, configFile, runComponent } from "../../kubernetes/component.ts";
 import type { Flags } from "../../kubernetes/extra-args.ts";
 import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
 import { CDK, TLS } from "../../kubernetes/paths.ts";
@@ -10,11 +10,10 @@ import type { ControlPlane } from "./declarations.ts";
 import { hasCloudProvider } from "./identity.ts";
 import { choosePodNetwork } from "./node.ts";
 import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
+import { inTurn, takeTurn } from "./rolling.ts";
 import { serviceNetworks } from "./service-networks.ts";
 
-const SERVING_FILES = [TLS.server.cert, TLS.server.key];
-
-/** How both daemons serve their metrics, and check who asks. */
+/** How both daemons serve their metrics, and check who asks. They follow the pair as it is renewed. */
 const servingFlags = (kubeconfig: string): Flags => ({
   "authentication-kubeconfig": kubeconfig,
   "authorization-kubeconfig": kubeconfig,
@@ -27,7 +26,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
   const access = (await need(obtainOwnAccess)).controllerManager;
   // A CNI may need the controllers before it can announce its network.
   const network = await want(choosePodNetwork);
-  await runComponent(context, {
+  await runInTurn(context, {
     name: "kube-controller-manager",
     flags: {
       ...servingFlags(CONTROLLER_MANAGER_KUBECONFIG),
@@ -44,7 +43,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
     },
     extraArgs: options["controller-manager-extra-args"],
     files: [kubeconfigFile(CONTROLLER_MANAGER_KUBECONFIG, "kube-controller-manager", access)],
-    reads: [...SERVING_FILES, SIGNING_KEY],
+    reads: [SIGNING_KEY],
     isReady: answersOk(host, `${httpsUrl(onLoopback(10257))}/healthz`, access.ca),
   });
 }
@@ -59,12 +58,17 @@ export async function runScheduler(context: ControlPlane): Promise<void> {
     enableProfiling: false,
     enableContentionProfiling: false,
   });
-  await runComponent(context, {
+  await runInTurn(context, {
     name: "kube-scheduler",
     flags: { ...servingFlags(SCHEDULER_KUBECONFIG), config: config.path },
     extraArgs: options["scheduler-extra-args"],
     files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],
-    reads: SERVING_FILES,
+    reads: [],
     isReady: answersOk(host, `${httpsUrl(onLoopback(10259))}/healthz`, access.ca),
   });
+}
+
+function runInTurn(context: ControlPlane, component: Component): Promise<void> {
+  const wait = () => context.need(takeTurn);
+  return inTurn(context, wait, (beforeRestart) => runComponent(context, { ...component, beforeRestart }));
 }

@@ -3,7 +3,9 @@ import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { removeProgram } from "../../machine/program.ts";
+import { LOCAL_API } from "./addresses.ts";
 import type { ControlPlane } from "./declarations.ts";
+import { drainingFiles } from "./draining.ts";
 import {
   ADMIN_KUBECONFIG,
   AUDIT_HOME,
@@ -13,7 +15,8 @@ import {
   SIGNING_KEY,
   WEBHOOK_HOME,
 } from "./paths.ts";
-import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/service.ts";
+import { isServing, takeApiServersTurn } from "./rolling.ts";
+import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/access.ts";
 
 const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
@@ -21,7 +24,9 @@ const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler
 export const SNAPS = [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS];
 
 export function installSnaps(context: ControlPlane): Promise<void> {
-  return ensureSnaps(context, SNAPS);
+  return ensureSnaps(context, SNAPS, async () => {
+    if (await isServing(context, LOCAL_API)) await context.need(takeApiServersTurn);
+  });
 }
 
 export async function retireControlPlane({ host }: ControlPlane): Promise<void> {
@@ -35,6 +40,7 @@ export async function retireControlPlane({ host }: ControlPlane): Promise<void> 
     CONTROLLER_MANAGER_KUBECONFIG,
     SCHEDULER_KUBECONFIG,
     ADMIN_KUBECONFIG,
+    ...drainingFiles([]).map(({ path }) => path),
   ]) {
     ensureAbsent(host.files, path);
   }

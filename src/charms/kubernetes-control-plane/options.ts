@@ -65,6 +65,11 @@ export const options = {
     default: "10.152.183.0/24",
     parse: parseServiceCidrs,
   }),
+  "stagger-snap-refreshes": option.boolean({
+    description:
+      "Give each unit its own hour of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.",
+    default: true,
+  }),
   "token-grace-period": option.string({
     description:
       "How long a unit's tokens keep working when it cannot be shown to be gone: its relation has ended, or is cross-model. Such as `30m` or `2d`.",

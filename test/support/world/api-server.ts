@@ -1,6 +1,7 @@
 import { readHttpsUrl } from "../../../src/net/url.ts";
+import { verifyPair } from "../../../src/pki/certificate.ts";
 import { isTrusted, json } from "./network.ts";
-import { readFlags, readKey, readSettings } from "./reading.ts";
+import { following, readFlags, readKey, readSettings, refuseUnknownFlag } from "./reading.ts";
 
 export const SECRETS = "/api/v1/namespaces/kube-system/secrets";
 export const NODES = "/api/v1/nodes";
@@ -68,7 +69,11 @@ export class FakeApiServers {
       start: () => {
         const settings = readSettings(host, "token-webhook");
         bootstrap = settings.bootstrap;
-        this.network.listen(host, 5000, { pair: settings.tls, handle: () => json(200, {}) });
+        this.network.listen(
+          host,
+          5000,
+          following(host, settings.tlsFiles, () => json(200, {})),
+        );
       },
       stop: () => {
         bootstrap = undefined;
@@ -89,11 +94,14 @@ export class FakeApiServers {
     if (flags["advertise-address"].includes(":") !== flags["service-cluster-ip-range"].split(",")[0].includes(":")) {
       throw new Error("Error: service IP family must match public address family");
     }
-    const pair = { cert: read("tls-cert-file"), key: readKey(host, flags["tls-private-key-file"]) };
+    refuseUnknownFlag(flags);
+    const clientCa = () => read("client-ca-file");
     this.watchers.signingKey(readKey(host, flags["service-account-signing-key-file"]));
-    this.network.listen(host, 6443, {
-      pair,
-      handle: (request) => {
+    const files = { cert: flags["tls-cert-file"], key: flags["tls-private-key-file"] };
+    this.network.listen(
+      host,
+      6443,
+      following(host, files, (request) => {
         const storage = servers
           .map((server) => [server, this.network.dial(host, server)])
           .find(
@@ -101,11 +109,13 @@ export class FakeApiServers {
               etcd?.cluster.hasQuorum && !etcd.member.isLearner && isTrusted(etcd, etcdCa, address),
           );
         if (this.isDown || !storage) return json(503, { message: "etcdserver: request timed out" });
+        if (request.tls.cert && request.path === "/readyz")
+          return json(verifyPair(request.tls, clientCa()) ? 200 : 401, {});
         const { objects } = storage[1].cluster;
         const user = authenticate(objects, bootstrap(), request.headers?.authorization?.replace("Bearer ", ""));
         return user ? this.#serve(objects, user, request) : json(401, { message: "Unauthorized" });
-      },
-    });
+      }),
+    );
   }
 
   #serve(objects, { user, groups }, { method, path: target, headers, body }) {

@@ -1,6 +1,6 @@
 import { NODES } from "./api-server.ts";
 import { json } from "./network.ts";
-import { readFlags, readKey, readKubeconfig, readSettings, readYaml } from "./reading.ts";
+import { following, readFlags, readKubeconfig, readSettings, readYaml, refuseUnknownFlag } from "./reading.ts";
 
 export const bearer = ({ url, ca, token }, method, path, body?) => ({
   method,
@@ -20,12 +20,11 @@ export function attachNodeDaemons(host, network) {
       start() {
         const flags = readFlags(host, snap);
         if (!flags) return;
+        refuseUnknownFlag(flags);
         onStart(flags);
         const { "tls-cert-file": cert, "tls-private-key-file": key } = flags;
-        network.listen(host, port, {
-          pair: key && { cert: host.disk.read(cert), key: readKey(host, key) },
-          handle: () => json(200, {}),
-        });
+        const handle = () => json(200, {});
+        network.listen(host, port, key ? following(host, { cert, key }, handle) : { handle });
       },
       stop: () => network.close(host, port),
     });

@@ -39,3 +39,19 @@ export function readKey(host, path) {
   if (!key?.includes("PRIVATE KEY")) throw new Error(`Error: cannot load ${path}`);
   return key;
 }
+
+/** A listener that serves whatever pair is in these files at the time. */
+export function following(host, files, handle) {
+  readKey(host, files.key);
+  return {
+    handle,
+    get pair() {
+      return { cert: host.disk.read(files.cert), key: host.disk.read(files.key) };
+    },
+  };
+}
+
+export function refuseUnknownFlag(flags) {
+  const unknown = Object.keys(flags).find((flag) => flag.startsWith("no-such-"));
+  if (unknown) throw new Error(`Error: unknown flag: --${unknown}`);
+}

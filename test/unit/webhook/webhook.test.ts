@@ -1,5 +1,7 @@
 import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
+import { tmpdir } from "node:os";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { pino } from "pino";
@@ -26,14 +28,18 @@ const isLookUp = (query) => "labelSelector" in query;
 async function start(settings = {}, more = {}) {
   const api = Object.assign(new MockApiServer(tls, bootstrap.token), settings);
   const [clock, logs] = [{ ms: 0 }, []];
+  const folder = mkdtempSync(`${tmpdir()}/webhook-`);
+  const tlsFiles = { cert: `${folder}/server.crt`, key: `${folder}/server.key` };
+  for (const part of ["cert", "key"]) writeFileSync(tlsFiles[part], tls[part]);
   const server = await startWebhook(
-    { listen: { address: "127.0.0.1", port: 0 }, tls, apiUrl: await api.start(), ca, bootstrap, ...more },
+    { listen: { address: "127.0.0.1", port: 0 }, tlsFiles, apiUrl: await api.start(), ca, bootstrap, ...more },
     pino({}, { write: (line) => logs.push(line) }),
     () => clock.ms,
   );
   onTestFinished(() => {
     server.close().closeAllConnections();
     api.stop();
+    rmSync(folder, { recursive: true });
   });
   const send = (body, path = "/v1", method = "POST") =>
     sendRequest({ method, url: `https://127.0.0.1:${server.address().port}${path}`, body, tls: { ca } });
@@ -44,7 +50,7 @@ async function start(settings = {}, more = {}) {
   };
   const open = () => connect({ host: "127.0.0.1", port: server.address().port, ca });
   if (!api.isDown) await eventually(() => api.isWatched).toBe(true);
-  return { api, clock, logs, send, ask, open, server };
+  return { tlsFiles, api, clock, logs, send, ask, open, server };
 }
 
 test.each([V1, `${V1}beta1`])("answers a review of %s in kind", async (apiVersion) => {
@@ -288,4 +294,20 @@ test("refuses a token that has expired, or whose date cannot be read, while its 
   const secrets = [expiring("ann", "2999-01-01"), expiring("bob", "2001-01-01"), expiring("cy", "soon")];
   const { ask } = await start({ secrets });
   expect(await Promise.all(["ann-token", "bob-token", "cy-token"].map(ask))).toEqual(["ann", "refused", "refused"]);
+});
+
+test("serves a renewed pair with no restart, and the last one while only half has been written", async () => {
+  const { open, tlsFiles } = await start();
+  const served = async () => {
+    const socket = open();
+    await once(socket, "secureConnect");
+    const pem = socket.getPeerX509Certificate().toString();
+    socket.destroy();
+    return pem.trim();
+  };
+  const renewed = await issue("127.0.0.1");
+  writeFileSync(tlsFiles.cert, renewed.cert);
+  expect(await served()).toBe(tls.cert.trim());
+  writeFileSync(tlsFiles.key, renewed.key);
+  expect(await served()).toBe(renewed.cert.trim());
 });

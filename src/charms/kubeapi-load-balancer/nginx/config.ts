@@ -95,10 +95,14 @@ function perFrontend(
     const servers = backends.map(
       (backend): Directive => ["server", joinHostPort(backend), "max_fails=1", "fail_timeout=10s"],
     );
+    // Servers that restart in quick succession can all be in disgrace at once, and nginx would then try none of them.
+    const lastResorts = backends.map(
+      (backend): Directive => ["server", joinHostPort(backend), "max_fails=0", "backup"],
+    );
     const listens = addresses.map((address): Directive => ["listen", joinHostPort({ address, port }), ...flags]);
     // The zone lets all workers share what one has learnt about a backend.
     return [
-      ["upstream", name, [["zone", name, "256k"], ...servers]],
+      ["upstream", name, [["zone", name, "256k"], ...servers, ...lastResorts]],
       ["server", [...listens, ...serve(name)]],
     ];
   });

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
-import { blocked, maintenance } from "../../../juju/index.ts";
+import { blocked, maintenance, Unmet } from "../../../juju/index.ts";
 import { untilRestart } from "../../../kubernetes/component.ts";
 import { installPackages } from "../../../machine/apt.ts";
 import { SetupError } from "../../../machine/command.ts";
@@ -11,7 +11,7 @@ import { StoredRecord } from "../../../machine/record.ts";
 import { ensureSysctl } from "../../../machine/sysctl.ts";
 import { alwaysRestart, enableUnit, reloadUnits } from "../../../machine/systemd.ts";
 import type { Identity } from "../../../pki/store.ts";
-import type { Balancer } from "../declarations.ts";
+import { type Balancer, myTurn } from "../declarations.ts";
 import { CONFIG, type Proxying, renderConfig, TLS_DIRECTORY } from "./config.ts";
 import { askStatus, check, load, orRevert, UNIT, vacateStatusPort } from "./reload.ts";
 import { CONTEXTS, optionOf, type Tuning } from "./tuning.ts";
@@ -35,25 +35,49 @@ const change = v.union([
   v.object({ set: v.tupleWithRest([v.string()], v.string()) }),
   v.object({ remove: v.string() }),
 ]);
-const tuningSchema = v.object({ main: v.array(change), events: v.array(change), http: v.array(change) });
+type Accepted = Tuning & Partial<Pick<Proxying, "isPassthrough" | "idleSeconds">>;
+const acceptedSchema = v.object({
+  main: v.array(change),
+  events: v.array(change),
+  http: v.array(change),
+  isPassthrough: v.optional(v.boolean()),
+  idleSeconds: v.optional(v.number()),
+});
 
 /** Only nginx can tell a good directive from a bad one, so the options' last good values are kept here. */
-const acceptedTuning = ({ host, model }: Balancer) =>
-  new StoredRecord<Tuning>(host.files, `${model.stateDir}/nginx-tuning.json`, 1, tuningSchema);
+const acceptedSettings = ({ host, model }: Balancer) =>
+  new StoredRecord<Accepted>(host.files, `${model.stateDir}/nginx-tuning.json`, 1, acceptedSchema);
 
-/** Makes nginx serve this. If it refuses new directives, it goes on following backends and certificates without them. */
-export async function ensureNginx(context: Balancer, identity: Identity, proxying: Proxying): Promise<void> {
-  const record = acceptedTuning(context);
-  const accepted = record.read();
+/**
+ * Makes nginx serve this. New options are tried by one unit at a time. While they wait, or if nginx refuses them, it goes
+ * on following backends and certificates without them.
+ */
+export async function ensureNginx(context: Balancer, identity: Identity, wanted: Proxying): Promise<void> {
+  const { host, need, report } = context;
+  const record = acceptedSettings(context);
+  const last: Accepted = record.read() ?? wanted.tuning;
+  const { isPassthrough = wanted.isPassthrough, idleSeconds = wanted.idleSeconds, ...tuning } = last;
+  const accepted = { ...wanted, isPassthrough, idleSeconds, tuning };
+  const isNew = !isDeepStrictEqual(accepted, wanted);
   try {
-    await serve(context, identity, proxying);
-    record.write(proxying.tuning);
+    if (isNew && (await askStatus(host))?.edition) await (await need(myTurn)).take();
+    await serve(context, identity, wanted);
+    record.write({ ...wanted.tuning, isPassthrough: wanted.isPassthrough, idleSeconds: wanted.idleSeconds });
   } catch (error) {
-    if (!(error instanceof SetupError && accepted) || isDeepStrictEqual(accepted, proxying.tuning)) throw error;
-    await serve(context, identity, { ...proxying, tuning: accepted });
-    const changed = CONTEXTS.filter((name) => !isDeepStrictEqual(accepted[name], proxying.tuning[name]));
-    context.report(blocked(`Invalid option ${changed.map(optionOf).join(" or ")}: ${error.message}`));
+    if (!isNew || !(error instanceof SetupError || error instanceof Unmet)) throw error;
+    await serve(context, identity, accepted);
+    if (error instanceof Unmet) return report(error);
+    (await need(myTurn)).halt();
+    report(blocked(`Invalid option ${changedOptions(accepted, wanted).join(" or ")}: ${error.message}`));
   }
+}
+
+function changedOptions(before: Proxying, after: Proxying): string[] {
+  return [
+    ...CONTEXTS.filter((name) => !isDeepStrictEqual(before.tuning[name], after.tuning[name])).map(optionOf),
+    ...(before.isPassthrough === after.isPassthrough ? [] : ["tls-passthrough"]),
+    ...(before.idleSeconds === after.idleSeconds ? [] : ["proxy_read_timeout"]),
+  ];
 }
 
 /**
@@ -86,7 +110,7 @@ async function keepRunning(context: Balancer): Promise<void> {
   const { host } = context;
   await enableUnit(host, UNIT);
   // Until something is accepted, an earlier hook may have been killed between the two.
-  if (ensureFile(host.files, alwaysRestart(UNIT)) || !acceptedTuning(context).read()) await reloadUnits(host);
+  if (ensureFile(host.files, alwaysRestart(UNIT)) || !acceptedSettings(context).read()) await reloadUnits(host);
 }
 
 export async function retireNginx({ host }: Balancer): Promise<void> {

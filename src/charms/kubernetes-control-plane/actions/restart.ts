@@ -4,6 +4,7 @@ import { systemctl } from "../../../machine/systemd.ts";
 import { runApiServer } from "../api-server.ts";
 import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { restartAlone } from "./alone.ts";
 
 const DAEMONS = [
   ["api-server", "kube-apiserver", runApiServer],
@@ -13,13 +14,15 @@ const DAEMONS = [
 
 export const restart = defineAction({
   description:
-    "Restart this unit's API server, controller manager and scheduler in turn. It fails at the first that does not come back.",
+    "Restart this unit's API server, controller manager and scheduler in turn. It waits while the action runs on another unit, and fails at the first daemon that does not come back.",
   reconcile: true,
-  async run({ host, need }: ControlPlane) {
-    for (const [, component, becomeReady] of DAEMONS) {
-      await systemctl(host, "restart", unitOf(component));
-      await need<unknown>(becomeReady);
-    }
+  async run(context: ControlPlane, call) {
+    await restartAlone(context, call, async () => {
+      for (const [, component, becomeReady] of DAEMONS) {
+        await systemctl(context.host, "restart", unitOf(component));
+        await context.need<unknown>(becomeReady);
+      }
+    });
     return Object.fromEntries(DAEMONS.map(([key]) => [key, { status: "restarted" }]));
   },
 });

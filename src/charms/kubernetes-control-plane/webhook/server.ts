@@ -6,6 +6,7 @@ import { Authenticator } from "./authenticator.ts";
 import { SecretFeed } from "./feed.ts";
 import { Replica } from "./replica.ts";
 import { MOST_BODY_BYTES, parseReview, readBody } from "./request.ts";
+import { followPair, readPair } from "./serving-pair.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { Upstream } from "./upstream.ts";
 
@@ -18,20 +19,19 @@ export async function startWebhook(settings: WebhookSettings, log: Logger, now?:
   const authenticator = new Authenticator(settings, replica, feed, now);
   const upstream = settings.upstream && new Upstream(settings.upstream, settings.ca, log);
 
+  const pair = readPair(settings.tlsFiles);
   // The API server closes idle connections after 90 s. Outlasting it means that it never reuses one that is closing.
-  const server = createServer(
-    { ...settings.tls, requestTimeout: 10_000, keepAliveTimeout: 120_000 },
-    (request, response) => {
-      route(request, authenticator, upstream).then(
-        ([status, body]) => {
-          const text = JSON.stringify(body);
-          const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
-          response.writeHead(status, status === 413 ? { ...headers, connection: "close" } : headers).end(text);
-        },
-        () => response.destroy(),
-      );
-    },
-  );
+  const server = createServer({ ...pair, requestTimeout: 10_000, keepAliveTimeout: 120_000 }, (request, response) => {
+    route(request, replica, authenticator, upstream).then(
+      ([status, body]) => {
+        const text = JSON.stringify(body);
+        const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
+        response.writeHead(status, status === 413 ? { ...headers, connection: "close" } : headers).end(text);
+      },
+      () => response.destroy(),
+    );
+  });
+  followPair(server, settings.tlsFiles, pair, log);
   await once(server.listen(settings.listen.port, settings.listen.address), "listening");
 
   const running = new AbortController();
@@ -43,9 +43,15 @@ export async function startWebhook(settings: WebhookSettings, log: Logger, now?:
   return server;
 }
 
-async function route(request: IncomingMessage, authenticator: Authenticator, upstream?: Upstream): Promise<Reply> {
+async function route(
+  request: IncomingMessage,
+  replica: Replica,
+  authenticator: Authenticator,
+  upstream?: Upstream,
+): Promise<Reply> {
   const target = `${request.method} ${request.url?.split("?")[0]}`;
   if (target === "GET /livez") return [200, {}];
+  if (target === "GET /readyz") return [replica.isLoaded ? 200 : 503, {}];
   if (target !== "POST /v1") return [404, { message: "Only POST /v1 is served" }];
 
   const body = await readBody(request);

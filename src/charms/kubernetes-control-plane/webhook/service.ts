@@ -1,74 +1,67 @@
 import { active, waiting } from "../../../juju/index.ts";
-import { answersOk, configFile, untilRestart } from "../../../kubernetes/component.ts";
+import { answersOk, unitOf, untilRestart } from "../../../kubernetes/component.ts";
 import { CDK, TLS } from "../../../kubernetes/paths.ts";
 import { ensureDaemon } from "../../../machine/daemon.ts";
-import { ensureFile, type FileSpec, PRIVATE } from "../../../machine/files.ts";
-import { programDaemon } from "../../../machine/program.ts";
-import { ALPHANUMERIC, randomText } from "../../../machine/random.ts";
-import { httpsUrl, onLoopback } from "../../../net/url.ts";
+import { programDaemon, runsProgram } from "../../../machine/program.ts";
+import { systemctl } from "../../../machine/systemd.ts";
+import { httpsUrl } from "../../../net/url.ts";
 import { loadIdentity } from "../../../pki/store.ts";
 import { LOCAL_API } from "../addresses.ts";
+import { planApiServer } from "../api-settings.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { WEBHOOK_HOME } from "../paths.ts";
+import { inTurn, isServing, takeApiServersTurn } from "../rolling.ts";
+import { keepBootstrapToken, LOCAL_WEBHOOK, WEBHOOK, WEBHOOK_UNIT } from "./access.ts";
 import { nodeFlags } from "./node-flags.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { readStaticTokens } from "./static-tokens.ts";
 
-export const WEBHOOK = "token-webhook";
-/** The Python charm's name for it, so that a machine never has two. */
-export const WEBHOOK_UNIT = "cdk.master.auth-webhook.service";
-
-const LISTEN = onLoopback(5000);
-const BOOTSTRAP_TOKEN = `${WEBHOOK_HOME}/bootstrap-token`;
-
-export interface Webhook {
-  /** Has admin rights on this unit's API server alone. */
-  readonly bootstrapToken: string;
-  /** Tells the API server where the webhook is. */
-  readonly config: FileSpec;
-}
-
-export async function runWebhook(context: ControlPlane): Promise<Webhook> {
+export async function runWebhook(context: ControlPlane): Promise<true> {
   const { host, model, options, need, want, report } = context;
   // A refresh takes the Python webhook's libraries away, so it is replaced whatever else is wrong.
   const identity = (await want(obtainCertificates)) ?? loadIdentity(host.files, CDK);
-  const { ca, server } = identity ?? (await need(obtainCertificates));
-  const token = host.files.read(BOOTSTRAP_TOKEN)?.match(/^\w{48}$/m)?.[0] ?? randomText(host, 48, ALPHANUMERIC);
-  model.conceal(token);
-  ensureFile(host.files, { path: BOOTSTRAP_TOKEN, content: token, mode: PRIVATE });
-
-  const bootstrap = { token, user: `juju:charm:${model.unit.name}` };
+  const { ca } = identity ?? (await need(obtainCertificates));
   const [url, trusted] = [options["authn-webhook-endpoint"], options["authn-webhook-ca"]];
   if (!url && trusted.length > 0) report(active("Ready. Option authn-webhook-ca is unused without its endpoint"));
   const settings: WebhookSettings = {
-    listen: LISTEN,
-    tls: server,
+    listen: LOCAL_WEBHOOK,
+    tlsFiles: TLS.server,
     apiUrl: httpsUrl(LOCAL_API),
     ca,
-    bootstrap,
+    bootstrap: { token: await need(keepBootstrapToken), user: `juju:charm:${model.unit.name}` },
     staticTokens: readStaticTokens(host.files),
     upstream: url ? { url, trusted } : undefined,
   };
-  const program = {
+  const daemon = programDaemon(host, model.charmDir, {
     name: WEBHOOK,
     unit: WEBHOOK_UNIT,
     description: "Kubernetes token webhook",
     settings,
     nodeFlags: nodeFlags(process.version),
-  };
-  const isReady = () =>
-    untilRestart(context, WEBHOOK_UNIT, ["ready"], answersOk(host, `${httpsUrl(LISTEN)}/livez`, ca));
-  if (!(await ensureDaemon(host, { ...programDaemon(host, model.charmDir, program), isReady }))) {
-    throw waiting(`Waiting for the token webhook: see journalctl -u ${WEBHOOK_UNIT}`);
-  }
-
-  const config = configFile(`${WEBHOOK_HOME}/auth-webhook-conf.yaml`, {
-    apiVersion: "v1",
-    kind: "Config",
-    clusters: [{ name: WEBHOOK, cluster: { server: `${httpsUrl(LISTEN)}/v1`, "certificate-authority": TLS.ca } }],
-    contexts: [{ name: WEBHOOK, context: { cluster: WEBHOOK } }],
-    "current-context": WEBHOOK,
   });
-  return { bootstrapToken: token, config };
+
+  const answers = () => webhookAnswers(context, ca);
+  const isReady = (afresh?: boolean) => (afresh ? answers() : untilRestart(context, WEBHOOK_UNIT, ["ready"], answers));
+  await inTurn(
+    context,
+    () => stopApiServer(context),
+    async (beforeRestart) => {
+      if (await ensureDaemon(host, { ...daemon, isReady, beforeRestart })) return;
+      throw waiting(`Waiting for the token webhook: see journalctl -u ${WEBHOOK_UNIT}`);
+    },
+  );
+  return true;
+}
+
+export const webhookAnswers = ({ host }: ControlPlane, ca: string): Promise<boolean> =>
+  answersOk(host, `${httpsUrl(LOCAL_WEBHOOK)}/livez`, ca)();
+
+/** Without its webhook, the API server would refuse good tokens. Its own step starts it again, once that has all it needs. */
+async function stopApiServer(context: ControlPlane): Promise<void> {
+  // With no other server to go to, that moment of refusals is the lesser evil.
+  const isAlone = (await context.relations.peer.everyone()).length === 1;
+  if (isAlone || !runsProgram(context.host, WEBHOOK, WEBHOOK_UNIT) || !(await isServing(context, LOCAL_API))) return;
+  await context.need(planApiServer);
+  await context.need(takeApiServersTurn);
+  await systemctl(context.host, "stop", unitOf("kube-apiserver"));
 }

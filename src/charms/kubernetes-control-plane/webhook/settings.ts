@@ -5,7 +5,8 @@ import type { User } from "./token-index.ts";
 /** What the charm tells the webhook. The two are always of one release. */
 export interface WebhookSettings {
   readonly listen: Server;
-  readonly tls: KeyPair;
+  /** Paths, so that a renewal needs no restart. */
+  readonly tlsFiles: KeyPair;
   readonly apiUrl: string;
   readonly ca: string;
   /** This unit's way in while the store cannot be read, which reading the store itself depends on. */

@@ -1,0 +1,123 @@
+import { blocked } from "../../juju/index.ts";
+import { KubeClient } from "../../kubernetes/client.ts";
+import type { Component } from "../../kubernetes/component.ts";
+import { valueIn } from "../../kubernetes/extra-args.ts";
+import { TLS } from "../../kubernetes/paths.ts";
+import { ensureFile, PRIVATE, PUBLIC } from "../../machine/files.ts";
+import { kindOf } from "../../net/address.ts";
+import { formatCidrs } from "../../net/cidr.ts";
+import { httpsUrl } from "../../net/url.ts";
+import { CIPHER_SUITES } from "../../pki/ciphers.ts";
+import { accessSettings } from "./access/settings.ts";
+import { findOwnAddresses, LOCAL_API } from "./addresses.ts";
+import { API_SERVER_USER, obtainCertificates } from "./certificates.ts";
+import { keepClusterSecret } from "./cluster-secret.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { DELAY_FLAG, DELAY_SECONDS, drainingFiles } from "./draining.ts";
+import { prepareEncryption } from "./encryption/config.ts";
+import { installSnaps } from "./install.ts";
+import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
+import { serviceNetworks } from "./service-networks.ts";
+import { keepBootstrapToken, webhookConfig } from "./webhook/access.ts";
+
+/** What the API server should run on, and a client with admin rights on it. */
+export async function planApiServer(context: ControlPlane): Promise<{ component: Component; api: KubeClient }> {
+  const { host, options, relations, need } = context;
+  const etcd = await relations.etcd.connection();
+  await need(installSnaps);
+  const { ca } = await need(obtainCertificates);
+  const { signingKey } = await need(keepClusterSecret);
+  const webhook = webhookConfig();
+  const encryption = await need(prepareEncryption);
+  if (
+    encryption &&
+    (valueIn(options["api-extra-args"], "encryption-provider-config") ?? encryption.path) !== encryption.path
+  )
+    throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args");
+  const services = await need(serviceNetworks);
+  const access = await need(accessSettings);
+  const addresses = await need(findOwnAddresses);
+
+  const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services.first[0].network));
+  if (!advertised)
+    throw blocked("This machine has no address in the IP family of the first service-cidr: change that option");
+
+  const etcdCa = { path: `${ETCD_TLS}/client-ca.pem`, content: etcd.ca, mode: PUBLIC };
+  const etcdCert = { path: `${ETCD_TLS}/client-cert.pem`, content: etcd.client.cert, mode: PUBLIC };
+  const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
+  const signing = { path: SIGNING_KEY, content: signingKey, mode: PRIVATE };
+  const api = new KubeClient(host, { server: LOCAL_API, ca, token: await need(keepBootstrapToken) });
+
+  // The server reads these for each connection, as it does its own pairs, so a renewal restarts nothing.
+  for (const file of [etcdKey, etcdCert]) ensureFile(host.files, file);
+  const component: Component = {
+    name: "kube-apiserver",
+    flags: {
+      "advertise-address": advertised,
+      "service-cluster-ip-range": formatCidrs(services.forApiServer),
+      "tls-cert-file": TLS.server.cert,
+      "tls-private-key-file": TLS.server.key,
+      "tls-cipher-suites": CIPHER_SUITES,
+      "min-request-timeout": 300,
+      // Otherwise open watches hold up each restart, with the port already closed, until systemd kills the daemon.
+      "shutdown-watch-termination-grace-period": "2s",
+      [DELAY_FLAG]: `${DELAY_SECONDS}s`,
+      profiling: false,
+
+      "etcd-servers": etcd.servers.map(httpsUrl),
+      "etcd-cafile": etcdCa.path,
+      "etcd-certfile": etcdCert.path,
+      "etcd-keyfile": etcdKey.path,
+      "encryption-provider-config": encryption?.path,
+
+      "anonymous-auth": false,
+      "client-ca-file": TLS.ca,
+      "authentication-token-webhook-config-file": webhook.path,
+      "authentication-token-webhook-version": "v1",
+      // This is how long a revoked token goes on working. The webhook answers from memory, so asking often is cheap.
+      "authentication-token-webhook-cache-ttl": "10s",
+      "service-account-issuer": "https://kubernetes.default.svc",
+      "service-account-key-file": SIGNING_KEY,
+      "service-account-signing-key-file": SIGNING_KEY,
+
+      ...access.flags,
+      "enable-admission-plugins": "NodeRestriction",
+      "allow-privileged": await allowsPrivileged(context),
+
+      "kubelet-certificate-authority": TLS.ca,
+      "kubelet-client-certificate": TLS.client.cert,
+      "kubelet-client-key": TLS.client.key,
+      "kubelet-preferred-address-types": ["InternalIP", "Hostname", "InternalDNS", "ExternalDNS", "ExternalIP"],
+
+      "enable-aggregator-routing": true,
+      "proxy-client-cert-file": TLS.client.cert,
+      "proxy-client-key-file": TLS.client.key,
+      // A front proxy may speak for any user, so the pair that the CA shares with everybody is not one unless asked for.
+      "requestheader-allowed-names": [
+        API_SERVER_USER,
+        ...(options["trust-shared-client-certificate"] ? ["client"] : []),
+      ],
+      "requestheader-client-ca-file": TLS.ca,
+      "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+      "requestheader-group-headers": "X-Remote-Group",
+      "requestheader-username-headers": "X-Remote-User",
+    },
+    extraArgs: options["api-extra-args"],
+    files: [
+      ...[etcdCa, webhook, signing, ...access.files, ...(encryption?.files ?? [])],
+      ...drainingFiles(options["api-extra-args"]),
+    ],
+    reads: [TLS.ca, ...(encryption?.reads ?? [])],
+    isReady: () => api.isReady(),
+  };
+  return { component, api };
+}
+
+async function allowsPrivileged({ options, relations }: ControlPlane): Promise<boolean> {
+  if (options["allow-privileged"] !== "auto") return options["allow-privileged"] === "true";
+  const networks = [...(await relations.cni.networks()).values()];
+  return (
+    networks.some(({ configFile }) => /calico|cilium|kube-ovn/.test(configFile)) ||
+    relations["container-runtime"].hasNvidia()
+  );
+}

@@ -1,0 +1,90 @@
+/**
+ * The API server listens before it is ready, and drops connections that arrive as it stops. Balancers try another server
+ * only if they are refused, so the firewall refuses new connections at both times. systemd sees to it, which covers
+ * reboots, crashes and snapd's refreshes as well as the charm's restarts.
+ */
+import { parseDuration } from "../../juju/index.ts";
+import { argsFileOf, unitOf } from "../../kubernetes/component.ts";
+import { type Arguments, valueIn } from "../../kubernetes/extra-args.ts";
+import { TLS } from "../../kubernetes/paths.ts";
+import { EXECUTABLE, type FileSpec } from "../../machine/files.ts";
+import { dropIn } from "../../machine/systemd.ts";
+import { httpsUrl } from "../../net/url.ts";
+import { API_PORT, LOCAL_API } from "./addresses.ts";
+import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK } from "./webhook/access.ts";
+
+export const DELAY_FLAG = "shutdown-delay-duration";
+/** For as long, a server that is stopping says so and goes on serving. kube-proxy and the workers' proxies need two. */
+export const DELAY_SECONDS = 3;
+
+const PATH = "/usr/local/sbin/kube-apiserver-drain";
+
+const SCRIPT = `#!/bin/sh
+# Written by the kubernetes-control-plane charm. Refuses other machines while the API server starts and stops.
+
+rule() {
+  "$1" --wait 5 "$2" INPUT ! --in-interface lo --protocol tcp --dport ${API_PORT} --syn \\
+    --match comment --comment "kube-apiserver is not ready" --jump REJECT --reject-with tcp-reset 2>/dev/null
+}
+refuse() {
+  for tool in iptables ip6tables; do rule $tool --check || rule $tool --insert; done
+}
+admit() {
+  for tool in iptables ip6tables; do while rule $tool --delete; do :; done; done
+}
+is_ready() {
+  echo "Authorization: Bearer $(cat ${BOOTSTRAP_TOKEN})" |
+    curl --silent --fail --output /dev/null --max-time 3 --noproxy '*' --cacert ${TLS.ca} --header @- "$1/readyz"
+}
+admit_when_ready() {
+  # A server that never gets ready is still of use to whoever has to mend it.
+  deadline=$(($(date +%s) + 120))
+  until is_ready ${httpsUrl(LOCAL_API)} && is_ready ${httpsUrl(LOCAL_WEBHOOK)}; do
+    [ "$(date +%s)" -lt $deadline ] || break
+    sleep 0.5
+  done
+  admit
+}
+drain() {
+  kill -TERM "$MAINPID"
+  sleep "$1"
+  refuse
+  # On a second signal it would drop the requests that it has.
+  while kill -0 "$MAINPID" 2>/dev/null; do sleep 0.2; done
+}
+
+# A Python charm has taken the server back, or there is no way to ask whether it is ready.
+grep --quiet --no-messages -e --${DELAY_FLAG}= ${argsFileOf("kube-apiserver")} && command -v curl >/dev/null || set -- stopped
+
+case $1 in
+starting) refuse ;;
+started) admit_when_ready & ;;
+stopping) [ -z "$MAINPID" ] || drain "$2" ;;
+stopped) admit ;;
+esac
+exit 0
+`;
+
+export function drainingFiles(extraArgs: Arguments): FileSpec[] {
+  const seconds = delayIn(extraArgs) ?? DELAY_SECONDS;
+  return [
+    { path: PATH, content: SCRIPT, mode: EXECUTABLE },
+    dropIn(unitOf("kube-apiserver"), "drain", {
+      Service: {
+        ExecStartPre: [PATH, "starting"],
+        ExecStartPost: [PATH, "started"],
+        ExecStop: [PATH, "stopping", `${Math.max(seconds - 1, 0)}`],
+        ExecStopPost: [PATH, "stopped"],
+        TimeoutStopSec: seconds + 30,
+      },
+    }),
+  ];
+}
+
+function delayIn(extraArgs: Arguments): number | undefined {
+  try {
+    return parseDuration(valueIn(extraArgs, DELAY_FLAG) ?? "") / 1000;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,30 @@
+import { compareUnits } from "../../juju/index.ts";
+import { ensureRefreshTimer, WEEKDAYS } from "../../machine/refresh-timer.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { installSnaps } from "./install.ts";
+
+const HOURS_IN_A_WEEK = 7 * 24;
+/** Units with neighbouring numbers are a day apart, which leaves time to notice a bad release. */
+const STRIDE_HOURS = 25;
+
+/** snapd restarts a snap's daemons as it applies a patch release, so each unit has an hour of the week to itself. */
+export async function staggerRefreshes({ host, model, options, relations, need }: ControlPlane): Promise<void> {
+  if (!options["stagger-snap-refreshes"]) return;
+  const units = (await relations.peer.everyone()).map(({ unit }) => unit);
+  // snapd takes no settings until it has a snap.
+  await need(installSnaps);
+  await ensureRefreshTimer(host, timerOf(model.unit.name, units));
+}
+
+/** Follows from the unit's number, so that it stays as others come and go. In a clash, the older unit keeps its hour. */
+export function timerOf(unit: string, units: readonly string[]): string {
+  const taken = new Set<number>();
+  let slot = 0;
+  for (const each of units.filter((other) => compareUnits(other, unit) <= 0).sort(compareUnits)) {
+    slot = (Number(each.split("/")[1]) * STRIDE_HOURS) % HOURS_IN_A_WEEK;
+    while (taken.has(slot) && taken.size < HOURS_IN_A_WEEK) slot = (slot + 1) % HOURS_IN_A_WEEK;
+    taken.add(slot);
+  }
+  const hour = `${slot % 24}`.padStart(2, "0");
+  return `${WEEKDAYS[Math.floor(slot / 24)]},${hour}:00-${hour}:20`;
+}

@@ -1,0 +1,77 @@
+/** Control planes restart one at a time, and never the last API server that is ready. */
+import { turns, Unmet, waiting } from "../../juju/index.ts";
+import { CDK } from "../../kubernetes/paths.ts";
+import { SetupError } from "../../machine/command.ts";
+import { RolledBack } from "../../machine/daemon.ts";
+import { UnreachableError } from "../../machine/host.ts";
+import { poll } from "../../machine/poll.ts";
+import { httpsUrl, type Server } from "../../net/url.ts";
+import { loadIdentity } from "../../pki/store.ts";
+import type { ControlPlane } from "./declarations.ts";
+
+export const { myTurn, passTurn } = turns("peer");
+
+/** The last unit to restart may not have opened its port yet. */
+const PATIENCE_MS = 10_000;
+
+/** For a daemon of which the cluster needs no particular one. */
+export async function takeTurn({ need }: ControlPlane): Promise<void> {
+  await (await need(myTurn)).take();
+}
+
+/** A step, for whatever stops the API server. */
+export async function takeApiServersTurn(context: ControlPlane): Promise<void> {
+  await (await context.need(myTurn)).take(async () => {
+    const objection = await objectionToStopping(context);
+    if (objection) throw waiting(`Waiting to restart: ${objection}`);
+  });
+}
+
+/** A cluster that has only one API server has nothing to wait for. */
+export async function objectionToStopping(context: ControlPlane): Promise<string | undefined> {
+  const { host, model, relations } = context;
+  const others = (await relations.peer.everyone()).filter(
+    ({ unit, apiServer }) => apiServer && unit !== model.unit.name,
+  );
+  const isAnyReady = async () =>
+    (await Promise.all(others.map(({ apiServer }) => apiServer && isServing(context, apiServer)))).some(Boolean);
+  if (others.length === 0 || (await poll(host.clock, PATIENCE_MS, isAnyReady))) return undefined;
+  return `no other API server is ready. Bring up or remove ${others.map(({ unit }) => unit).join(", ")}`;
+}
+
+/** Asks with this unit's client certificate, which every API server knows, whatever has become of the tokens. */
+export async function isServing({ host }: ControlPlane, server: Server): Promise<boolean> {
+  const identity = loadIdentity(host.files, CDK);
+  if (!identity) return false;
+  try {
+    const tls = { ca: identity.ca, ...identity.client };
+    const { status } = await host.request({ method: "GET", url: `${httpsUrl(server)}/readyz`, tls, timeoutMs: 3000 });
+    // Without RBAC, that user may not ask.
+    return status === 200 || status === 403;
+  } catch (error) {
+    if (error instanceof UnreachableError) return false;
+    throw error;
+  }
+}
+
+type Wait = () => Promise<void>;
+
+/**
+ * Runs a daemon that has to `wait` before it restarts. If it is rolled back, or is not up at the end of this unit's turn,
+ * the rollout stops here.
+ */
+export async function inTurn({ need }: ControlPlane, wait: Wait, run: (beforeRestart: Wait) => Promise<void>) {
+  let isPutOff = false;
+  try {
+    await run(async () => {
+      isPutOff = true;
+      await wait();
+      isPutOff = false;
+    });
+  } catch (error) {
+    const turn = await need(myTurn);
+    const hasFailed = !isPutOff && (error instanceof Unmet || error instanceof SetupError);
+    if (error instanceof RolledBack || (hasFailed && (await turn.isMine()))) turn.halt();
+    throw error;
+  }
+}

@@ -1,0 +1,38 @@
+import * as v from "valibot";
+import { SetupError } from "./command.ts";
+import { ensureAbsent, ensureFile, type FileSpec } from "./files.ts";
+import type { Host } from "./host.ts";
+import { RECORDS, StoredRecord } from "./record.ts";
+
+/** A daemon did not come up on new settings, and runs on its last good ones. */
+export class RolledBack extends SetupError {}
+
+const schema = v.object({
+  /** By path. Null for one that was not there. */
+  files: v.record(v.string(), v.nullable(v.object({ content: v.string(), mode: v.number() }))),
+  noted: v.optional(v.string()),
+  inputs: v.optional(v.string()),
+  wasServing: v.boolean(),
+  refusal: v.optional(v.object({ of: v.string(), reason: v.string() })),
+});
+
+/** What a daemon ran on before a change, kept only until it has come up on the new settings. */
+export type Trial = v.InferOutput<typeof schema>;
+
+export const trialOf = (host: Host, unit: string) =>
+  new StoredRecord(host.files, `${RECORDS}/daemons/${unit}.trial.json`, 1, schema);
+
+export function noteFiles({ files }: Host, about: readonly FileSpec[]): Trial["files"] {
+  const note = ({ path, mode }: FileSpec) => {
+    const content = files.read(path);
+    return [path, content === undefined ? null : { content, mode }];
+  };
+  return Object.fromEntries(about.map(note));
+}
+
+export function restoreFiles({ files }: Host, noted: Trial["files"]): void {
+  for (const [path, file] of Object.entries(noted)) {
+    if (file) ensureFile(files, { path, ...file });
+    else ensureAbsent(files, path);
+  }
+}
