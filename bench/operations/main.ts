@@ -1,0 +1,84 @@
+/** `npm run bench:operations`. See `--help`. */
+import { cpus } from "node:os";
+import { Command, Option } from "commander";
+import { progress } from "../../lab/src/labctl/up.ts";
+import { findLab } from "../../lab/src/machines/index.ts";
+import { messageOf } from "../../src/pack/errors.ts";
+import type { Tally } from "./client.ts";
+import { containers, deploy, labctl, startPods } from "./cluster.ts";
+import { SCENARIOS, type Scenario } from "./scenarios.ts";
+import { startTraffic } from "./traffic.ts";
+
+const NAMES = Object.keys(SCENARIOS);
+const SHOWN_FAILURES = 5;
+
+const {
+  scenario: chosen,
+  reuse,
+  keep,
+} = new Command("npm run bench:operations --")
+  .description(
+    "Operates on bundles/ha.yaml under traffic, and exits 1 if a client notices more than it may. Needs root.",
+  )
+  .addOption(new Option("--scenario <names...>", "which to run").choices(NAMES).default(NAMES, "all"))
+  .option("--keep", "leave the lab up")
+  .option("--reuse", "use the lab that is up, and leave it so")
+  .parse()
+  .opts<{ scenario: string[]; reuse?: boolean; keep?: boolean }>();
+
+/** Prints one row, and resolves to whether it is within its target. */
+async function measure(name: string, { prepare, run, graceSeconds }: Scenario): Promise<boolean> {
+  await prepare?.();
+  const before = await containers();
+  const traffic = await startTraffic();
+  const startedAt = Date.now();
+  let tallies: Tally[];
+  let cutAt: number | undefined;
+  try {
+    cutAt = await run(traffic);
+  } finally {
+    tallies = await traffic.stop();
+  }
+  const seconds = Math.round((Date.now() - startedAt) / 1000);
+  const after = await containers();
+  const restarted = before.filter((id) => !after.includes(id)).length;
+
+  const failures = tallies.flatMap(({ failures }) => failures).sort((a, b) => a.sentAt - b.sentAt);
+  const since = (time: number) => (time - (cutAt ?? startedAt)) / 1000;
+  const last = failures.at(-1);
+  const isMet =
+    tallies.every(({ lost }) => lost === 0) &&
+    (graceSeconds ? !last || since(last.sentAt) <= graceSeconds : !last && restarted === 0);
+  const both = (field: (tally: Tally) => number) => tallies.map(field).join(" / ");
+  const cells = [
+    ...[name, `${seconds} s`, both(({ requests }) => requests), both(({ failures }) => failures.length)],
+    ...[last ? `${since(last.sentAt).toFixed(1)} s` : "", both(({ slowestMs }) => slowestMs), both(({ lost }) => lost)],
+    ...[`${restarted} of ${before.length}`, isMet ? "met" : "MISSED"],
+  ];
+  console.log(`| ${cells.join(" | ")} |`);
+  if (!isMet)
+    for (const { sentAt, reason } of failures.slice(-SHOWN_FAILURES)) progress(`  at ${since(sentAt)} s: ${reason}`);
+  return isMet;
+}
+
+if (!reuse && findLab()) {
+  console.error('ERROR A lab is already up. Add --reuse, or run "lab/labctl down" first.');
+  process.exit(1);
+}
+try {
+  if (!reuse) await deploy();
+  await startPods();
+  console.log(`On ${cpus().length} x ${cpus()[0]?.model}. Pairs are for new connections / kept ones.\n`);
+  console.log(
+    "| Operation | Took | Requests | Failed | Last failed at | Slowest, ms | Writes lost | Pods restarted | Target |",
+  );
+  console.log(`${"|---".repeat(9)}|`);
+  for (const [name, scenario] of Object.entries(SCENARIOS)) {
+    if (chosen.includes(name) && !(await measure(name, scenario))) process.exitCode = 1;
+  }
+} catch (error) {
+  console.error(`ERROR ${messageOf(error)}`);
+  process.exitCode = 1;
+} finally {
+  if (!reuse && !keep) await labctl("down");
+}

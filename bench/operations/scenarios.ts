@@ -1,0 +1,176 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { controller } from "../../lab/src/client/controller.ts";
+import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../names.ts";
+import {
+  juju,
+  kubectl,
+  labctl,
+  NEW_VERSION,
+  restarts,
+  runAction,
+  unitsOf,
+  untilActive,
+  untilSettled,
+} from "./cluster.ts";
+import type { Traffic } from "./traffic.ts";
+
+export interface Scenario {
+  /** Unmeasured. */
+  prepare?(): Promise<void>;
+  /** Throws unless the operation took effect. After a power cut, resolves to when that began. */
+  run(traffic: Traffic): Promise<number | undefined>;
+  /** For how long after a power cut requests may fail. Otherwise none may, and no pod may restart. */
+  readonly graceSeconds?: number;
+}
+
+const LEADER = [`${CONTROL_PLANE}/leader`];
+const idsOf = async (app: string) => (await unitsOf(app)).map(({ id }) => id);
+
+async function configure(app: string, ...settings: string[]): Promise<void> {
+  await juju("config", app, ...settings);
+  await untilActive();
+}
+
+/** What a script prints on each unit of these applications. */
+async function survey(apps: readonly string[], script: string): Promise<string[]> {
+  const lines = [];
+  for (const app of apps)
+    for (const unit of await idsOf(app)) lines.push(await juju("exec", "--unit", unit, "--", script));
+  return lines;
+}
+
+/** Runs an operation, and checks that it changed each of the values that `read` gives. */
+const changing =
+  (read: () => Promise<string[]>, operate: (traffic: Traffic) => Promise<unknown>) => async (traffic: Traffic) => {
+    const before = await read();
+    await operate(traffic);
+    await untilActive();
+    assert.equal((await read()).filter((value) => before.includes(value)).length, 0, "Something stayed as it was");
+    return undefined;
+  };
+
+const served = (field: string, port: number) =>
+  `openssl s_client -connect 127.0.0.1:${port} </dev/null 2>/dev/null | openssl x509 -noout ${field}`;
+
+const servedEverywhere = (field: string) => async () => [
+  ...(await survey([CONTROL_PLANE, BALANCER], served(field, 6443))),
+  ...(await survey([ETCD], served(field, 2379))),
+  ...(await survey([WORKER], served(field, 10250))),
+];
+
+const ETCDCTL = ". /root/.bash_aliases; ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:2379";
+
+/** The worst member to lose. */
+async function raftLeader(): Promise<string> {
+  const rows = await survey([ETCD], `${ETCDCTL} endpoint status`);
+  const leader = (await idsOf(ETCD))[rows.findIndex((row) => row.split(", ")[4] === "true")];
+  assert(leader, "etcd has no leader");
+  return leader;
+}
+
+/** The machine stays off for half a minute longer than requests may fail, and its return is measured too. */
+const powerCut = (graceSeconds: number, choose: () => Promise<string>): Scenario => ({
+  graceSeconds,
+  async run() {
+    const unit = await choose();
+    const cutAt = Date.now();
+    await labctl("power-off", unit);
+    await sleep((graceSeconds + 30) * 1000);
+    await labctl("power-on", unit);
+    await untilActive();
+    return cutAt;
+  },
+});
+
+export const SCENARIOS: Readonly<Record<string, Scenario>> = {
+  upgrade: {
+    async run() {
+      for (const app of [CONTROL_PLANE, WORKER]) {
+        await juju("config", app, `channel=${NEW_VERSION}/stable`);
+        await untilSettled();
+        await runAction(await idsOf(app), "upgrade");
+        await untilActive();
+      }
+      const versions = await kubectl("get", "nodes", "--output=jsonpath={..kubeletVersion}");
+      for (const version of versions.split(" "))
+        assert(version.startsWith(`v${NEW_VERSION}.`), `A node runs ${version}`);
+      return undefined;
+    },
+  },
+
+  "api-extra-args": {
+    run: changing(
+      () =>
+        survey([CONTROL_PLANE], "tr '\\0' '\\n' </proc/$(pidof kube-apiserver)/cmdline | grep event-ttl || echo none"),
+      () => juju("config", CONTROL_PLANE, `api-extra-args=event-ttl=${3600 + Math.round(process.uptime())}s`),
+    ),
+  },
+
+  "bad-flag": {
+    async run() {
+      const good = (await juju("config", CONTROL_PLANE, "api-extra-args")).trim();
+      const earlier = (await restarts()).length;
+      await juju("config", CONTROL_PLANE, "api-extra-args=no-such-flag=1");
+      await untilSettled();
+      const blocked = (await unitsOf(CONTROL_PLANE)).filter(({ status }) => status.status === "blocked");
+      assert.deepEqual(
+        blocked.map(({ status }) => status.message.includes("--no-such-flag")),
+        [true],
+      );
+      await configure(CONTROL_PLANE, `api-extra-args=${good}`);
+      const touched = new Set(
+        (await restarts()).slice(earlier).flatMap((line) => (line.includes("snap.kube") ? line.split(" ", 1) : [])),
+      );
+      assert.deepEqual(
+        [...touched],
+        blocked.map(({ id }) => id),
+      );
+      return undefined;
+    },
+  },
+
+  "renew-certificates": {
+    run: changing(servedEverywhere("-serial"), () => runAction([`${EASYRSA}/leader`], "renew-certificates")),
+  },
+
+  "rotate-tokens": {
+    run: changing(
+      () => survey([CONTROL_PLANE, WORKER], "grep token: /root/cdk/kubeconfig | sha256sum"),
+      () => runAction(LEADER, "rotate-tokens"),
+    ),
+  },
+
+  "rotate-encryption-key": {
+    async prepare() {
+      await kubectl("delete", "secret", "probe", "--ignore-not-found");
+      await kubectl("create", "secret", "generic", "probe", "--from-literal=key=value");
+      await configure(CONTROL_PLANE, "encrypt-secrets=true");
+    },
+    run: changing(
+      () => survey([ETCD], `${ETCDCTL} get /registry/secrets/default/probe | grep -ao 'k8s:enc:[^:]*:v1:[^:]*:'`),
+      () => runAction(LEADER, "rotate-encryption-key"),
+    ),
+  },
+
+  "replace-etcd": {
+    run: changing(
+      () => survey([CONTROL_PLANE], "tr '\\0' '\\n' </proc/$(pidof kube-apiserver)/cmdline | grep etcd-servers"),
+      async () => {
+        await juju("add-unit", ETCD);
+        await untilActive();
+        await juju("remove-unit", await raftLeader(), "--no-prompt");
+      },
+    ),
+  },
+
+  "rotate-ca": {
+    run: changing(servedEverywhere("-issuer"), async (traffic) => {
+      const { ca = "" } = await runAction([`${EASYRSA}/leader`], "rotate-ca");
+      traffic.trust(ca);
+    }),
+  },
+
+  "power-cut-control-plane": powerCut(10, async () => (await controller.unit(`${CONTROL_PLANE}/leader`)).id),
+  "power-cut-etcd": powerCut(45, raftLeader),
+};

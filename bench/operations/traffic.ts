@@ -1,0 +1,48 @@
+import { randomUUID } from "node:crypto";
+import { execa } from "execa";
+import { findLab } from "../../lab/src/machines/index.ts";
+import { project } from "../deployment.ts";
+import { CONTROL_PLANE } from "../names.ts";
+import type { Tally, Target } from "./client.ts";
+import { kubectl, runAction } from "./cluster.ts";
+
+export interface Traffic {
+  /** Has the clients trust these roots from now on. */
+  trust(ca: string): void;
+  /** A tally for the client that connects anew for each request, and one for the client that keeps its connections. */
+  stop(): Promise<Tally[]>;
+}
+
+/** Starts two clients, each on a ConfigMap of its own, with what `get-kubeconfig` gives an operator. */
+export async function startTraffic(): Promise<Traffic> {
+  const lab = findLab();
+  if (!lab) throw new Error("There is no lab.");
+  const { kubeconfig = "" } = await runAction([`${CONTROL_PLANE}/leader`], "get-kubeconfig");
+  const { clusters, users } = JSON.parse(kubeconfig);
+  const { server, "certificate-authority-data": ca } = clusters[0].cluster;
+  const [file, ...args] = lab.onNetwork([process.execPath, "--import=tsx", "bench/operations/client.ts"]);
+
+  const start = async (keepAlive: boolean) => {
+    const name = `traffic-${randomUUID()}`;
+    await kubectl("create", "configmap", name);
+    const url = `${server}/api/v1/namespaces/default/configmaps/${name}`;
+    const child = execa(file, args, { cwd: project.root, stderr: "inherit" });
+    const trust = (ca: string) => {
+      const target: Target = { url, token: users[0].user.token, ca, keepAlive };
+      child.stdin.write(`${JSON.stringify(target)}\n`);
+    };
+    trust(atob(ca));
+    await kubectl("wait", `configmap/${name}`, "--for=jsonpath={.data}", "--timeout=60s");
+    return { child, trust };
+  };
+  const clients = await Promise.all([false, true].map(start));
+  return {
+    trust(ca) {
+      for (const client of clients) client.trust(ca);
+    },
+    stop() {
+      for (const { child } of clients) child.stdin.end();
+      return Promise.all(clients.map(async ({ child }) => JSON.parse((await child).stdout)));
+    },
+  };
+}
