@@ -16,6 +16,8 @@ export interface Action<C, P extends Inputs = Inputs> {
   readonly params?: P;
   /** Whether the charm's steps run afterwards, as they do in a hook. */
   readonly reconcile?: boolean;
+  /** For one that only looks. No guard stops it, and the library changes nothing around it, not even its own cache. */
+  readonly readOnly?: boolean;
   readonly run: (context: C, call: ActionCall<Values<P>>) => Promise<ActionResults | undefined>;
 }
 

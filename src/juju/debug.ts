@@ -91,7 +91,8 @@ async function describeUnit({ model, relations: endpoints }: Context) {
   return { unit: unit.name, charm, juju, isLeader: await unit.isLeader(), relations };
 }
 
-function scrub(text: string): string {
+/** Masks whatever looks like a credential in another program's output. */
+export function scrub(text: string): string {
   return (
     new Redactor()
       .redact(text)

@@ -34,9 +34,10 @@ export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> 
   const redactor = new Redactor();
   // An action's standard output ends up among its results.
   const log = new HookLog(host, redactor, event.kind === "hook" ? write : () => {});
-  const model = new Model(host, env, event, charm.description.metadata, redactor);
+  const isReadOnly = event.kind === "action" && !!charm.definition.actions?.[event.name]?.readOnly;
+  const model = new Model(host, env, event, charm.description.metadata, redactor, isReadOnly);
   try {
-    if (!isForgetful) await model.memory.open(model.unit.state);
+    if (!isForgetful && !isReadOnly) await model.memory.open(model.unit.state);
     const outcome = await handle(charm, { event, model, host, log: log.logger }, redactor);
     // The event is spent, and no step has heard of it.
     if (!outcome && event.kind === "hook") model.memory.discard();
@@ -77,7 +78,7 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
   );
   const reconciler = new Reconciler({ ...hook, options: options.values, relations });
 
-  if (!(await reconciler.run(guards))) {
+  if (!model.isReadOnly && !(await reconciler.run(guards))) {
     if (event.kind === "action") await actionFail(host, redactor.redact(reconciler.status.message));
     await model.unit.setStatus(reconciler.status);
     return undefined;

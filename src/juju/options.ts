@@ -16,7 +16,8 @@ export interface LoadedOptions {
  * Parses the options. A bad value blocks the unit, while the last good one stays in force. If there never was one,
  * reading the option throws, which stops only the steps that use it.
  */
-export async function loadOptions(host: Host, declared: Inputs, { stateDir, memory }: Model): Promise<LoadedOptions> {
+export async function loadOptions(host: Host, declared: Inputs, model: Model): Promise<LoadedOptions> {
+  const { stateDir, memory, isReadOnly } = model;
   const values: Record<string, unknown> = {};
   const problems: Unmet[] = [];
   if (Object.keys(declared).length === 0) return { values, problems };
@@ -46,6 +47,6 @@ export async function loadOptions(host: Host, declared: Inputs, { stateDir, memo
       },
     });
   }
-  record.write(good);
+  if (!isReadOnly) record.write(good);
   return { values, problems };
 }

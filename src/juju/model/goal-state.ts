@@ -27,6 +27,11 @@ export class GoalState {
       .sort(compareUnits);
   }
 
+  /** Whether a unit of this application is being removed and may still run hooks, as one that was forced out does not. */
+  isDeparting(unit: string): boolean {
+    return this.report.units[unit]?.status === "dying";
+  }
+
   /** Whether a related application is in this model. Offers are listed by their URL, and consumers not at all. */
   isLocal(app: string): boolean {
     return Object.values(this.report.relations).some((side) => app in side);

@@ -78,6 +78,8 @@ export class Model {
     event: JujuEvent,
     metadata: Metadata,
     private readonly redactor: Redactor,
+    /** Whether this is an action that only looks. */
+    readonly isReadOnly = false,
   ) {
     const unit = requireVariable(env, "JUJU_UNIT_NAME");
     this.name = requireVariable(env, "JUJU_MODEL_NAME");
@@ -155,6 +157,11 @@ export class Model {
     this.redactor.conceal(secret);
   }
 
+  /** Masks the same in any other text, such as an action's results. */
+  redact(text: string): string {
+    return this.redactor.redact(text);
+  }
+
   /**
    * The result of `observe`, or else what it gave the last hook for the same `inputs`. For costly questions to daemons
    * and APIs. It is asked afresh in every `update-status` and action, and while the unit is not active. The result must
@@ -188,7 +195,7 @@ export class Model {
   }
 
   async #stampLeader(peers: Relation | undefined): Promise<boolean> {
-    if (!peers || !(await this.unit.isLeader())) return false;
+    if (this.isReadOnly || !peers || !(await this.unit.isLeader())) return false;
     if ((await peers.ownApp.read())[LEADER] !== this.unit.name) {
       this.memory.forgetLeading();
       peers.ownApp.update({ [LEADER]: this.unit.name });

@@ -22,7 +22,7 @@ export class Secrets {
 
   constructor(
     private readonly host: Host,
-    private readonly model: { readonly uuid: string; readonly jujuVersion: string },
+    private readonly model: { readonly uuid: string; readonly jujuVersion: string; readonly isReadOnly: boolean },
     private readonly redactor: Redactor,
     private readonly goalState: () => Promise<GoalState>,
     private readonly guard: CommitGuard,
@@ -33,7 +33,9 @@ export class Secrets {
     // A URI comes from another charm, and must not be able to fail the hook or pass for a flag.
     if ("uri" in ref && !URI.test(ref.uri)) return undefined;
     const key = JSON.stringify(ref);
-    if (!this.#read.has(key)) this.#remember(ref, await tools.secretGet(this.host, ref));
+    // Tracking the latest revision would spare the unit a `secret-changed` that it has yet to act on.
+    const how = this.model.isReadOnly ? "peek" : "refresh";
+    if (!this.#read.has(key)) this.#remember(ref, await tools.secretGet(this.host, ref, how));
     return this.#read.get(key);
   }
 

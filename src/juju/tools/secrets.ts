@@ -20,9 +20,13 @@ const ABSENT_OR_NOT_GRANTED = /\b(secret|label)\b(?! backend).*not found|permiss
 const selector = (ref: SecretRef) => ("uri" in ref ? [ref.uri] : [`--label=${ref.label}`]);
 
 /** The latest revision. Without `--refresh`, Juju would go on returning the first one that this unit read. */
-export function secretGet(host: Host, ref: SecretRef): Promise<SecretContent | undefined> {
+export function secretGet(
+  host: Host,
+  ref: SecretRef,
+  how: "refresh" | "peek" = "refresh",
+): Promise<SecretContent | undefined> {
   const absent = "uri" in ref ? ABSENT_OR_NOT_GRANTED : ABSENT;
-  return unless(absent, query(host, "secret-get", ["--refresh", ...selector(ref)], stringMap));
+  return unless(absent, query(host, "secret-get", [`--${how}`, ...selector(ref)], stringMap));
 }
 
 const infoById = v.record(v.string(), v.object({ label: v.optional(v.string(), ""), revision: v.number() }));

@@ -121,6 +121,7 @@ export class FakeApiServers {
   #serve(objects, { user, groups }, { method, path: target, headers, body }) {
     const [path, query] = target.split("?");
     if (path === "/readyz" || path === "/api") return json(200, { user });
+    if (path.endsWith("/selfsubjectreviews")) return json(201, { status: { userInfo: { username: user, groups } } });
     const object = body && JSON.parse(body);
     const key = method === "POST" ? `${path}/${object.metadata.name}` : path;
     const isOwnNode =
