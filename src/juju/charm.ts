@@ -28,6 +28,8 @@ export interface Behaviour<C> {
   readonly on?: Readonly<Record<string, Step<C>>>;
   /** Run in order on every hook, until the unit is being removed. */
   readonly steps: readonly Step<C>[];
+  /** Run in the first hook that shows the unit to be dying, while its subordinates are most likely still there. */
+  readonly onLeaving?: readonly Step<C>[];
   /** Run once the unit is being removed, in its `stop` hook. Its relations are gone by then. */
   readonly teardown?: readonly Step<C>[];
   readonly actions?: Readonly<Record<string, Action<C>>>;

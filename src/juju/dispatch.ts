@@ -4,7 +4,7 @@ import { runAction } from "./action.ts";
 import type { Charm } from "./charm.ts";
 import { type Environment, type JujuEvent, readEvent } from "./event.ts";
 import { reasonOf } from "./input.ts";
-import { isLeaving } from "./leaving.ts";
+import { isLeaving, wasLeaving } from "./leaving.ts";
 import { HookLog } from "./log.ts";
 import { Model } from "./model/model.ts";
 import { loadOptions } from "./options.ts";
@@ -67,7 +67,7 @@ interface Hook {
 /** Resolves to the status that the steps gave, if they ran. */
 async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Promise<Status | undefined> {
   const { event, model, host, log } = hook;
-  const { guards = [], steps, teardown = [], provides, requires, peers } = definition;
+  const { guards = [], steps, onLeaving = [], teardown = [], provides, requires, peers } = definition;
 
   const options = await loadOptions(host, definition.options ?? {}, model);
   const relations = Object.fromEntries(
@@ -98,8 +98,10 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
     else await dropUntrackedRevision(hook);
   }
 
+  const isNews = !(await wasLeaving(model));
   if (await isLeaving(model, event)) {
     if (event.kind === "action") return undefined;
+    if (isNews && event.name !== "remove") await reconciler.run(onLeaving);
     if (event.name === "stop") await reconciler.run(teardown);
     else if (event.name === "remove") host.files.remove(model.stateDir);
     else await model.unit.setStatus(maintenance("Being removed"));

@@ -3,6 +3,9 @@ import type { Model } from "./model/model.ts";
 
 const LEAVING = "charm.v1.leaving";
 
+/** Whether an earlier hook has found out. */
+export const wasLeaving = async (model: Model): Promise<boolean> => !!(await model.unit.state.read())[LEAVING];
+
 /**
  * Whether this unit is being removed. Juju takes a dying unit's relations away one hook at a time, and steps that
  * acted on that view would tell the rest of the model that everyone has left. Only some of those hooks say why they
@@ -10,7 +13,7 @@ const LEAVING = "charm.v1.leaving";
  */
 export async function isLeaving(model: Model, { kind, name, relation }: JujuEvent): Promise<boolean> {
   if (kind === "hook" && (name === "stop" || name === "remove")) return true;
-  if ((await model.unit.state.read())[LEAVING]) return true;
+  if (await wasLeaving(model)) return true;
   if (kind === "action") return false;
 
   const isAmbiguous = /-(relation-broken|storage-detaching)$/.test(name);

@@ -120,5 +120,6 @@ export const controlPlane = defineCharm({
     refuseRetired,
     noticeKeystone,
   ],
+  onLeaving: [vacateNode],
   teardown: [vacateNode, retireNode, retireControlPlane, retireEncryption, retireKeyring],
 });

@@ -44,5 +44,6 @@ export const worker = defineCharm({
     ...ingressSteps,
     integrateWithCloud,
   ],
+  onLeaving: [vacateNode],
   teardown: [vacateNode, retireNode, retireFailover],
 });

@@ -13,9 +13,10 @@ function ownerOf({ cluster }, unit) {
 }
 
 /** Every worker is active, is registered, and signs in with the current tokens, all its own. */
-export function checkWorkers(run) {
+export function checkWorkers(run, excused?) {
   const { cluster } = run;
-  assert.deepEqual(cluster.troubles, {}, `Not every unit is active: ${JSON.stringify(cluster.troubles)}`);
+  const troubles = Object.entries(cluster.troubles).filter(([, status]) => !excused?.test(status));
+  assert.deepEqual(troubles, [], `Not every unit is active: ${JSON.stringify(troubles)}`);
   for (const unit of workersOf(run)) {
     const [owner, node] = [ownerOf(run, unit), cluster.nodeNameOf(unit)];
     const users = { kubelet: `system:node:${node}`, proxy: `juju:proxy:${owner}`, client: `juju:client:${owner}` };

@@ -4,22 +4,38 @@ import { UPKEEP } from "./upkeep/index.ts";
 
 const MOST_UNITS = { ca: 2, etcd: 4, cp: 3, lb: 2, w: 3 };
 
-/** Each is routed by `Run`, and each other value is one that the charm must refuse. */
+/** Each is routed by `Run`. */
 export const FRONT_ADDRESSES = ["10.0.0.200", "fd00::200", "api.example.test"];
-export const BAD_OPTIONS = { labels: "not a label", channel: "1.99/stable", sysctl: "{", "api-extra-args": '"' };
+const [BAD_LABELS, BAD_CHANNEL, BAD_YAML, BAD_QUOTING, BAD_FLAG] = [
+  "not a label",
+  "1.99/stable",
+  "{",
+  '"',
+  "no-such-flag=1",
+];
+/** The charm or its daemon must refuse these. */
+export const BAD_VALUES = [BAD_LABELS, BAD_CHANNEL, BAD_YAML, BAD_QUOTING, BAD_FLAG];
 
 const OPTIONS = [
-  ["w", "labels", ["", "disk=ssd", "disk=hdd zone=a", BAD_OPTIONS.labels]],
-  ["w", "channel", ["1.35/stable", "1.35/edge", BAD_OPTIONS.channel]],
-  ["cp", "sysctl", ["{}", BAD_OPTIONS.sysctl]],
+  ["w", "labels", ["", "disk=ssd", "disk=hdd zone=a", BAD_LABELS]],
+  ["w", "channel", ["1.35/stable", "1.35/edge", BAD_CHANNEL]],
+  ["cp", "channel", ["1.35/stable", "1.35/edge"]],
+  ["cp", "sysctl", ["{}", BAD_YAML]],
   ["w", "kubelet-extra-config", ["{}", "{maxPods: 50}"]],
   ["w", "taints", ["", "gpu:NoSchedule"]],
   ["w", "ingress", [true, false]],
-  ["cp", "api-extra-args", ["", "v=2", BAD_OPTIONS["api-extra-args"]]],
+  ["cp", "api-extra-args", ["", "v=2", BAD_QUOTING]],
   ["cp", "enable-metrics", [true, false]],
   ["cp", "extra_sans", ["", " k8s.example.test  10.9.9.9 "]],
   ["cp", "dns_domain", ["cluster.local", "example.internal"]],
   ["lb", "tls-passthrough", [true, false]],
+];
+
+const DAEMON_FLAGS = [
+  ["cp", "api-extra-args"],
+  ["cp", "api-extra-args"],
+  ["cp", "scheduler-extra-args"],
+  ["w", "kubelet-extra-args"],
 ];
 
 /**
@@ -122,6 +138,13 @@ export const OPERATIONS = {
     if (!run.apps.includes(app)) return undefined;
     run.model.configure(app, { [option]: choose(values, b) });
     return `config ${app} ${option}=${choose(values, b)}`;
+  },
+
+  changeDaemonFlags(run, [a, b]) {
+    const [app, option] = choose(DAEMON_FLAGS, a);
+    const value = choose(["", "v=1", BAD_FLAG, BAD_FLAG], b);
+    run.model.configure(app, { [option]: value });
+    return `config ${app} ${option}=${value}`;
   },
 
   changeFrontAddress(run, [a, b]) {

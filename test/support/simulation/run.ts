@@ -2,12 +2,16 @@ import { JujuError } from "../../../src/testing/index.ts";
 import { Cluster } from "../world/cluster.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
 import { checkMeddlingIsUndone, MEDDLING, memoryFilesOf } from "./meddling.ts";
-import { BAD_OPTIONS, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
+import { BAD_VALUES, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
 import { checkUpkeep } from "./upkeep/index.ts";
-import { isExcusable, watchForLosses } from "./watch.ts";
+import { isExcusable, watchForLosses, watchForOutages } from "./watch.ts";
 
 const DAY_MS = 86_400_000;
+const UPDATE_STATUS_MS = 5 * 60_000;
 const MOST_HOOKS = 5000;
+
+/** Statuses that are right while a control plane is off. */
+const WAITING_FOR_THE_DEAD = /^waiting: Waiting to restart: no other API server is ready/;
 
 /** One history being played on a cluster. */
 class Run {
@@ -32,6 +36,7 @@ class Run {
     this.fixedApps = ["cp", "etcd", "ca", ...(shape.lb > 0 ? ["lb"] : [])];
     for (const address of FRONT_ADDRESSES) this.cluster.route(address, shape.lb > 0 ? "lb" : "cp");
     this.seen = watchForLosses(this);
+    watchForOutages(this);
   }
 
   get apps() {
@@ -106,6 +111,7 @@ class Run {
     await this.advance(Number.POSITIVE_INFINITY, 1, 20);
     for (let round = 0; round < 4 && (round < rounds || Object.keys(this.cluster.troubles).length > 0); round++) {
       this.remakeRelations();
+      this.model.clock.advance(UPDATE_STATUS_MS);
       this.cluster.daemons.tick();
       this.model.updateStatus();
       await this.advance(Number.POSITIVE_INFINITY, 1, 20);
@@ -123,7 +129,7 @@ class Run {
       this.model.configure(
         app,
         {},
-        { reset: Object.keys(BAD_OPTIONS).filter((name) => userConfig[name] === BAD_OPTIONS[name]) },
+        { reset: Object.keys(userConfig).filter((name) => BAD_VALUES.includes(userConfig[name])) },
       );
     }
     this.remakeRelations();
@@ -156,7 +162,7 @@ export async function play({ shape, hooks, steps }) {
     if (off.length > 0) {
       run.mend(off);
       await run.recover(rounds);
-      checkWorkers(run);
+      checkWorkers(run, WAITING_FOR_THE_DEAD);
     }
     run.mend();
     await run.recover(0);

@@ -50,3 +50,16 @@ export function watchForLosses(run) {
   daemons.watchers.signingKey = (key) => seen.signingKeys.add(key);
   return seen;
 }
+
+/** Catches a hook stopping the last API server that is ready, unless the unit knows of no other. */
+export function watchForOutages(run) {
+  const { model, daemons } = run.cluster;
+  daemons.watchers.stopping = (host) => {
+    const unit = run.living("cp").find((unit) => model.host(unit) === host);
+    if (!unit || !daemons.api.isReady(host)) return;
+    if (run.cluster.hostsOf("cp").some((other) => other !== host && daemons.api.isReady(other))) return;
+    const { unitData } = run.cluster.bags("cp:peer").cp;
+    const known = run.living("cp").filter((other) => other !== unit && unitData[other]?.["api-url"]);
+    if (known.length > 0) run.violations.push(`${unit} stopped the last API server, without waiting for ${known}`);
+  };
+}

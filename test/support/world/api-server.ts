@@ -84,6 +84,20 @@ export class FakeApiServers {
       start: () => this.#start(host, () => bootstrap),
       stop: () => this.network.close(host, 6443),
     });
+    host.onCommand("systemctl", ([verb, unit], { next }) => {
+      if (/^(stop|restart)$/.test(verb) && unit.includes("kube-apiserver")) this.watchers.stopping(host);
+      return next();
+    });
+  }
+
+  isReady(host) {
+    const [ca, token] = ["ca.crt", "auth-webhook/bootstrap-token"].map((name) => host.disk.read(`/root/cdk/${name}`));
+    const request = {
+      url: "https://127.0.0.1:6443/readyz",
+      tls: { ca },
+      headers: { authorization: `Bearer ${token}` },
+    };
+    return host.isOn && this.network.attempt(host, request)?.status === 200;
   }
 
   #start(host, bootstrap) {

@@ -30,8 +30,13 @@ export const PACKAGES = {
 export class Daemons {
   network = new Network();
   hosts = [];
-  /** Called as etcd removes a member, and as an API server deletes an object or loads its signing key. */
-  watchers = { member: (_member) => {}, object: (_path, _object) => {}, signingKey: (_key) => {} };
+  /** Called as etcd removes a member, and as an API server deletes an object, loads its signing key or is told to stop. */
+  watchers = {
+    member: (_member) => {},
+    object: (_path, _object) => {},
+    signingKey: (_key) => {},
+    stopping: (_host) => {},
+  };
   etcd = new FakeEtcd(this.network, this.watchers);
   api = new FakeApiServers(this.network, this.watchers);
   addons = new FakeAddons(this.network);
