@@ -1,3 +1,4 @@
+import type { V1ObjectMeta } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { blocked, readJson, waiting } from "../juju/index.ts";
 import { oneLine } from "../machine/command.ts";
@@ -16,7 +17,19 @@ const PATIENCE_MS = 30_000;
 
 const PAGE_SIZE = 200;
 
+const MERGE_PATCH = { "content-type": "application/merge-patch+json" };
+const APPLY_PATCH = { "content-type": "application/apply-patch+yaml" };
+const METADATA_ONLY = { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" };
+
+type Headers = HttpRequest["headers"];
+
+interface Page<T> {
+  readonly items: T[] | null;
+  readonly metadata?: { readonly continue?: string };
+}
+
 const failure = v.object({ message: v.string() });
+const reasonIn = ({ body }: HttpResponse) => oneLine(readJson(failure, body)?.message ?? body);
 const isPassing = ({ status }: HttpResponse) => status === 429 || status >= 500;
 
 /** The few calls that charms make, over one kept-alive connection. An API server that is away stops the step. */
@@ -30,15 +43,15 @@ export class KubeClient {
 
   /** Undefined if there is no such object. */
   get<T>(path: string): Promise<T | undefined> {
-    return this.#call("GET", path, 404);
+    return this.#call("GET", path, [404]);
   }
 
   /** A list, in parts that are small enough to hold. */
-  async *pages<T>(path: string, query: Readonly<Record<string, string>>): AsyncGenerator<T[]> {
+  async *pages<T>(path: string, query: Readonly<Record<string, string>>, headers?: Headers): AsyncGenerator<T[]> {
     let next = "";
     do {
       const search = new URLSearchParams({ ...query, limit: `${PAGE_SIZE}`, ...(next && { continue: next }) });
-      const page = await this.#call<{ items: T[]; metadata?: { continue?: string } }>("GET", `${path}?${search}`);
+      const page = await this.#call<Page<T>>("GET", `${path}?${search}`, [], undefined, headers);
       yield page?.items ?? [];
       next = page?.metadata?.continue ?? "";
     } while (next);
@@ -49,6 +62,14 @@ export class KubeClient {
     const items: T[] = [];
     for await (const page of this.pages<T>(path, query)) items.push(...page);
     return items;
+  }
+
+  /** `namespace/name` of each object in a collection. The objects' content is not fetched. */
+  async names(path: string): Promise<string[]> {
+    const names: string[] = [];
+    for await (const page of this.pages<{ metadata: V1ObjectMeta }>(path, {}, METADATA_ONLY))
+      names.push(...page.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+    return names;
   }
 
   /**
@@ -67,18 +88,18 @@ export class KubeClient {
 
   /** Undefined if the name is taken. */
   create<T>(collection: string, object: T): Promise<T | undefined> {
-    return this.#call("POST", collection, 409, object);
+    return this.#call("POST", collection, [409], object);
   }
 
   /** A JSON merge patch, in which null deletes a key. */
   async patch(path: string, changes: object): Promise<void> {
-    await this.#call("PATCH", path, 404, changes, "application/merge-patch+json");
+    await this.#call("PATCH", path, [404], changes, MERGE_PATCH);
   }
 
   /** Server-side apply: makes the object if need be, and takes its fields over from whoever had set them. */
   async apply(path: string, object: object, fieldManager: string): Promise<void> {
     const search = new URLSearchParams({ fieldManager, force: "true" });
-    await this.#call("PATCH", `${path}?${search}`, undefined, object, "application/apply-patch+yaml");
+    await this.#call("PATCH", `${path}?${search}`, [], object, APPLY_PATCH);
   }
 
   /** Like `patch`, for a list that others change too. Resolves to false if the object is no longer at that version. */
@@ -88,7 +109,27 @@ export class KubeClient {
     changes: { metadata?: object; spec?: object },
   ): Promise<boolean> {
     const body = { ...changes, metadata: { ...changes.metadata, resourceVersion } };
-    return (await this.#call("PATCH", path, 409, body, "application/merge-patch+json")) !== undefined;
+    return (await this.#call("PATCH", path, [409], body, MERGE_PATCH)) !== undefined;
+  }
+
+  /**
+   * An empty patch, on which the API server stores the object again if it would now encrypt it differently. Even an
+   * immutable object takes it. One that is gone, or that somebody else is writing, needs none.
+   */
+  async touch(path: string): Promise<void> {
+    await this.#call("PATCH", path, [404, 409], {}, MERGE_PATCH);
+  }
+
+  /** One try, with no waiting. Resolves to the reason if the pod stays, as it does under a disruption budget. */
+  async evict({ namespace, name, uid }: V1ObjectMeta): Promise<string | undefined> {
+    const response = await this.#send("POST", `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { namespace, name },
+      // A StatefulSet gives the same name to the pod's successor.
+      deleteOptions: { preconditions: { uid } },
+    });
+    return response.status < 300 ? undefined : reasonIn(response);
   }
 
   /** For what is not JSON. One try, with no waiting: undefined if that fails. */
@@ -98,7 +139,7 @@ export class KubeClient {
   }
 
   async delete(path: string): Promise<void> {
-    await this.#call("DELETE", path, 404);
+    await this.#call("DELETE", path, [404]);
   }
 
   /** One try, with no waiting. */
@@ -114,14 +155,14 @@ export class KubeClient {
   async #call<T>(
     method: HttpRequest["method"],
     path: string,
-    expected?: number,
+    expected: readonly number[],
     body?: unknown,
-    type?: string,
+    headers?: Headers,
   ): Promise<T | undefined> {
     let reason = "";
     const response = await poll(this.host.clock, this.#patienceMs, async () => {
-      const attempt = await this.#send(method, path, body, type);
-      if (attempt.status >= 400) reason = oneLine(readJson(failure, attempt.body)?.message ?? attempt.body);
+      const attempt = await this.#send(method, path, body, headers);
+      if (attempt.status >= 400) reason = reasonIn(attempt);
       return !isPassing(attempt) && attempt;
     });
     if (!response) {
@@ -129,24 +170,24 @@ export class KubeClient {
       this.#patienceMs = 0;
       throw waiting(`Waiting for the API server: ${reason}`);
     }
-    if (response.status === expected) return undefined;
+    if (expected.includes(response.status)) return undefined;
     if (response.status === 401) throw waiting("Waiting for the API server to accept this unit's token");
     if (response.status >= 300) throw blocked(`The API server refused: ${reason}`);
     return JSON.parse(response.body);
   }
 
-  async #send(
-    method: HttpRequest["method"],
-    path: string,
-    body?: unknown,
-    type = "application/json",
-  ): Promise<HttpResponse> {
+  async #send(method: HttpRequest["method"], path: string, body?: unknown, headers?: Headers): Promise<HttpResponse> {
     const { server, ca, token } = this.access;
     try {
       return await this.host.request({
         method,
         url: httpsUrl(server) + path,
-        headers: { authorization: `Bearer ${token}`, accept: "application/json", "content-type": type },
+        headers: {
+          authorization: `Bearer ${token}`,
+          accept: "application/json",
+          "content-type": "application/json",
+          ...headers,
+        },
         body: JSON.stringify(body),
         tls: { ca },
       });

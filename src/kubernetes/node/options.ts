@@ -2,7 +2,7 @@ import * as v from "valibot";
 import * as runtime from "../../interfaces/container-runtime.ts";
 import * as cni from "../../interfaces/kubernetes-cni.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
-import { type Context, option } from "../../juju/index.ts";
+import { type Context, option, parseDuration } from "../../juju/index.ts";
 import { parseMapping } from "../../machine/mapping.ts";
 import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
@@ -41,6 +41,16 @@ export const nodeOptions = {
       "Snap channel of Kubernetes. A change within a minor version applies at once; one across minor versions waits for the `upgrade` action.",
     default: "1.35/stable",
     parse: parseChannel,
+  }),
+  "drain-timeout": option.string({
+    description:
+      "How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's.",
+    default: "2m",
+    parse(text) {
+      const timeoutMs = parseDuration(text);
+      if (timeoutMs > 3_600_000) throw new Error(`"${text}" is over 1h: for a longer drain, use the drain action`);
+      return timeoutMs;
+    },
   }),
   "ignore-missing-cni": option.boolean({
     description: "Do not block without a `cni` relation, for a pod network that is installed by other means.",

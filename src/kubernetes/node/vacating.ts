@@ -1,3 +1,47 @@
+import type { V1Node } from "@kubernetes/client-node";
+import { parseDocument } from "yaml";
+import { appOf } from "../../juju/index.ts";
+import { readHttpsUrl } from "../../net/url.ts";
+import { type ApiAccess, KubeClient } from "../client.ts";
+import { configuredFlag } from "../component.ts";
+import { KUBELET_KUBECONFIG, ROOT_KUBECONFIG } from "../paths.ts";
+import { isUnit } from "../tokens/token.ts";
+import { nodePath } from "./name.ts";
 import type { NodeContext } from "./options.ts";
+import { removeNodes } from "./removal.ts";
 
-export async function vacateNode(_context: NodeContext): Promise<void> {}
+/**
+ * Drains and deletes this unit's Node before its kubelet is stopped. It cannot tell whether a leader is doing the same,
+ * and need not. The relations are gone by now, so it goes by the kubeconfigs on disk.
+ */
+export async function vacateNode(context: NodeContext): Promise<void> {
+  const { host, model, log } = context;
+  const name = configuredFlag(host, "kubelet", "hostname-override");
+  const [kubelet, admin] = [KUBELET_KUBECONFIG, ROOT_KUBECONFIG].map((path) => readAccess(context, path));
+  if (!name || !kubelet || !admin || isAnothers(kubelet.token, model.unit.name)) return;
+
+  // The name is this unit's for as long as its kubelet's token works. After that, another may have taken it.
+  if (!(await new KubeClient(host, kubelet).isAccepted())) {
+    log.info(`Leaving Node ${name} to the control plane, which is away or has already dismissed this unit`);
+    return;
+  }
+  const api = new KubeClient(host, admin);
+  const node = await api.get<V1Node>(nodePath(name));
+  if (node) await removeNodes(context, api, [node]);
+}
+
+/** Whether another unit on this machine has written the kubeconfig. Across models, only a unit's number is its own. */
+function isAnothers(token: string, unit: string): boolean {
+  const [owner = ""] = token.split("::");
+  const [app = "", number] = owner.split("/");
+  return isUnit(owner) && unit !== (app.startsWith("remote-") ? `${appOf(unit)}/${number}` : owner);
+}
+
+function readAccess({ host, model }: NodeContext, path: string): ApiAccess | undefined {
+  const document = parseDocument(host.files.read(path) ?? "");
+  const field = (kind: string, name: string) => `${document.getIn([`${kind}s`, 0, kind, name]) ?? ""}`;
+  const [server, token] = [readHttpsUrl(field("cluster", "server")), field("user", "token")];
+  const ca = Buffer.from(field("cluster", "certificate-authority-data"), "base64").toString();
+  model.conceal(token);
+  return server && token && ca ? { server, ca, token } : undefined;
+}

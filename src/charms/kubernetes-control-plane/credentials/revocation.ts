@@ -1,5 +1,6 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
+import { isVacating, removeNodes } from "../../../kubernetes/node/removal.ts";
 import { isNodeReady } from "../../../kubernetes/skew.ts";
 import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { runApiServer } from "../api-server.ts";
@@ -7,10 +8,16 @@ import type { ControlPlane } from "../declarations.ts";
 import { openAgenda, surveyTokens } from "./agenda.ts";
 import { ENDPOINTS, endpointOf } from "./claims.ts";
 
+interface Dismissal {
+  readonly token: Token;
+  /** Otherwise its grace period is over. */
+  readonly isProvenGone: boolean;
+}
+
 /**
- * The leader revokes the tokens of units that have left, and deletes their Nodes. It starts from the store, so nothing
- * is missed when leaders change. A unit's absence only raises the question: `goal-state` answers it, or else time does.
- * Resolves to the absent units that keep their tokens for now.
+ * The leader revokes the tokens of units that have left, once it has drained and deleted their Nodes. It starts from
+ * the store, so nothing is missed when leaders change. A unit's absence only raises the question: `goal-state` answers
+ * it, or else time does. Resolves to the absent units that keep their tokens for now.
  */
 export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
   const { model, host, options, need } = context;
@@ -19,6 +26,7 @@ export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
   const { includes } = await need(openAgenda);
   const now = host.clock.now();
   const absent: string[] = [];
+  const dismissals: Dismissal[] = [];
 
   for (const endpoint of ENDPOINTS) {
     const held = store.all().filter((token) => endpointOf(token) === endpoint && includes(token.owner));
@@ -35,7 +43,7 @@ export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
       if (fate === "alive") {
         if (token.unclaimedSince !== undefined) await store.markUnclaimed(token, undefined);
       } else if (fate === "gone" || waited >= options["token-grace-period"]) {
-        await dismiss(context, token, fate === "gone");
+        dismissals.push({ token, isProvenGone: fate === "gone" });
         continue;
       } else if (token.unclaimedSince === undefined) {
         await store.markUnclaimed(token, now);
@@ -43,20 +51,27 @@ export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
       if (goal) absent.push(token.owner);
     }
   }
+
+  // The tokens go last: pods need their kubelet in order to leave, and nothing else records what is still to do.
+  await removeNodesOf(context, dismissals);
+  for (const dismissal of dismissals) await revoke(context, dismissal);
   return absent;
 }
 
-/** The token goes last, since it is the only record that the rest is still to do. */
-async function dismiss({ relations, need, log }: ControlPlane, token: Token, isProvenGone: boolean): Promise<void> {
-  const [api, store] = [await need(runApiServer), await need(surveyTokens)];
-  const holdsName = token.purpose.endsWith("/kubelet") && !(await store.conflictOf(token));
-  const name = holdsName ? nodeOfUser(token.user) : undefined;
-  const node = name && (await api.get<V1Node>(nodePath(name)));
-  if (node && (isProvenGone || !isNodeReady(node))) {
-    await api.delete(nodePath(name));
-    log.info(`Deleted Node ${name} of ${token.owner}`);
+async function removeNodesOf(context: ControlPlane, dismissals: readonly Dismissal[]): Promise<void> {
+  const [api, store] = [await context.need(runApiServer), await context.need(surveyTokens)];
+  const nodes = new Map<string, V1Node>();
+  for (const { token, isProvenGone } of dismissals) {
+    const holdsName = token.purpose.endsWith("/kubelet") && !(await store.conflictOf(token));
+    const name = holdsName ? nodeOfUser(token.user) : undefined;
+    const node = name && (await api.get<V1Node>(nodePath(name)));
+    if (node && (isProvenGone || !isNodeReady(node) || isVacating(node))) nodes.set(name, node);
   }
+  await removeNodes(context, api, [...nodes.values()]);
+}
 
+async function revoke({ relations, need }: ControlPlane, { token, isProvenGone }: Dismissal): Promise<void> {
+  const store = await need(surveyTokens);
   const endpoint = endpointOf(token);
   const isLast = store.ownedBy(token.owner).filter((other) => endpointOf(other) === endpoint).length === 1;
   if (isLast && (endpoint === "kube-control" || endpoint === "tokens")) await relations[endpoint].forget(token.owner);

@@ -1,0 +1,51 @@
+import { NODES } from "./api-server.ts";
+import { interceptApiServers } from "./intercept.ts";
+import { json } from "./network.ts";
+
+const PODS = "/api/v1/namespaces/default/pods";
+
+/** Pods that can be evicted. One goes only while its Node's kubelet runs, and its budget allows. */
+export class FakePods {
+  /** The names of the pods that a disruption budget holds. */
+  guarded = new Set();
+  /** Each pod that was evicted, and whether its Node was cordoned by then. */
+  evictions = [];
+
+  constructor(daemons) {
+    this.daemons = daemons;
+    interceptApiServers(daemons, () => (request, next) => {
+      const response = next(request.path.endsWith("/eviction") ? { ...request, method: "GET", path: "/api" } : request);
+      return (response.status === 200 && this.#serve(request)) || response;
+    });
+  }
+
+  add(name, nodeName, { kind = "ReplicaSet", phase = "Running" } = {}) {
+    const metadata = { name, namespace: "default", uid: name, ownerReferences: [{ kind, controller: true }] };
+    this.daemons.objects.set(`${PODS}/${name}`, { metadata, spec: { nodeName }, status: { phase } });
+  }
+
+  on(node) {
+    return [...this.daemons.objects].flatMap(([path, pod]) =>
+      path.startsWith(PODS) && pod.spec?.nodeName === node ? pod : [],
+    );
+  }
+
+  #serve({ path }) {
+    const { pathname, searchParams } = new URL(path, "https://api.test");
+    const node = searchParams.get("fieldSelector")?.match(/^spec\.nodeName=(.+)/)?.[1];
+    if (node) return json(200, { items: this.on(node) });
+    return pathname.endsWith("/eviction") && this.#evict(pathname.replace(/\/eviction$/, ""));
+  }
+
+  #evict(path) {
+    const { objects, hosts } = this.daemons;
+    const { metadata, spec } = objects.get(path) ?? {};
+    if (!metadata) return json(404, { message: "not found" });
+    if (this.guarded.has(metadata.name)) return json(429, { message: "it would violate the pod's disruption budget" });
+    this.evictions.push([metadata.name, !!objects.get(`${NODES}/${spec.nodeName}`)?.spec.unschedulable]);
+    metadata.deletionTimestamp = "2026-01-01T00:00:00Z";
+    const host = hosts.find((each) => each.hostname() === spec.nodeName);
+    if (host.isOn && host.systemd.isActive("snap.kubelet.daemon")) objects.delete(path);
+    return json(201, { status: "Success" });
+  }
+}
