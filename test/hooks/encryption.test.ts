@@ -31,7 +31,7 @@ let flag;
 
 async function prepare({ need, report }) {
   flag = "withheld";
-  flag = await need(prepareEncryption);
+  flag = (await need(prepareEncryption))?.path;
   if (flag) report(active("The API server may encrypt"));
 }
 const charm = defineCharm({

@@ -1,5 +1,5 @@
 import { blocked } from "../../../juju/index.ts";
-import { runApiServer } from "../api-server.ts";
+import { updateApiServer } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { claimForApplication, claimForUnit, readAgreement, waitingForReaders } from "./agreement.ts";
 import { holdKey } from "./holding.ts";
@@ -18,7 +18,7 @@ export async function announceEncryption(context: ControlPlane): Promise<void> {
   if (isLeader) await claimForApplication(context, { keyId, stage: agreement.isWriting ? "writing" : "reading" });
 
   // The others start encrypting on this word, so an API server that ran without the key must have restarted.
-  if (!isInherited && hasApiServer(host.files)) await need(runApiServer);
+  if (!isInherited && hasApiServer(host.files)) await need(updateApiServer);
   await claimForUnit(context, held);
   if (isLeader && stage === "writing") await claimForApplication(context, held);
   if (stage === "reading") report(await waitingForReaders(context));

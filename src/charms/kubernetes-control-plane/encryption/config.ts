@@ -1,5 +1,6 @@
 import type { FileSpec } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { prepareKeyring } from "../keyring/preparing.ts";
 import { waitingForReaders } from "./agreement.ts";
 import { holdKey } from "./holding.ts";
 import { CONFIG } from "./key.ts";
@@ -15,6 +16,9 @@ export interface Encryption {
 
 /** Resolves to the API server's encryption config; undefined if Secrets are not encrypted. */
 export async function prepareEncryption(context: ControlPlane): Promise<Encryption | undefined> {
+  const file = await context.need(prepareKeyring);
+  if (file) return { path: file.path, files: [file], reads: [] };
+
   const held = await context.need(holdKey);
   // A cluster that has Vault from the start stores no Secret plain, not even its first tokens.
   if (held?.stage === "reading" && !hasApiServer(context.host.files)) throw await waitingForReaders(context);

@@ -2,6 +2,7 @@ import { blocked } from "../../../juju/index.ts";
 import { valueIn } from "../../../kubernetes/extra-args.ts";
 import { ensureFile, ensureLink, PRIVATE } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { chooseKeyring } from "../keyring/choosing.ts";
 import { requestAccess } from "./access.ts";
 import { findStragglers, readAgreement } from "./agreement.ts";
 import { confirmKey } from "./cluster-key.ts";
@@ -13,11 +14,12 @@ import { installLoader } from "./service.ts";
 export type HeldKey = Omit<LocalConfig, "key">;
 
 /**
- * Puts the config in place. Undefined if the API server may do without one; if it may not, the step stops.
+ * Puts the config in place. Undefined if the API server may do without this one; if it may not, the step stops.
  * Trouble with Vault shows in the status, but stops no unit that has its config.
  */
 export async function holdKey(context: ControlPlane): Promise<HeldKey | undefined> {
   const { host, options, need, want, report } = context;
+  if (await need(chooseKeyring)) return undefined;
   const isRelated = (await need(requestAccess)) !== undefined;
   const local = await need(readLocalConfig);
   if (local?.isInherited) return keepInherited(context, local, isRelated);

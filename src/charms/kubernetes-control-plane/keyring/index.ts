@@ -1,6 +1,7 @@
-import type { ControlPlane } from "../declarations.ts";
+import { rotateEncryptionKey } from "./rotation.ts";
 
-export const keyringActions = {};
-export async function foundKeyring(_context: ControlPlane): Promise<void> {}
-export async function advanceKeyring(_context: ControlPlane): Promise<void> {}
-export async function retireKeyring(_context: ControlPlane): Promise<void> {}
+export { advanceKeyring } from "./advancing.ts";
+export { retireKeyring } from "./file.ts";
+export { foundKeyring } from "./founding.ts";
+
+export const keyringActions = { "rotate-encryption-key": rotateEncryptionKey };

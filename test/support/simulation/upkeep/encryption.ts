@@ -1,3 +1,61 @@
-export const operations = {};
+import assert from "node:assert/strict";
+import { FakePods } from "../../world/pods.ts";
+import { keysOn, SecretStorage } from "../../world/secret-storage.ts";
+import { choose } from "../meddling.ts";
 
-export async function check(_run) {}
+/** The fakes join a history only once it needs them. */
+function watchStorage(run) {
+  const isLiving = (host) => run.living("cp").some((unit) => run.model.host(unit) === host);
+  run.storage ??= new SecretStorage(run.cluster.daemons, run.violations, isLiving);
+}
+
+const isEncrypting = ({ model }) => model.view.application("cp").userConfig["encrypt-secrets"] === true;
+
+function toggleEncryption(run) {
+  watchStorage(run);
+  const encrypts = !isEncrypting(run);
+  run.model.configure("cp", { "encrypt-secrets": encrypts });
+  return `config cp encrypt-secrets=${encrypts}`;
+}
+
+export const operations = {
+  toggleEncryption,
+
+  rotateEncryptionKey(run) {
+    if (!isEncrypting(run)) return toggleEncryption(run);
+    const leader = run.cluster.leaderOf("cp");
+    return (
+      leader && run.attempt(() => run.model.runAction(leader, "rotate-encryption-key")) && "rotate the encryption key"
+    );
+  },
+
+  removeBusyWorker(run, [a, b, c]) {
+    const workers = run.living(choose(run.workerApps, a));
+    if (workers.length < 2) return undefined;
+    const unit = choose(workers, b);
+    const [node, isGuarded] = [run.cluster.nodeNameOf(unit), c % 2 === 0];
+    run.pods ??= new FakePods(run.cluster.daemons);
+    // An empty etcd has to stay so, to show that no cluster was made on it.
+    if (run.cluster.nodeNames.includes(node)) run.pods.add(node, node);
+    if (isGuarded) run.pods.guarded.add(node);
+    run.model.removeUnit(unit);
+    return `remove ${unit}, with a pod${isGuarded ? " that a budget holds" : ""}`;
+  },
+};
+
+export async function check(run) {
+  const cordoned = run.cluster.daemons.nodes.filter(({ spec }) => spec?.unschedulable);
+  assert.deepEqual(cordoned, [], "A cordoned Node was left behind");
+  if (!run.storage) return;
+
+  const { content = {} } = run.model.view.secrets().find(({ label }) => label === "encryption-keys") ?? {};
+  const keys = Object.keys(content).filter((field) => /^key\d+$/.test(field));
+  const writer = isEncrypting(run) ? `key${keys.length}` : "identity";
+  assert.deepEqual(run.storage.inUse, [writer], `Secrets are stored with ${run.storage.inUse}, not ${writer}`);
+  for (const host of run.cluster.hostsOf("cp")) {
+    const loaded = keysOn(host).map(({ name }) => name);
+    assert.deepEqual([loaded[0], loaded.length], [writer, keys.length + 1], `${host.hostname()} has ${loaded}`);
+  }
+  const published = JSON.stringify([run.model.view.logs, run.model.view.relations("cp:peer")]);
+  for (const key of keys) assert(!published.includes(content[key]), `${key} is in a log or in peer data`);
+}

@@ -1,0 +1,59 @@
+/** The keys of the `encrypt-secrets` option, and the ways in which they change. */
+import { fingerprint } from "../../../machine/fingerprint.ts";
+
+/** Stands where a key's name would, for no encryption. */
+export const PLAIN = "identity";
+
+export const KEY_BYTES = 32;
+
+export interface Key {
+  /** `key1`, `key2`, … etcd has it in front of each value that the key encrypted. */
+  readonly name: string;
+  /** In base64. */
+  readonly secret: string;
+}
+
+export interface Keyring {
+  /** Counts changes to `keys` and `writer`, so that a unit's word on one state never passes for its word on a later. */
+  readonly epoch: number;
+  /** Newest first. None is ever dropped, since an etcd snapshot may need it. */
+  readonly keys: readonly Key[];
+  /** The name of the key with which Secrets are stored, or `PLAIN`. */
+  readonly writer: string;
+  /** Whether every Secret has been stored again since `writer` changed. */
+  readonly isRewritten: boolean;
+}
+
+export const NO_KEYS: Keyring = { epoch: 0, keys: [], writer: PLAIN, isRewritten: true };
+
+/** The key is for reading only, until it is made the writer. */
+export function withNewKey(keyring: Keyring, bytes: Buffer): Keyring {
+  const key = { name: `key${Math.max(0, ...keyring.keys.map(numberOf)) + 1}`, secret: bytes.toString("base64") };
+  return { ...keyring, epoch: keyring.epoch + 1, keys: [key, ...keyring.keys] };
+}
+
+export function withWriter(keyring: Keyring, writer: string): Keyring {
+  return { ...keyring, epoch: keyring.epoch + 1, writer, isRewritten: false };
+}
+
+export const wantedWriter = ({ keys }: Keyring, encrypts: boolean): string => (encrypts && keys[0]?.name) || PLAIN;
+
+/** Whether no Secret needs any of the keys. */
+export const isDormant = ({ writer, isRewritten }: Keyring): boolean => writer === PLAIN && isRewritten;
+
+export const holdsAll = (keyring: Keyring, keys: readonly Key[]): boolean =>
+  keys.every((key) => keyring.keys.some(({ name, secret }) => name === key.name && secret === key.secret));
+
+/** Names in public what an API server runs on. */
+export const idOf = ({ epoch, keys, writer }: Keyring): string => fingerprint(epoch, keys, writer).slice(0, 32);
+
+/** Puts what was read in order. Undefined unless an API server could run on it. */
+export function checked(keyring: Keyring): Keyring | undefined {
+  const { epoch, keys, writer } = keyring;
+  const isKey = ({ name, secret }: Key) => /^key[1-9]\d*$/.test(name) && /^[A-Za-z0-9+/]{43}=$/.test(secret);
+  const hasWriter = writer === PLAIN || keys.some(({ name }) => name === writer);
+  if (!Number.isInteger(epoch) || keys.length === 0 || !keys.every(isKey) || !hasWriter) return undefined;
+  return { ...keyring, keys: keys.toSorted((a, b) => numberOf(b) - numberOf(a)) };
+}
+
+const numberOf = ({ name }: Key) => Number(name.slice("key".length));

@@ -1,0 +1,64 @@
+import { apiServerOn, interceptApiServers } from "./intercept.ts";
+import { readFlags, readYaml } from "./reading.ts";
+
+const PLAIN = { name: "identity", secret: "" };
+const isSecret = (path) => /^\/api\/v1\/namespaces\/[^/]+\/secrets\/[^/]+$/.test(path);
+
+/** The keys that an API server would start with, the one that writes first. */
+export function keysOn(host) {
+  const path = readFlags(host, "kube-apiserver")["encryption-provider-config"];
+  const providers = readYaml(host, path ?? "/none")?.resources[0].providers ?? [{}];
+  return providers.flatMap(({ secretbox, aescbc }) => (secretbox ?? aescbc)?.keys ?? PLAIN);
+}
+
+/** Notes with which key the fake API servers store each Secret, and catches one of them being unable to read it. */
+export class SecretStorage {
+  /** The name of every key that has been written with. */
+  everUsed = new Set();
+  #stored = new Map();
+  #loaded = new Map();
+
+  /** `matters(host)` says whether anybody still relies on a machine's API server. */
+  constructor(daemons, violations, matters = (_host) => true) {
+    Object.assign(this, { daemons, violations, matters });
+    interceptApiServers(daemons, (host) => {
+      const keys = keysOn(host);
+      this.#loaded.set(host, keys);
+      this.#check(host);
+      return (request, next) => {
+        if (request.path.startsWith("/api/v1/secrets?")) this.#fillInNamespaces();
+        const response = next(request);
+        if (["POST", "PATCH"].includes(request.method) && response.status < 300) this.#note(request, keys[0]);
+        return response;
+      };
+    });
+  }
+
+  /** The names of the keys that the Secrets are stored with now. */
+  get inUse() {
+    return [...new Set(this.#keysInUse().map(({ name }) => name))].sort();
+  }
+
+  /** A real API server takes an object's namespace from its path. */
+  #fillInNamespaces() {
+    for (const [path, { metadata }] of this.daemons.objects)
+      if (isSecret(path)) metadata.namespace = path.split("/")[4];
+  }
+
+  #keysInUse() {
+    return [...this.daemons.objects.keys()].filter(isSecret).map((path) => this.#stored.get(path) ?? PLAIN);
+  }
+
+  #note({ method, path, body }, key) {
+    const target = method === "POST" ? `${path}/${JSON.parse(body).metadata.name}` : path.split("?")[0];
+    if (!isSecret(target)) return;
+    this.#stored.set(target, key);
+    this.everUsed.add(key.name);
+    for (const host of this.#loaded.keys()) if (apiServerOn(this.daemons.network, host)) this.#check(host, [key]);
+  }
+
+  #check(host, needed = this.#keysInUse()) {
+    const lacking = needed.find((key) => !this.#loaded.get(host).some(({ secret }) => secret === key.secret));
+    if (lacking && this.matters(host)) this.violations.push(`${host.hostname()} cannot read with ${lacking.name}`);
+  }
+}
