@@ -88,19 +88,10 @@ describe("C5: an option", () => {
   test.each([
     ["fri,23:00", /^fri,23:00$/],
     ["", /^$/],
-    ["max", /^wed5$/],
+    ["max", /^wed5,14:49$/],
   ])("snapd_refresh=%j sets snapd's timer, and restarts nothing", async (snapd_refresh, timer) => {
     expect((await configure({ snapd_refresh })).restarts).toEqual([]);
     expect(unit.host.refreshTimer).toMatch(timer);
-  });
-
-  test("waits for the member whose turn it is", async () => {
-    const { locks } = stage.daemons.etcd.clusters[0];
-    locks.has = () => true;
-    expect((await configure({ snapshot_count: "1" })).restarts).toEqual([]);
-    expect(unit.status).toBe("waiting: Waiting for another member to finish its restart");
-    delete locks.has;
-    await configure({});
   });
 });
 

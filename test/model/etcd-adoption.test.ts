@@ -50,11 +50,13 @@ describe("C22: three members of the Python charm, with their data in three place
     expect((await model.run(etcd.leader, "restore")).message).toBe(`These units still run the Python charm: ${behind}`);
   });
 
-  test("all keep their ids, their data, their snap and its timer, for one restart each", async () => {
+  test("all keep their ids, their data, their snap and its day, for one restart each", async () => {
     await etcd.allActive();
     const hooks = model.trace.slice(model.trace.findIndex(({ hook }) => hook === "upgrade-charm"));
     expect(restartedIn(hooks)).toEqual(Object.keys(DATA));
-    expect(hooks.flatMap(({ commands }) => commands).join("\n")).not.toMatch(/snap (refresh|install|set)/);
+    expect(hooks.flatMap(({ commands }) => commands).join("\n")).not.toMatch(/snap (refresh|install)/);
+    const timers = Object.keys(DATA).map((unit) => model.host(unit).refreshTimer);
+    expect(timers).toEqual(["thu2,14:49", "thu2,05:39", "thu2,20:29"]);
     expect([idsOf(etcd), etcd.cluster.locks.size]).toEqual([ids, 0]);
     for (const [unit, dataDir] of Object.entries(DATA)) {
       expect(readYaml(model.host(unit), ETCD_CONFIG)).toMatchObject({

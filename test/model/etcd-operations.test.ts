@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
-import { ETCD_DATA } from "../support/world/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../support/world/etcd.ts";
 import { databaseOf } from "../support/world/etcd-tools.ts";
+import { readYaml } from "../support/world/reading.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
 import { act } from "./support.ts";
 
@@ -15,20 +16,23 @@ beforeAll(async () => {
 });
 
 const machineOf = (unit) => model.view.unit(unit).machine;
+const holder = () =>
+  JSON.parse(model.view.relations("etcd:cluster")[0].ends[0].applicationData["charm.v1.turn"] ?? "{}").unit;
 
 describe("restarts", () => {
-  test("new ports reach every member, each restarting once and holding the lock", async () => {
-    const locks = [];
+  test("new ports reach every member, each restarting once, in its turn and not as etcd's leader", async () => {
+    const seen = [];
     const stops = UNITS.map((unit) =>
       model.host(unit).onEffect((effect) => {
-        if (JSON.stringify(effect).includes('"restart"')) locks.push(etcd.cluster.locks.size);
+        if (JSON.stringify(effect).includes(`"restart","${SERVICE}"`))
+          seen.push([holder() === unit || unit === etcd.leader, etcd.cluster.leader.host === model.host(unit)]);
       }),
     );
     model.configure("etcd", { port: 12379, management_port: 12380 });
     expect(restartedIn(await etcd.allActive())).toEqual(UNITS);
     for (const stop of stops) stop();
 
-    expect([locks, etcd.cluster.locks.size]).toEqual([[1, 1, 1], 0]);
+    expect(seen).toEqual(UNITS.map(() => [true, false]));
     expect(etcd.cluster.voters.map(({ peerURLs, clientURLs }) => `${peerURLs} ${clientURLs}`).sort()).toEqual(
       [1, 2, 3].map((n) => `https://10.0.0.${n}:12380 https://10.0.0.${n}:12379`),
     );
@@ -38,7 +42,7 @@ describe("restarts", () => {
     model.powerOff(machineOf("etcd/2"));
     model.configure("etcd", {}, { reset: ["port", "management_port"] });
     expect(restartedIn(await model.settle())).toEqual([]);
-    expect(etcd.statuses[0]).toMatch(/^waiting: Waiting to restart: .* quorum/);
+    expect(etcd.statuses).toContainEqual(expect.stringMatching(/^waiting: Waiting to restart: .* quorum/));
 
     model.powerOff(machineOf("etcd/1"));
     model.updateStatus();
@@ -49,6 +53,31 @@ describe("restarts", () => {
     model.updateStatus();
     await etcd.allActive();
     expect(etcd.cluster.voters.map(({ peerURLs }) => peerURLs[0].slice(-5))).toEqual([":2380", ":2380", ":2380"]);
+  });
+
+  test("stop at a member that does not come up, which goes back, until the option is corrected", async () => {
+    const counts = () => UNITS.map((unit) => readYaml(model.host(unit), ETCD_CONFIG)["snapshot-count"]);
+    model.configure("etcd", { snapshot_count: `${FATAL_SNAPSHOT_COUNT}` });
+    const [unit, ...others] = new Set(restartedIn(await model.settle()));
+    expect([others, counts(), etcd.cluster.voters.every(({ host }) => host)]).toEqual([[], [1e5, 1e5, 1e5], true]);
+    expect(etcd.statuses.toSorted()).toEqual([
+      expect.stringMatching(/^blocked: .* back on the old: .*bad snapshot-count/),
+      ...Array(2).fill(`waiting: Not restarting, since ${unit} failed on the new settings`),
+    ]);
+    model.clock.advance(3_600_000);
+    model.updateStatus();
+    expect(restartedIn(await model.settle())).toEqual([]);
+
+    model.configure("etcd", { snapshot_count: "5000" });
+    expect([restartedIn(await etcd.allActive()), counts()]).toEqual([UNITS, [5000, 5000, 5000]]);
+  });
+
+  test("for a channel that does not exist are tried on one unit", async () => {
+    model.configure("etcd", { channel: "9.9/stable" });
+    await model.settle();
+    expect(etcd.statuses.map((status) => status.split(":")[0]).sort()).toEqual(["blocked", "waiting", "waiting"]);
+    model.configure("etcd", { channel: "auto" });
+    expect(restartedIn(await etcd.allActive())).toEqual([]);
   });
 });
 
@@ -108,5 +137,94 @@ describe("C21: a restore", () => {
     for (const unit of followers) model.powerOn(machineOf(unit));
     await etcd.allActive();
     expect([valuesOfK(), etcd.cluster.voters.length]).toEqual([["0", "0", "0"], 3]);
+  });
+});
+
+describe("recover-quorum", () => {
+  const refusal = async (unit, params) => (await model.run(unit, "recover-quorum", params)).message;
+  const memberOf = (unit) => etcd.cluster.voters.find(({ host }) => host === model.host(unit));
+  let survivor;
+  let other;
+
+  test("refuses while there is a quorum, even on a member that is down", async () => {
+    [survivor, other] = etcd.followers;
+    model.host(survivor).systemd.stop(SERVICE);
+    expect(await refusal(survivor, { confirm: true })).toMatch(/^The cluster has a quorum/);
+    model.updateStatus();
+    await etcd.allActive();
+  });
+
+  test("changes nothing without confirmation, or while another member is further ahead", async () => {
+    const { cluster } = etcd;
+    // Two seats more, so that two members are no quorum.
+    for (const ID of ["98", "99"]) cluster.members.set(ID, { ID, name: `lost${ID}`, peerURLs: [], isLearner: false });
+    model.host(etcd.leader).systemd.stop(SERVICE);
+    memberOf(other).raftIndex = 21;
+
+    const plan = await refusal(survivor, {});
+    expect(plan).toContain(`${other} is at revision 7, log index 21, further ahead`);
+    expect(plan).toContain(`${etcd.leader} does not answer`);
+    expect(await refusal(survivor, { confirm: true })).toMatch(`${other} has later writes`);
+    expect([etcd.cluster, etcd.clusterOf(survivor)]).toEqual([cluster, cluster]);
+  });
+
+  test("leaves the member running if its log cannot be read", async () => {
+    let isDamaged = true;
+    model.host(survivor).onCommand("systemd-run", (_, { next }) => (isDamaged ? { code: 1, stderr: "crc" } : next()));
+    expect(await refusal(survivor, { confirm: true, force: true })).toBe("Cannot read this member's log: crc");
+    expect(model.host(survivor).systemd.isActive(SERVICE)).toBe(true);
+    isDamaged = false;
+  });
+
+  test("works on a follower, keeps the old data, and takes in members that return", async () => {
+    const { cluster: old, leader } = etcd;
+    const { disk } = model.host(survivor);
+    const log = disk.read(ETCD_DATA);
+    old.keys.k = "latest";
+    model.powerOff(machineOf(other));
+    await act(etcd, survivor, "recover-quorum", { confirm: true });
+    expect([etcd.leader, etcd.clusterOf(survivor).hasQuorum]).toEqual([leader, true]);
+    await model.settle();
+    model.powerOn(machineOf(other));
+    await etcd.allActive();
+
+    expect(etcd.cluster.id).not.toBe(old.id);
+    expect(UNITS.map((unit) => etcd.clusterOf(unit) === etcd.cluster)).toEqual([true, true, true]);
+    expect([etcd.cluster.keys.k, etcd.cluster.voters.length]).toEqual(["latest", 3]);
+    expect(Object.values(disk.snapshot("/var/snap/etcd/common/set-aside"))).toContain(log);
+  });
+});
+
+describe("a unit that is removed", () => {
+  const peerData = () => model.view.relations("etcd:cluster")[0].ends[0].applicationData;
+
+  test("is withheld from clients, waits for them, hands over, stops, and only then loses its seat", async () => {
+    const [unit] = etcd.followers;
+    const host = model.host(unit);
+    const member = etcd.cluster.voters.find((voter) => voter.host === host);
+    etcd.cluster.heir = member.ID;
+    host.disk.write("/proc/net/tcp", "   0: 0100000A:094B 6400000A:C000 01 0\n");
+    model.removeUnit(unit);
+    while (await model.step(etcd.leader));
+    expect([peerData().servers.split(",").length, etcd.cluster.voters.length]).toEqual([2, 3]);
+
+    const removals = [];
+    etcd.daemons.watchers.member = ({ ID, host }) => removals.push([ID, host, etcd.cluster.heir === ID]);
+    const hooks = await etcd.allActive();
+    expect(removals).toEqual([[member.ID, undefined, false]]);
+    expect(JSON.stringify(hooks.find(({ hook }) => hook === "stop").toolCalls)).toContain("Waiting for clients");
+  });
+
+  test("loses its seat after ten minutes if it runs no hook", async () => {
+    model.addUnits("etcd", { to: [etcd.newMachine()] });
+    await etcd.allActive();
+    model.removeUnit(etcd.followers[0]);
+    for (const voters of [3, 2]) {
+      model.fire(etcd.leader, "update-status");
+      while (await model.step(etcd.leader));
+      expect(etcd.cluster.voters).toHaveLength(voters);
+      model.clock.advance(10 * 60_000);
+    }
+    await etcd.allActive();
   });
 });

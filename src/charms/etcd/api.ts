@@ -30,6 +30,8 @@ const status = v.object({
   header,
   version: v.string(),
   leader: v.optional(v.string()),
+  /** The last entry of the log that it knows to be committed. */
+  raftIndex: v.optional(v.string(), "0"),
   isLearner: v.optional(v.boolean(), false),
   /** The cluster's alarms are among these. */
   errors: v.optional(v.array(v.string()), []),
@@ -108,21 +110,6 @@ export class EtcdApi {
 
   async transferLeadership(targetID: string): Promise<void> {
     await this.#call("maintenance/transfer-leadership", { targetID }, v.object({}));
-  }
-
-  /** Resolves to false if that lease exists, which makes it a lock that touches no key. */
-  async grantLease(ID: string, seconds: number): Promise<boolean> {
-    try {
-      await this.#call("lease/grant", { ID, TTL: seconds }, v.object({}));
-      return true;
-    } catch (error) {
-      if (error instanceof EtcdError && error.message.includes("lease already exists")) return false;
-      throw error;
-    }
-  }
-
-  async revokeLease(ID: string): Promise<void> {
-    await this.#call("lease/revoke", { ID }, v.object({}));
   }
 
   async #call<T>(

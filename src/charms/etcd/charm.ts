@@ -1,5 +1,6 @@
 import { defineCharm } from "../../juju/index.ts";
 import { actions } from "./actions/index.ts";
+import { cancelBackups, scheduleBackups } from "./backups/schedule.ts";
 import { equipRoot, serveClients } from "./clients.ts";
 import { peers, provides, requires, resources, storage } from "./declarations.ts";
 import { releaseVolume } from "./detaching.ts";
@@ -16,6 +17,7 @@ import { refuseUnadoptable } from "./python/guard.ts";
 import { answerRollCall, keepWayBack } from "./python/way-back.ts";
 import { scheduleRefreshes } from "./refresh-timer.ts";
 import { confirmTrust } from "./trust.ts";
+import { passTurn } from "./turns.ts";
 import { DETACHING, mountVolume } from "./volume.ts";
 
 export const etcd = defineCharm({
@@ -44,11 +46,13 @@ export const etcd = defineCharm({
     runMember,
     serveClients,
     confirmTrust,
+    scheduleBackups,
     keepWayBack,
     answerRollCall,
     offerMetrics,
     offerDashboard,
     offerChecks,
+    passTurn,
   ],
-  teardown: [leaveCluster, withdrawChecks],
+  teardown: [leaveCluster, cancelBackups, withdrawChecks],
 });

@@ -9,12 +9,14 @@ import { agreeOnCluster, isFounded } from "./founding.ts";
 import { obtainCertificates } from "./identity.ts";
 import { runMember } from "./member.ts";
 import { TLS_DIRECTORY } from "./paths.ts";
+import { isDeparted } from "./pruning.ts";
 import { insist } from "./retry.ts";
 
 const ROOT_ALIASES = "/root/.bash_aliases";
 
 /** Tells clients where the voting members are. The list comes from etcd, which knows better than any one unit. */
-export async function serveClients({ host, model, relations, need, report }: Etcd): Promise<Server[]> {
+export async function serveClients(context: Etcd): Promise<Server[]> {
+  const { host, model, relations, need, report } = context;
   const { header, version, errors, config, api } = await need(runMember);
   if (!isFounded(await need(agreeOnCluster))) throw waiting("Waiting for the leader to record the cluster");
   const { ca, client } = await need(obtainCertificates);
@@ -22,12 +24,15 @@ export async function serveClients({ host, model, relations, need, report }: Etc
     throw waiting("No quorum: most members are down or out of reach");
   }
 
-  const voters = await insist(host.clock, "update the member list", async () => {
+  const seated = await insist(host.clock, "update the member list", async () => {
     const members = await api.members();
     const hasMoved = members.some(({ ID, peerURLs }) => ID === header.member_id && !peerURLs.includes(config.peerUrl));
     if (hasMoved) await api.setPeerUrl(header.member_id, config.peerUrl);
     return (hasMoved ? await api.members() : members).filter(({ isLearner }) => !isLearner);
   });
+  // Clients move away from a member before it leaves.
+  const voters = [];
+  for (const voter of seated) if (!(await isDeparted(context, voter))) voters.push(voter);
   const servers = readHttpsUrls(voters.flatMap(({ clientURLs }) => clientURLs));
   await relations.db.publish({ servers, ca, client }, version);
   await relations.proxy.publish({ members: voters, ca, client });

@@ -1,6 +1,6 @@
-import { ensureDaemon, retireDaemon } from "../../machine/daemon.ts";
+import { type Daemon, ensureDaemon, retireDaemon } from "../../machine/daemon.ts";
 import type { Host } from "../../machine/host.ts";
-import { alwaysRestart } from "../../machine/systemd.ts";
+import { alwaysRestart, systemctl } from "../../machine/systemd.ts";
 import { onLoopback } from "../../net/url.ts";
 import { type Identity, loadIdentity } from "../../pki/store.ts";
 import { EtcdApi, tolerate } from "./api.ts";
@@ -11,23 +11,37 @@ import { stopKicker } from "./python/kicker.ts";
 /** The member that runs on `seat`. */
 export const apiOf = (host: Host, { identity, server }: Seat) => new EtcdApi(host, identity, onLoopback(server.port));
 
-/** Resolves to whether the member answers. */
+/** Starts a member that has no settings to go back to. Resolves to whether it answers. */
 export function runEtcd(host: Host, seat: Seat, firstStart?: FirstStart): Promise<boolean> {
-  // Written here and not as one of the daemon's files, since a change to `firstStart` is no reason to restart.
   writeConfig(host, seat, firstStart);
-  return ensureDaemon(host, {
+  return ensureDaemon(host, daemonOn(host, seat));
+}
+
+/** The config is not one of its `files`, since a change to `FirstStart` is no reason to restart. */
+export function daemonOn(host: Host, seat: Seat): Daemon {
+  return {
     unit: UNIT,
     files: [alwaysRestart(UNIT)],
     // etcd reloads its own pair for each connection, but not the CA.
     settings: [settingsFor(seat), seat.identity.ca],
-    isReady: async () => (await apiOf(host, seat).status().catch(tolerate)) !== undefined,
-  });
+    async isReady(isAboutToRestart) {
+      const api = new EtcdApi(host, seat.identity, readConfig(host)?.localServer ?? onLoopback(seat.server.port));
+      // One that has lost its quorum still answers, but has nothing to lose by a restart, nor would it answer after one.
+      return isAboutToRestart ? api.hasQuorum() : (await api.status().catch(tolerate)) !== undefined;
+    },
+  };
 }
 
 /** Until the next `runEtcd`, not even a reboot starts it. */
 export async function stopEtcd(host: Host): Promise<void> {
   await stopKicker(host);
   await retireDaemon(host, UNIT);
+}
+
+/** Stops it until the next hook or reboot. */
+export async function pauseEtcd(host: Host): Promise<void> {
+  await stopKicker(host);
+  await systemctl(host, "stop", UNIT);
 }
 
 export interface LocalMember {
@@ -40,5 +54,9 @@ export interface LocalMember {
 export function localMember(host: Host): LocalMember | undefined {
   const config = readConfig(host);
   const identity = config && loadIdentity(host.files, TLS_DIRECTORY);
-  return config && identity && { config, identity, api: new EtcdApi(host, identity, config.localServer) };
+  return config && identity && memberOn(host, config, identity);
+}
+
+export function memberOn(host: Host, config: Config, identity: Identity): LocalMember {
+  return { config, identity, api: new EtcdApi(host, identity, config.localServer) };
 }

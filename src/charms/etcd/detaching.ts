@@ -1,13 +1,14 @@
 import { Unmet } from "../../juju/index.ts";
 import { SetupError } from "../../machine/command.ts";
-import { readConfig } from "./config.ts";
-import { runEtcd } from "./daemon.ts";
+import { type Config, readConfig } from "./config.ts";
+import { memberOn, runEtcd } from "./daemon.ts";
 import { findData, moveData } from "./data.ts";
 import type { Etcd } from "./declarations.ts";
 import { leaveCluster } from "./leaving.ts";
 import { DEFAULT_DATA, VOLUME_DATA } from "./paths.ts";
+import { underLock } from "./python/lock.ts";
 import { checkSeat, describeSeat } from "./seat.ts";
-import { inTurn } from "./turns.ts";
+import { stepBack } from "./turns.ts";
 import { unmountVolume } from "./volume.ts";
 
 /** A unit that stays takes its data off the volume. One that is being removed leaves it there, for a later deployment. */
@@ -17,7 +18,7 @@ export async function releaseVolume(context: Etcd): Promise<void> {
   try {
     if (config && findData(host, config) === VOLUME_DATA) {
       if ((await model.goalState()).isDying) await leaveCluster(context);
-      else await moveOff(context, config.token);
+      else await moveOff(context, config);
     }
     await unmountVolume(host);
   } catch (error) {
@@ -27,10 +28,13 @@ export async function releaseVolume(context: Etcd): Promise<void> {
   }
 }
 
-async function moveOff(context: Etcd, token: string): Promise<void> {
-  const seat = await describeSeat(context, token, DEFAULT_DATA);
+/** A hook that fails publishes nothing, so it cannot queue for a turn. */
+async function moveOff(context: Etcd, config: Config): Promise<void> {
+  const seat = await describeSeat(context, config.token, DEFAULT_DATA);
   checkSeat(context, seat);
-  await inTurn(context, async () => {
+  const member = memberOn(context.host, config, seat.identity);
+  await underLock(context, member, async () => {
+    if (await member.api.hasQuorum()) await stepBack(context, member);
     await moveData(context, VOLUME_DATA, seat);
     await runEtcd(context.host, seat);
   });

@@ -1,28 +1,31 @@
 import { maintenance } from "../../juju/index.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { poll } from "../../machine/poll.ts";
-import { activeState } from "../../machine/systemd.ts";
+import { activeState, systemctl } from "../../machine/systemd.ts";
 import { identityPaths } from "../../pki/store.ts";
-import { type EtcdApi, tolerate } from "./api.ts";
-import { localMember, stopEtcd } from "./daemon.ts";
+import { requireQuorum, tolerate } from "./api.ts";
+import { type LocalMember, localMember, pauseEtcd, stopEtcd } from "./daemon.ts";
 import type { Etcd } from "./declarations.ts";
 import { TLS_DIRECTORY, UNIT } from "./paths.ts";
 import { removeKicker } from "./python/kicker.ts";
 import { V2Api } from "./python/v2-api.ts";
+import { hasClients } from "./sockets.ts";
+import { handOverLeadership, surveyVoters } from "./voters.ts";
 
+/** Long enough for three API servers to restart in turn. */
+const DRAIN_MS = 3 * 60_000;
 const PATIENCE_MS = 2 * 60_000;
 
-/**
- * Gives up this member's seat while it can still vote for that: of two members, the survivor could not do it alone.
- * Its data stays on the machine; its keys do not.
- */
-export async function leaveCluster({ host, model }: Etcd): Promise<void> {
+/** Gives up this member's seat. Its data stays on the machine; its keys do not. */
+export async function leaveCluster(context: Etcd): Promise<void> {
+  const { host, model } = context;
   const member = localMember(host);
   if (member && (await model.goalState()).plannedUnits.length > 0) {
+    await awaitClients(context, member);
     await model.unit.setStatus(maintenance("Leaving the cluster"));
-    const { config, identity, api } = member;
+    const { config, identity } = member;
     const leave = () =>
-      config.isPythons ? new V2Api(host, identity, config.localServer).leave(config.name) : giveUpSeat(api);
+      config.isPythons ? new V2Api(host, identity, config.localServer).leave(config.name) : giveUpSeat(context, member);
     // etcd exits once it is removed, and one that is not running has no vote to lose.
     const hasLeft = async () => (await activeState(host, UNIT)) !== "active" || leave().catch(tolerate);
     if (!(await poll(host.clock, PATIENCE_MS, hasLeft))) {
@@ -38,13 +41,36 @@ export async function leaveCluster({ host, model }: Etcd): Promise<void> {
   for (const { key } of [server, client]) ensureAbsent(host.files, key);
 }
 
-async function giveUpSeat(local: EtcdApi): Promise<boolean> {
-  const { header, leader, isLearner } = await local.status();
+/** The other units no longer name this member to clients. Even on SIGTERM, etcd 3.4 cuts off the calls that are under way. */
+async function awaitClients({ host, model, log }: Etcd, { config }: LocalMember): Promise<void> {
+  if (!hasClients(host, config.server.port)) return;
+  await model.unit.setStatus(maintenance("Waiting for clients to move to the other members"));
+  const haveMoved = await poll(host.clock, DRAIN_MS, async () => !hasClients(host, config.server.port));
+  if (!haveMoved) log.warn("Leaving although clients are still connected");
+}
+
+/**
+ * A member that is removed while it runs goes on taking calls that it can never answer, so it stops first. Only where the
+ * others need its vote, as of two members, does it stay up for its own removal.
+ */
+async function giveUpSeat(context: Etcd, member: LocalMember): Promise<boolean> {
+  const { host } = context;
+  const { header, isLearner } = await member.api.status();
   if (isLearner) return true;
-  const heir = (await local.members()).find(({ ID, isLearner }) => ID !== header.member_id && !isLearner);
-  if (!heir) return false;
-  // Saves the cluster an election. If the heir is down it gets one anyway.
-  if (leader === header.member_id) await local.transferLeadership(heir.ID).catch(tolerate);
-  await local.remove(header.member_id);
-  return true;
+  const voters = await surveyVoters(context, member);
+  if (voters.count === 1) return false;
+  await handOverLeadership(member, voters);
+  if (!voters.keepQuorumAlone) return member.api.remove(header.member_id).then(() => true);
+
+  await pauseEtcd(host);
+  const servers = voters.reliable.map(({ server }) => server);
+  const remove = async () => {
+    const api = await requireQuorum(host, member.identity, servers, header.cluster_id);
+    if ((await api.members()).some(({ ID }) => ID === header.member_id)) await api.remove(header.member_id);
+    return true;
+  };
+  if (await poll(host.clock, PATIENCE_MS, () => remove().catch(tolerate))) return true;
+  // The others have lost their quorum since, and this member may give it back.
+  await systemctl(host, "start", UNIT);
+  return false;
 }

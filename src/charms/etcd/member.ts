@@ -1,4 +1,4 @@
-import { blocked, maintenance, ranPython, waiting } from "../../juju/index.ts";
+import { blocked, maintenance, ranPython, type Unmet, waiting } from "../../juju/index.ts";
 import { EtcdApi, type Member, type MemberStatus, requireQuorum, tolerate } from "./api.ts";
 import { type Config, type FirstStart, readConfig, type Seat } from "./config.ts";
 import { runEtcd, stopEtcd } from "./daemon.ts";
@@ -20,6 +20,8 @@ export interface RunningMember extends MemberStatus {
   /** What it runs on, which lags behind the options while a change has to wait. */
   readonly config: Config;
   readonly api: EtcdApi;
+  /** Why it lags, if it does. */
+  readonly setback: Unmet | undefined;
 }
 
 /** Makes this unit a voting member: by founding the cluster, by joining it, or by carrying on. */
@@ -36,7 +38,7 @@ export async function runMember(context: Etcd): Promise<RunningMember> {
 
   const isKept = ownData && !(await wasRemoved(context, seat, before));
   if (!isKept) await takeSeat(context, seat, charter);
-  const isUp = await carryOn(context, seat, isKept ? ownData : dataDir);
+  const { isUp, setback } = await carryOn(context, seat, isKept ? ownData : dataDir);
   const config = readConfig(host);
   if (!isUp || !config) throw waiting("Waiting for etcd: it serves once most members are up");
 
@@ -50,12 +52,14 @@ export async function runMember(context: Etcd): Promise<RunningMember> {
   await relations.cluster.announceVote(config.server, clusterId);
   if (!charter.clusterId && (await model.unit.isLeader()))
     await relations.cluster.setCharter({ ...charter, founder: model.unit.name, clusterId });
-  return { ...status, config, api };
+  return { ...status, config, api, setback };
 }
 
 /** As `runMember`, but stopped until the member runs on the present options and CA bundle. */
-export function updateMember({ need }: Etcd): Promise<RunningMember> {
-  return need(runMember);
+export async function updateMember({ need }: Etcd): Promise<RunningMember> {
+  const member = await need(runMember);
+  if (member.setback) throw member.setback;
+  return member;
 }
 
 /** Whether the config is this member's, and not left by an earlier unit or another cluster. */

@@ -2,6 +2,7 @@ import { option, words } from "../../juju/index.ts";
 import { parseChannel } from "../../machine/snaps.ts";
 import { isPort } from "../../net/url.ts";
 import { CIPHER_SUITES } from "../../pki/ciphers.ts";
+import { backupOptions } from "./backups/options.ts";
 
 /** etcd refuses to start with more. */
 const LONGEST_ELECTION_MS = 50_000;
@@ -52,7 +53,7 @@ export const options = {
   }),
   snapd_refresh: option.string({
     description:
-      "When snapd may update this machine's snaps, in the syntax of its `refresh.timer`. `max` is once a month, and an empty value is snapd's own four times a day.",
+      "When snapd may update this machine's snaps, in the syntax of its `refresh.timer`. `max` is once a month, at another time on each unit, and an empty value is snapd's own four times a day.",
     default: "max",
     parse: (text) => text.trim(),
   }),
@@ -93,6 +94,7 @@ export const options = {
     default: "",
     parse: parseCipherSuites,
   }),
+  ...backupOptions,
   nagios_context: option.string({
     description:
       "The Nagios service group unless `nagios_servicegroups` is set, and the prefix of the host's name unless the nrpe charm gives one.",

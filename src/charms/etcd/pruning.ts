@@ -1,9 +1,14 @@
+import * as v from "valibot";
 import { poll } from "../../machine/poll.ts";
-import { ELECTION_MS, type Member, requireQuorum, tolerate } from "./api.ts";
+import { StoredRecord } from "../../machine/record.ts";
+import { readHttpsUrls } from "../../net/url.ts";
+import { ELECTION_MS, isServing, type Member, requireQuorum, tolerate } from "./api.ts";
 import type { Etcd } from "./declarations.ts";
 import { agreeOnCluster } from "./founding.ts";
 import { identify, obtainCertificates, unitOf } from "./identity.ts";
 import { insist } from "./retry.ts";
+
+const LEAVING_MS = 10 * 60_000;
 
 /**
  * The leader removes the members whose units are gone. Most leave by themselves, but a forced removal runs no hook.
@@ -24,7 +29,7 @@ export async function removeDeparted(context: Etcd): Promise<void> {
       .catch(tolerate),
   );
   for (const member of members ?? []) {
-    if (!(await isDeparted(context, member))) continue;
+    if (!(await isDeparted(context, member)) || (await isLeavingByItself(context, member))) continue;
     // A last voter that is leaving holds the only copy of the data. It goes by itself, once another has joined.
     if (!member.isLearner && members?.filter(({ isLearner }) => !isLearner).length === 1) continue;
     await insist(host.clock, `remove member ${member.name || member.peerURLs}`, async () => {
@@ -35,7 +40,20 @@ export async function removeDeparted(context: Etcd): Promise<void> {
   }
 }
 
-async function isDeparted({ model, relations, need }: Etcd, { name, peerURLs }: Member): Promise<boolean> {
+/** Removing a member that serves would break its clients' calls, so a unit that still runs hooks gets time to do it gently. */
+async function isLeavingByItself({ host, model, need }: Etcd, { ID, name, clientURLs, isLearner }: Member) {
+  const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
+  if (isLearner || !unit || !server || !(await model.goalState()).isDeparting(unit)) return false;
+  if (!(await isServing(host, await need(obtainCertificates), server))) return false;
+
+  const record = new StoredRecord(host.files, `${model.stateDir}/leavers.json`, 1, v.record(v.string(), v.number()));
+  const now = host.clock.now().getTime();
+  const firstSeen: Record<string, number> = { [ID]: now, ...record.read() };
+  record.write(firstSeen);
+  return now - (firstSeen[ID] ?? now) < LEAVING_MS;
+}
+
+export async function isDeparted({ model, relations, need }: Etcd, { name, peerURLs }: Member): Promise<boolean> {
   const self = { unit: model.unit.name, peerUrl: (await need(identify)).peerUrl };
   const present = [self, ...(await relations.cluster.peers())];
   if (name) {

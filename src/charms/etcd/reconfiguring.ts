@@ -1,42 +1,83 @@
 import { blocked, Unmet, waiting } from "../../juju/index.ts";
 import { SetupError } from "../../machine/command.ts";
+import { ensureDaemon, RolledBack } from "../../machine/daemon.ts";
+import { PUBLIC } from "../../machine/files.ts";
 import { systemctl } from "../../machine/systemd.ts";
 import { readHttpsUrl } from "../../net/url.ts";
 import { EtcdApi, requireQuorum, tolerate } from "./api.ts";
-import { type Config, readConfig, type Seat } from "./config.ts";
-import { runEtcd, stopEtcd } from "./daemon.ts";
+import { type Config, readConfig, type Seat, writeConfig } from "./config.ts";
+import { daemonOn, memberOn, runEtcd, stopEtcd } from "./daemon.ts";
 import { moveData } from "./data.ts";
 import type { Etcd } from "./declarations.ts";
-import { UNIT } from "./paths.ts";
+import { CONFIG, UNIT } from "./paths.ts";
 import { insist } from "./retry.ts";
 import { checkSeat } from "./seat.ts";
-import { inTurn } from "./turns.ts";
+import { inTurn, myTurn, withTurn } from "./turns.ts";
+
+export interface Progress {
+  /** Whether the member can be expected to answer. */
+  readonly isUp: boolean;
+  /** Why it still runs on earlier settings. */
+  readonly setback?: Unmet;
+}
 
 /**
- * Keeps a member running whose data is in `dataDir`, and brings it onto `seat`. A change that would be unsafe now is
- * reported and left for later. Resolves to whether the member can be expected to answer.
+ * Keeps a member running whose data is in `dataDir`, and brings it onto `seat`. A change that would be unsafe now, or
+ * that the member does not come up on, is reported and left for later.
  */
-export async function carryOn(context: Etcd, seat: Seat, dataDir: string): Promise<boolean> {
-  const { host, report } = context;
+export async function carryOn(context: Etcd, seat: Seat, dataDir: string): Promise<Progress> {
+  const { host, need, report } = context;
   const config = readConfig(host);
-  if (!config || config.describes(seat)) return runEtcd(host, seat);
+  if (!config) return { isUp: await runEtcd(host, seat) };
   try {
-    checkSeat(context, seat);
-    return await inTurn(context, async () => {
-      await movePeerPort(context, config, seat);
-      if (dataDir !== seat.dataDir) await moveData(context, dataDir, seat);
-      // After a refresh to the Python charm and back, the record of the last start is false.
-      else if (config.isPythons) await stopEtcd(host);
-      return runEtcd(host, seat);
-    });
+    if (!config.describes(seat)) checkSeat(context, seat);
+    const isInPlace = !config.isPythons && dataDir === seat.dataDir;
+    return { isUp: await (isInPlace ? reconfigure(context, config, seat) : resettle(context, config, seat, dataDir)) };
   } catch (error) {
-    const isPutOff = (error instanceof Unmet || error instanceof SetupError) && !readConfig(host)?.describes(seat);
+    if (error instanceof RolledBack) (await need(myTurn)).halt();
+    const isPutOff =
+      error instanceof Unmet ||
+      error instanceof RolledBack ||
+      (error instanceof SetupError && !readConfig(host)?.describes(seat));
     if (!isPutOff) throw error;
     await systemctl(host, "start", UNIT);
     if (config.isPythons) throw error;
-    report(error instanceof Unmet ? error : blocked(error.message));
-    return true;
+    const setback = error instanceof Unmet ? error : blocked(error.message);
+    report(setback);
+    return { isUp: true, setback };
   }
+}
+
+/** Restarts the member if its options or its CA have changed, and goes back to the config on disk if that fails. */
+async function reconfigure(context: Etcd, config: Config, seat: Seat): Promise<boolean> {
+  const { host } = context;
+  const member = memberOn(host, config, seat.identity);
+  const isCurrent = config.describes(seat);
+  // This only forgets how it first started.
+  if (isCurrent) writeConfig(host, seat);
+  // A member without a quorum takes no turn, but must not move its port unannounced either.
+  else if (!(await member.api.hasQuorum())) await movePeerPort(context, config, seat);
+
+  return ensureDaemon(host, {
+    ...daemonOn(host, seat),
+    beforeRestart: () => withTurn(context, member, () => movePeerPort(context, config, seat)),
+    configure: async () => writeConfig(host, seat),
+    undo: {
+      note: () => (isCurrent ? undefined : host.files.read(CONFIG)),
+      restore: async (content) => host.files.write(CONFIG, content, PUBLIC),
+    },
+  });
+}
+
+/** Changes after which the old config is no way back: a move of the data, and taking over from the Python charm. */
+function resettle(context: Etcd, config: Config, seat: Seat, dataDir: string): Promise<boolean> {
+  const { host } = context;
+  return inTurn(context, async () => {
+    await movePeerPort(context, config, seat);
+    // After a refresh to the Python charm and back, the record of the last start is false.
+    await (dataDir === seat.dataDir ? stopEtcd(host) : moveData(context, dataDir, seat));
+    return runEtcd(host, seat);
+  });
 }
 
 /** The cluster is told first: members that had all moved without a word would never find each other again. */

@@ -1,6 +1,6 @@
 /**
- * A restore replaces the cluster with a new one, of one member, which the others then join. The action only prepares the
- * data and writes an order; from there on, any hook of that unit finishes the work, whoever leads by then.
+ * A restore or a recovery replaces the cluster with a new one, of one member, which the others then join. The action only
+ * prepares the data and writes an order; from there on, any hook of that unit finishes the work, whoever leads by then.
  */
 import * as v from "valibot";
 import { Unmet, waiting } from "../../juju/index.ts";
@@ -23,7 +23,7 @@ export const restoreOrder = ({ host, model }: Etcd) =>
 /** The charter of the cluster that has replaced this one, or else this one's. */
 export async function followRestoration(context: Etcd, charter: Charter): Promise<Charter> {
   const { model, relations } = context;
-  const own = await carryOut(context, charter);
+  const own = await carryOutOrder(context, charter);
   await relations.cluster.announceRestoration(own);
   if (!(await model.unit.isLeader())) {
     if (own) throw waiting("Waiting for the leader to record the restored cluster");
@@ -38,7 +38,8 @@ export async function followRestoration(context: Etcd, charter: Charter): Promis
   return successor;
 }
 
-async function carryOut(context: Etcd, charter: Charter) {
+/** Resolves to the cluster that this unit has started in place of the charter's, if it has an order to. */
+export async function carryOutOrder(context: Etcd, charter: Charter) {
   const { host } = context;
   const record = restoreOrder(context);
   const { replaces, token, dataDir } = record.read() ?? {};

@@ -1,8 +1,9 @@
 import { createPublicKey } from "node:crypto";
 import { blocked } from "../../juju/index.ts";
-import { type Config, INSECURE_PORT, readConfig, type Seat } from "./config.ts";
+import { INSECURE_PORT, readConfig, type Seat } from "./config.ts";
 import type { Etcd } from "./declarations.ts";
 import { identify, obtainCertificates } from "./identity.ts";
+import { listeningPorts } from "./sockets.ts";
 
 export async function describeSeat({ need, options }: Etcd, token: string, dataDir: string): Promise<Seat> {
   return { ...(await need(identify)), token, dataDir, options, identity: await need(obtainCertificates) };
@@ -15,7 +16,8 @@ export function checkSeat({ host }: Etcd, { options, identity }: Seat): void {
   const shared = ports.find((each, index) => ports.indexOf(each) !== index);
   if (shared) throw blocked(`Port ${shared} is given twice: change port or management_port`);
 
-  const taken = takenPorts(host.files.read("/proc/net/tcp"), host.files.read("/proc/net/tcp6"), readConfig(host));
+  const own = readConfig(host)?.ports ?? [];
+  const taken = listeningPorts(host).filter((each) => !own.includes(each));
   const busy = ports.find((each) => taken.includes(each));
   if (busy) throw blocked(`Another program listens on port ${busy}: stop it, or choose another port`);
 
@@ -27,10 +29,4 @@ export function checkSeat({ host }: Etcd, { options, identity }: Seat): void {
   if (!tls_cipher_suites.some((suite) => suite.startsWith(`TLS_ECDHE_${keyType}_`) && !suite.includes("_CBC_"))) {
     throw blocked(`tls_cipher_suites fits no ${keyType} key: add TLS_ECDHE_${keyType}_WITH_AES_128_GCM_SHA256`);
   }
-}
-
-/** The ports that the kernel's socket tables show as listening, but for the member's own. */
-function takenPorts(ipv4 = "", ipv6 = "", config: Config | undefined): number[] {
-  const listening = [...(ipv4 + ipv6).matchAll(/^ *\d+: \w+:(\w{4}) \w+:\w{4} 0A /gm)];
-  return listening.map(([, port = ""]) => Number.parseInt(port, 16)).filter((port) => !config?.ports.includes(port));
 }

@@ -64,7 +64,8 @@ export class FakeSystemd {
 
   restart(unit: string): void {
     this.stop(unit);
-    this.record({ kind: "restart", unit: fullName(unit) });
+    // A timer runs no program.
+    if (!unit.endsWith(".timer")) this.record({ kind: "restart", unit: fullName(unit) });
     this.#launch(unit);
   }
 

@@ -13,6 +13,12 @@ export function addEtcdTools(host, { network }) {
   host.onCommand("du", (args) => `${args.includes("--bytes") ? 2 ** 20 : "4.0K"}\t${args.at(-1)}\n`);
   host.onCommand("cp", ([, from, to]) => void disk.copyTree(from, to));
   host.onCommand("sync", () => "");
+  host.onCommand("systemd-run", (args) => {
+    const member = `${args.find((arg) => arg.startsWith("--data-dir=")).split("=")[1]}/member`;
+    const { cluster } = JSON.parse(disk.read(`${member}/wal/0.wal`));
+    disk.write(`${member}/snap/db`, JSON.stringify({ revision: 7, keys: {}, replayed: cluster }));
+    host.systemd.install("etcd-replay", "/lib/systemd/system/etcd-replay.service");
+  });
   host.onCommand("etcd.etcdctl", (args) => {
     const flag = (name) => args.find((arg) => arg.startsWith(`--${name}=`))?.split("=")[1];
     const [noun, verb, file] = args.filter((arg) => !arg.startsWith("-"));

@@ -1,10 +1,13 @@
 import { readHttpsUrl } from "../../../src/net/url.ts";
+import { attachBackups } from "./etcd-backups.ts";
 import { json } from "./network.ts";
 import { readYaml } from "./reading.ts";
 
 const UNIT = "snap.etcd.etcd.service";
 export const ETCD_CONFIG = "/var/snap/etcd/common/etcd.conf.yml";
 export const ETCD_DATA = "/var/snap/etcd/current/member/wal/0.wal";
+/** Stands for any setting that the charm accepts and etcd does not. */
+export const FATAL_SNAPSHOT_COUNT = 666;
 
 const refuse = (message) => json(400, { message: `etcdserver: ${message}` });
 const isMajority = (up, of) => up >= Math.floor(of / 2) + 1;
@@ -15,7 +18,7 @@ class Cluster {
   objects = new Map();
   /** What snapshots hold. */
   keys = {};
-  /** Leases and v2 keys, which never expire here. */
+  /** v2 keys, which never expire here. */
   locks = new Set();
   alarms = [];
 
@@ -25,6 +28,11 @@ class Cluster {
 
   get voters() {
     return [...this.members.values()].filter(({ isLearner }) => !isLearner);
+  }
+
+  get leader() {
+    const up = this.voters.filter(({ host }) => host);
+    return this.hasQuorum ? (up.find(({ ID }) => ID === this.heir) ?? up[0]) : undefined;
   }
 
   get hasQuorum() {
@@ -58,6 +66,7 @@ export class FakeEtcd {
         this.network.close(host, running.port);
       },
     });
+    attachBackups(host);
     // What the test kit's snapd lacks.
     host.refreshTimer = "";
     host.onCommand("snap", ([verb, name, setting], { next }) => {
@@ -69,10 +78,11 @@ export class FakeEtcd {
   }
 
   #start(host, config) {
+    if (config["snapshot-count"] === FATAL_SNAPSHOT_COUNT) throw new Error("C | etcdmain: error: bad snapshot-count");
     const wal = `${config["data-dir"] ?? `/var/snap/etcd/current/${config.name}.etcd`}/member/wal/0.wal`;
     const stored = JSON.parse(host.disk.read(wal) ?? "{}");
     const isNew = stored.keys || config["initial-cluster-state"] === "new";
-    const { cluster, member } = stored.member ? this.#resume(stored) : this.#bootstrap(config, isNew, stored.keys);
+    const { cluster, member } = stored.member ? this.#resume(stored) : this.#bootstrap(config, isNew, stored);
     host.disk.write(wal, JSON.stringify({ cluster: cluster.id, member: member.ID }));
     Object.assign(member, { host, name: config.name, clientURLs: [config["advertise-client-urls"]] });
 
@@ -104,11 +114,13 @@ export class FakeEtcd {
     return { cluster, member };
   }
 
-  #bootstrap(config, isNew, keys = {}) {
+  #bootstrap(config, isNew, { keys = {}, replayed }) {
     const peerUrl = config["initial-advertise-peer-urls"];
     if (!readHttpsUrl(peerUrl)) throw new Error(`error: bad peer URL ${peerUrl}`);
     if (isNew) {
       const cluster = Object.assign(new Cluster(`${++this.#ids}`), { keys });
+      const old = this.clusters.find(({ id }) => id === replayed);
+      if (old) [cluster.keys, cluster.objects, old.objects] = [{ ...old.keys }, old.objects, new Map()];
       this.clusters.push(cluster);
       return { cluster, member: this.#add(cluster, peerUrl, false) };
     }
@@ -144,23 +156,22 @@ export class FakeEtcd {
   #answer(cluster, self, call, request) {
     const header = { cluster_id: cluster.id, member_id: self.ID, revision: "7" };
     if (call === "maintenance/status") {
-      const leader = cluster.hasQuorum ? cluster.voters.find(({ host }) => host).ID : undefined;
       return json(200, {
         header,
         errors: cluster.alarms.map((alarm) => `memberID:${self.ID} alarm:${alarm} `),
         version: "3.4.23",
-        leader,
+        leader: cluster.leader?.ID,
+        raftIndex: `${self.raftIndex ?? 20}`,
         isLearner: self.isLearner,
       });
     }
     if (self.isLearner) return refuse("rpc not supported for learner");
     if (call === "cluster/member/list") return json(200, cluster.list());
     if (!cluster.hasQuorum) return refuse("request timed out");
-    if (call === "kv/range" || call === "maintenance/transfer-leadership") return json(200, { header });
-    if (call === "lease/revoke") return cluster.locks.delete(request.ID) ? json(200, {}) : refuse("lease not found");
-    if (call === "lease/grant") {
-      if (cluster.locks.has(request.ID)) return refuse("lease already exists");
-      cluster.locks.add(request.ID);
+    if (call === "kv/range") return json(200, { header });
+    if (call === "maintenance/transfer-leadership") {
+      if (cluster.leader !== self) return refuse("not leader");
+      cluster.heir = request.targetID;
       return json(200, {});
     }
 

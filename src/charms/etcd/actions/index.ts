@@ -1,6 +1,7 @@
 import { debugAction } from "../../../juju/debug.ts";
 import { cisBenchmark } from "../../../kubernetes/cis/index.ts";
 import { tolerate } from "../api.ts";
+import { BACKUP_SERVICE } from "../backups/schedule.ts";
 import { localMember } from "../daemon.ts";
 import type { Etcd } from "../declarations.ts";
 import { doctorActions } from "../doctor.ts";
@@ -8,6 +9,7 @@ import { CONFIG, UNIT } from "../paths.ts";
 import { finish } from "../python/way-back.ts";
 import { packageClientCredentials } from "./credentials.ts";
 import { alarmDisarm, alarmList, compact, defrag, health, snapUpgrade } from "./maintenance.ts";
+import { recoverQuorum } from "./recover-quorum.ts";
 import { restore } from "./restore.ts";
 import { snapshot } from "./snapshot.ts";
 
@@ -20,12 +22,13 @@ export const actions = {
   defrag,
   snapshot,
   restore,
+  "recover-quorum": recoverQuorum,
   "package-client-credentials": packageClientCredentials,
   "finish-migration": finish,
   "snap-upgrade": snapUpgrade,
   "cis-benchmark": cisBenchmark("etcd"),
   debug: debugAction<Etcd>({
-    services: [UNIT],
+    services: [UNIT, BACKUP_SERVICE],
     files: [CONFIG, "/etc/fstab"],
     facts: {
       status: ({ host }) => localMember(host)?.api.status().catch(tolerate),

@@ -7,14 +7,14 @@ import { localMember } from "../daemon.ts";
 import { findData, freeSpace } from "../data.ts";
 import { stageDatabase, stagedData } from "../database.ts";
 import type { Etcd } from "../declarations.ts";
-import { isFounded, newToken } from "../founding.ts";
+import { newToken } from "../founding.ts";
 import { installEtcd } from "../install.ts";
 import { runMember } from "../member.ts";
 import { COMMON, DEFAULT_DATA, HOME } from "../paths.ts";
-import { currentCharter } from "../python/settings.ts";
 import { restoreOrder } from "../restoring.ts";
 import { checkSeat, describeSeat } from "../seat.ts";
 import { mountVolume } from "../volume.ts";
+import { requireCluster } from "./replacing.ts";
 import { saveSnapshot } from "./snapshot.ts";
 import { directoryParam } from "./support.ts";
 
@@ -71,20 +71,6 @@ export const restore = defineAction({
     return { result: `Restored. The other units rejoin by themselves.${warning}`, ...(backup && { backup }) };
   },
 });
-
-async function requireCluster(context: Etcd) {
-  const charter = await currentCharter(context);
-  if (!charter || !isFounded(charter)) throw new ActionFailure("The cluster has not started yet: see juju status");
-  if (restoreOrder(context).read()?.replaces === charter.token) {
-    throw new ActionFailure("An earlier restore is not finished: see juju status");
-  }
-  // They would carry on with the old cluster. One that is down for good has to be removed first.
-  const behind = (await context.relations.cluster.peers()).filter(({ peerUrl }) => charter.pythonEra && !peerUrl);
-  if (behind.length > 0) {
-    throw new ActionFailure(`These units still run the Python charm: ${behind.map(({ unit }) => unit).join(", ")}`);
-  }
-  return charter;
-}
 
 /** A snapshot if the member serves, and else its files. `restore` takes either. */
 async function backUp(host: Host, target: string): Promise<ActionResults> {

@@ -1,3 +1,46 @@
-export const operations = {};
+import assert from "node:assert/strict";
+import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT } from "../../world/etcd.ts";
+import { addEtcdTools } from "../../world/etcd-tools.ts";
+import { readYaml } from "../../world/reading.ts";
+import { choose } from "../meddling.ts";
 
-export async function check(_run) {}
+const OPTIONS = [
+  ["snapshot_count", ["auto", "5000", `${FATAL_SNAPSHOT_COUNT}`]],
+  ["backup_interval", ["6h", "30m", "0"]],
+];
+
+export const operations = {
+  changeEtcdOption(run, [a, b]) {
+    const [option, values] = choose(OPTIONS, a);
+    const value = choose(values, b);
+    run.model.configure("etcd", { [option]: value });
+    if (value === `${FATAL_SNAPSHOT_COUNT}`)
+      run.cancellers.push(() => run.model.configure("etcd", { [option]: "auto" }));
+    return `config etcd ${option}=${value}`;
+  },
+
+  /** Of two members only: a lost majority that returns all at once is a cluster until its units hear of the new one. */
+  recoverQuorum(run, [a]) {
+    const { cluster, model } = run;
+    const units = run.running("etcd");
+    const isPair = [units, cluster.unitsOf("etcd"), cluster.daemons.etcd.clusters.at(-1)?.voters ?? []].every(
+      ({ length }) => length === 2,
+    );
+    if (!isPair) return undefined;
+    const survivor = choose(units, a);
+    const lost = units.find((unit) => unit !== survivor);
+    addEtcdTools(model.host(survivor), cluster.daemons);
+    model.powerOff(cluster.machineOf(lost));
+    model.runAction(survivor, "recover-quorum", { confirm: true });
+    return `power off ${lost} and recover the quorum on ${survivor}`;
+  },
+};
+
+export async function check({ cluster, model }) {
+  const { snapshot_count = "auto", backup_interval } = model.view.application("etcd").userConfig;
+  for (const host of cluster.hostsOf("etcd")) {
+    const count = readYaml(host, ETCD_CONFIG)["snapshot-count"];
+    assert.equal(count, Number(snapshot_count) || 100_000, "A member runs on old settings");
+    assert.equal(host.systemd.isActive("etcd-backup.timer"), backup_interval !== "0", "The timer is not as configured");
+  }
+}

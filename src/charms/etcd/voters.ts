@@ -1,0 +1,32 @@
+/** What the other members mean for one that is about to stop. */
+import { readHttpsUrls, type Server } from "../../net/url.ts";
+import { isServing, tolerate } from "./api.ts";
+import type { LocalMember } from "./daemon.ts";
+import type { Etcd } from "./declarations.ts";
+import { unitOf } from "./identity.ts";
+
+export interface Voters {
+  readonly count: number;
+  /** The others that serve, less those whose units are being removed, which may stop at any moment. */
+  readonly reliable: readonly { readonly id: string; readonly server: Server }[];
+  readonly keepQuorumAlone: boolean;
+}
+
+export async function surveyVoters({ host, model }: Etcd, { api, identity, config }: LocalMember): Promise<Voters> {
+  const voters = (await api.members()).filter(({ isLearner }) => !isLearner);
+  const { plannedUnits } = await model.goalState();
+  const reliable = [];
+  for (const { ID, name, clientURLs } of voters) {
+    const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
+    const isStaying = name !== config.name && (!unit || plannedUnits.includes(unit));
+    if (isStaying && server && (await isServing(host, identity, server))) reliable.push({ id: ID, server });
+  }
+  return { count: voters.length, reliable, keepQuorumAlone: reliable.length > voters.length / 2 };
+}
+
+/** If this member leads, another takes over while all still serve. Should that fail, the cluster holds an election. */
+export async function handOverLeadership({ api }: LocalMember, { reliable: [heir] }: Voters): Promise<void> {
+  const status = await api.status().catch(tolerate);
+  if (heir && status && status.leader === status.header.member_id)
+    await api.transferLeadership(heir.id).catch(tolerate);
+}
