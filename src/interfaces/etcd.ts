@@ -1,6 +1,8 @@
 import { type Bag, type BoundEndpoint, endpoint, waiting, words } from "../juju/index.ts";
+import { fingerprint } from "../machine/fingerprint.ts";
 import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../net/url.ts";
-import type { KeyPair } from "../pki/certificate.ts";
+import { type KeyPair, verifyPair } from "../pki/certificate.ts";
+import { lastTenth } from "../pki/lifetime.ts";
 import { requireRelation } from "./missing.ts";
 
 const INTERFACE = "etcd";
@@ -10,6 +12,10 @@ export interface EtcdConnection {
   readonly ca: string;
   readonly client: KeyPair;
 }
+
+type Credentials = Pick<EtcdConnection, "ca" | "client">;
+
+const markOf = ({ ca, client }: Credentials) => fingerprint(ca, client.cert);
 
 export class EtcdProvider {
   constructor(private readonly endpoint: BoundEndpoint) {}
@@ -25,7 +31,8 @@ export class EtcdProvider {
         client_cert: client.cert,
         client_key: client.key,
       });
-      if (await this.endpoint.model.unit.isLeader()) relation.ownApp.update({ connection_string });
+      if (await this.endpoint.model.unit.isLeader())
+        relation.ownApp.update({ connection_string, credentials_mark: markOf({ ca, client }) });
     }
   }
 }
@@ -40,11 +47,37 @@ export class EtcdRequirer {
     if (!first) throw waiting("Waiting for etcd");
 
     // The leader's list outranks that of a member that is off, unless no unit agrees: Python charms never clear it.
-    const { connection_string } = await relation.appData();
+    const { connection_string, credentials_mark } = await relation.appData();
     const agreed = offers.find(({ text }) => text === connection_string);
-    const { ca, client } = agreed ?? first;
+    const { ca, client } = chooseCredentials(
+      [agreed ?? first, ...offers],
+      credentials_mark,
+      this.endpoint.host.clock.now(),
+    );
     return { ca, client, servers: agreed?.servers ?? uniqueServers(offers.flatMap(({ servers }) => servers)) };
   }
+}
+
+/**
+ * A member that is off goes on offering what has since been renewed. So the leader's come first, unless they are about
+ * to expire, and then the newest.
+ */
+function chooseCredentials(
+  offers: readonly [Credentials, ...Credentials[]],
+  leadersMark: string | undefined,
+  now: Date,
+) {
+  const [first] = offers;
+  if (offers.every(({ ca, client }) => ca === first.ca && client.cert === first.client.cert)) return first;
+  const [best] = offers
+    .flatMap((offer) => {
+      const certificate = verifyPair(offer.client, offer.ca);
+      if (!certificate) return [];
+      const [lasts, isLeaders] = [Number(now < lastTenth(certificate)), Number(markOf(offer) === leadersMark)];
+      return { offer, lasts, isLeaders, issued: certificate.notBefore.getTime() };
+    })
+    .sort((a, b) => b.lasts - a.lasts || b.isLeaders - a.isLeaders || b.issued - a.issued);
+  return best?.offer ?? first;
 }
 
 function readConnection({ connection_string: text = "", client_ca: ca, client_cert: cert, client_key: key }: Bag) {

@@ -1,4 +1,5 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
+import type { Validity } from "./lifetime.ts";
 import { readSan, sortedSans } from "./names.ts";
 
 /** PEM. `cert` may be followed by its intermediates. */
@@ -13,8 +14,9 @@ export interface Subject {
   readonly sans: readonly string[];
 }
 
-export interface Certificate extends Subject {
-  readonly notAfter: Date;
+export interface Certificate extends Subject, Validity {
+  /** When the first of the certificates between this one and its root expires, the root included. */
+  readonly issuerNotAfter: Date;
   readonly isForServer: boolean;
 }
 
@@ -40,13 +42,15 @@ export function verifyPair(pair: KeyPair, ca: string): Certificate | undefined {
 function inspect({ cert, key }: KeyPair, ca: string): Certificate | undefined {
   try {
     const [leaf, ...intermediates] = parseBundle(cert);
-    if (!leaf?.checkPrivateKey(createPrivateKey(key)) || !leadsTo(leaf, intermediates, parseBundle(ca)))
-      return undefined;
+    if (!leaf?.checkPrivateKey(createPrivateKey(key))) return undefined;
+    const issuers = issuersOf(leaf, intermediates, parseBundle(ca));
+    if (!issuers) return undefined;
     const names = leaf.subjectAltName?.split(", ") ?? [];
     return {
       commonName: commonNameOf(leaf),
       sans: sortedSans(names.flatMap((name) => readSan(name.replace(/^(DNS|IP Address):/, "")) ?? [])),
-      notAfter: new Date(leaf.validTo),
+      ...datesOf(leaf),
+      issuerNotAfter: new Date(Math.min(...issuers.map(({ validTo }) => Date.parse(validTo)))),
       isForServer: leaf.keyUsage?.includes(SERVER_AUTH) ?? true,
     };
   } catch {
@@ -75,6 +79,22 @@ export function expiryOfAuthority({ cert, key }: KeyPair): Date | undefined {
   }
 }
 
+/** Throws unless there is a certificate in the text. */
+export const validityOf = (cert: string): Validity => datesOf(new X509Certificate(cert));
+
+export function hasExpired(cert: string, now: Date): boolean {
+  try {
+    return validityOf(cert).notAfter <= now;
+  } catch {
+    return false;
+  }
+}
+
+const datesOf = ({ validFrom, validTo }: X509Certificate): Validity => ({
+  notBefore: new Date(validFrom),
+  notAfter: new Date(validTo),
+});
+
 export const covers = (certificate: Pick<Subject, "sans">, sans: readonly string[]): boolean =>
   sans.every((san) => certificate.sans.includes(san));
 
@@ -92,15 +112,23 @@ function commonNameOf({ subject = "" }: X509Certificate): string {
   );
 }
 
-function parseBundle(pem: string): X509Certificate[] {
-  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return blocks.map((block) => new X509Certificate(block));
-}
+/** Each certificate's PEM, without the text around it. */
+export const splitBundle = (pem: string): string[] =>
+  (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).map((block) => `${block}\n`);
 
-function leadsTo(certificate: X509Certificate, intermediates: X509Certificate[], roots: X509Certificate[]): boolean {
+const parseBundle = (pem: string) => splitBundle(pem).map((block) => new X509Certificate(block));
+
+/** The way from a certificate to one of the roots, if there is one. */
+function issuersOf(
+  certificate: X509Certificate,
+  intermediates: X509Certificate[],
+  roots: X509Certificate[],
+): X509Certificate[] | undefined {
   const issued = (issuer: X509Certificate) => certificate.checkIssued(issuer) && certificate.verify(issuer.publicKey);
-  if (roots.some(issued)) return true;
+  const root = roots.find(issued);
+  if (root) return [root];
   const next = intermediates.findIndex(issued);
   const issuer = intermediates[next];
-  return issuer !== undefined && leadsTo(issuer, intermediates.toSpliced(next, 1), roots);
+  const rest = issuer && issuersOf(issuer, intermediates.toSpliced(next, 1), roots);
+  return rest && [issuer, ...rest];
 }

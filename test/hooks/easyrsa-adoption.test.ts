@@ -14,6 +14,8 @@ const SHELF = "/home/ubuntu/easyrsa_backup";
 
 const under = (directory, texts) =>
   Object.fromEntries(Object.entries(texts).map(([name, text]) => [`${directory}/${name}`, text]));
+/** Leaves out the library's own files. */
+const lasting = (writes) => writes.filter((path) => !/^\/(run|var\/lib\/charm-state)\//.test(path));
 const pythonBackup = archiveOf(under("pki", python.pki));
 
 describe("taking over", () => {
@@ -22,11 +24,7 @@ describe("taking over", () => {
     const first = await unit.fire();
     expect(shown(unit.state.status)).toBe("active: Certificate Authority connected.");
     expect(unit.authority).toMatchObject(python.root);
-    expect([unit.bag, unit.state.leaderSettings, first.writes.filter((path) => !path.startsWith("/run/"))]).toEqual([
-      python.bag,
-      python.settings,
-      [],
-    ]);
+    expect([unit.bag, unit.state.leaderSettings, lasting(first.writes)]).toEqual([python.bag, python.settings, []]);
     expect(callsOf(await unit.fire(), /-(add|set|remove)$/)).toEqual([]);
   });
 
@@ -51,8 +49,30 @@ describe("taking over", () => {
     const { client_certificate: cert, client_key: key } = unit.state.leaderSettings;
     expect(verifyPair({ cert, key }, python.root.cert).notAfter > unit.host.clock.now()).toBe(true);
     expect(unit.bag["client.cert"]).toBe(cert);
-    unit.host.clock.advance(11 * YEAR_MS);
-    expect(shown((await unit.fire()).state.status)).toContain("blocked: The CA expired on 2046-01-01");
+  });
+
+  test("the root is rotated only after finish-migration, unless it expires first", async () => {
+    const unit = authorityUnit({ ...python, relations: [{ endpoint: "client" }] });
+    const warning = "The CA expires on 2046-01-01: run finish-migration, then rotate-ca";
+    const after = async (years) => {
+      unit.host.clock.advance(years * YEAR_MS);
+      return shown((await unit.fire()).state.status);
+    };
+    expect([await after(13), await after(6)]).toEqual([`active: ${warning}`, `blocked: ${warning}`]);
+    await expect(unit.run("rotate-ca")).rejects.toThrow("run finish-migration first");
+
+    // The leader settings keep the successor even if the commit fails.
+    const { secrets } = unit.state;
+    expect(await after(2)).toBe("active: Certificate Authority ready.");
+    const successor = unit.bag.ca;
+    expect([successor === python.root.cert, unit.state.leaderSettings.certificate_authority]).toEqual([
+      false,
+      successor,
+    ]);
+    const [saved] = unit.host.files.list(SHELF);
+    expect(contentsOf(unit.host.disk.read(`${SHELF}/${saved}`))["pki/private/ca.key"]).toBe(python.root.key);
+    await unit.fire(on.updateStatus(), { secrets });
+    expect([unit.state.status.name, unit.authority.cert]).toEqual(["active", successor]);
   });
 
   test.each([
@@ -68,7 +88,12 @@ describe("taking over", () => {
     const unit = authorityUnit(before);
     const { state, writes } = await unit.fire();
     expect(shown(state.status)).toMatch(new RegExp(`^blocked: .*${reason}`));
-    expect([state.secrets, state.leaderSettings, unit.bag, writes]).toEqual([[], before.settings, before.bag, []]);
+    expect([state.secrets, state.leaderSettings, unit.bag, lasting(writes)]).toEqual([
+      [],
+      before.settings,
+      before.bag,
+      [],
+    ]);
     await expect(unit.run("finish-migration")).rejects.toThrow("has not been taken over");
   });
 
@@ -192,7 +217,7 @@ describe("backups", () => {
     unit.host.disk.write(`${SHELF}/old`, pythonBackup);
     const { progress, state } = await unit.run("restore", { name: "old" });
     const plain = (bag) => JSON.stringify(bag, Object.keys(bag).sort()).replaceAll(" ", "");
-    expect(plain(unit.bag)).toBe(plain(python.bag));
+    expect(plain(unit.bag)).toBe(plain({ ...python.bag, edition: "1" }));
     expect(state.leaderSettings).toEqual({ ...python.settings, certificate_authority_serial: expect.any(String) });
     expect(unit.host.disk.read(`${PKI}/private/ca.key`)).toBe(python.root.key);
     expect(unit.host.disk.list(`${PKI}/issued`)).toEqual(["client.crt"]);

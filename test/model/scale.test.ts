@@ -53,7 +53,7 @@ describe.each([3, 1000])("with %i workers", (count) => {
     ["cp/0", { processes: 8, requests: 0 }],
     ["cp/1", { processes: 8, requests: 0 }],
     ["w/0", { processes: 7, requests: 0 }],
-    ["ca/0", { processes: 4, requests: 0 }],
+    ["ca/0", { processes: 5, requests: 0 }],
     ["etcd/0", { processes: 8, requests: 7 }],
     ["lb/0", { processes: 7, requests: 0 }],
   ])("a hook of %s that changes nothing costs %o, and writes nothing", async (unit, cost) => {

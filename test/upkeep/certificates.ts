@@ -1,1 +1,91 @@
-export function describeCertificates() {}
+import { X509Certificate } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, describe, expect, test, vi } from "vitest";
+import { eventually, inactiveUnits, juju, kubectl, labctl, onUnit, runAction, status } from "../cluster/support/lab.ts";
+
+/** Long enough for a slow machine to put every certificate in service twice. */
+const LIFETIME_SECONDS = 240;
+
+const SERVERS = {
+  etcd: { directory: "/var/snap/etcd/common", ports: [2379] },
+  "kubernetes-control-plane": { directory: "/root/cdk", ports: [6443, 5000, 10250, 10257, 10259] },
+  "kubeapi-load-balancer": { directory: "/srv/kubernetes", ports: [6443] },
+  "kubernetes-worker": { directory: "/root/cdk", ports: [10250] },
+};
+
+const unitsOf = async (app: string) => Object.keys((await status()).applications[app].units);
+
+/** The expiry of what each daemon serves, once OpenSSL has verified it. */
+async function servedExpiries(): Promise<number[]> {
+  const byApp = Object.entries(SERVERS).map(async ([app, { directory, ports }]) => {
+    const script = `cd ${directory}; for port in ${ports.join(" ")}; do echo "=== $port"
+      openssl s_client -connect 127.0.0.1:$port -CAfile ca.crt -cert client.crt -key client.key </dev/null 2>&1; done; true`;
+    const outputs = await Promise.all((await unitsOf(app)).map((unit) => onUnit(unit, script)));
+    return outputs.flatMap((output) => output.split(/^=== /m).slice(1));
+  });
+  return (await Promise.all(byApp)).flat().map((handshake) => {
+    expect(handshake).toContain("Verification: OK");
+    return Date.parse(new X509Certificate(handshake.slice(handshake.indexOf("-----BEGIN"))).validTo);
+  });
+}
+
+const sleepUntil = (time: number) => sleep(Math.max(0, time - Date.now()));
+
+/** Resolves to the last expiry, once every one passes. */
+function awaitServed(isWanted: (expiry: number) => boolean): Promise<number> {
+  return eventually(async () => {
+    const expiries = await servedExpiries();
+    expect(expiries.filter((expiry) => !isWanted(expiry))).toEqual([]);
+    return Math.max(...expiries);
+  });
+}
+
+export function describeCertificates() {
+  describe("C18: with certificates that last minutes", () => {
+    let expiry = 0;
+    let hasRecovered = false;
+
+    afterAll(async () => {
+      if (hasRecovered) return;
+      await juju("config", "easyrsa", "--reset=certificate-lifetime");
+      await runAction("easyrsa/leader", "renew-certificates");
+      await labctl("settle");
+    });
+
+    test("update-status renews them, and every daemon serves the new ones", async () => {
+      await juju("config", "easyrsa", `certificate-lifetime=${LIFETIME_SECONDS}s`);
+      await labctl("settle");
+      const first = await awaitServed((each) => each <= Date.now() + LIFETIME_SECONDS * 1000);
+
+      await sleepUntil(first - (LIFETIME_SECONDS / 3 - 1) * 1000);
+      for (const unit of await unitsOf("easyrsa")) await labctl("fire", unit, "update-status");
+      await labctl("settle");
+      expiry = await awaitServed((each) => each > first);
+      expect(await kubectl("get", "--raw=/readyz")).toBe("ok");
+    });
+
+    test("a cluster that was off past their expiry recovers unaided", { timeout: 20 * 60_000 }, async () => {
+      const units = (await Promise.all(["easyrsa", ...Object.keys(SERVERS)].map(unitsOf))).flat();
+      for (const unit of units) await labctl("power-off", unit);
+      // A longer lifetime reissues nothing by itself, and keeps the next certificates from expiring in their turn.
+      await juju("config", "easyrsa", "--reset=certificate-lifetime");
+      await sleepUntil(expiry + 1000);
+      // The CA comes last, so that the daemons start on what has expired.
+      for (const unit of units.toReversed()) await labctl("power-on", unit);
+
+      await vi.waitFor(
+        async () => {
+          await labctl("settle");
+          const inactive = await inactiveUnits();
+          // This only brings forward what Juju does every five minutes.
+          await Promise.all(inactive.map((line) => labctl("fire", line.split(":")[0], "update-status")));
+          expect(inactive).toEqual([]);
+        },
+        { timeout: 12 * 60_000, interval: 2000 },
+      );
+      await awaitServed((each) => each > Date.now() + 86_400_000);
+      await eventually(() => kubectl("wait", "nodes", "--all", "--for=condition=Ready", "--timeout=20s"));
+      hasRecovered = true;
+    });
+  });
+}

@@ -1,55 +1,52 @@
-import { isDeepStrictEqual } from "node:util";
-import { blocked, ranPython } from "../../juju/index.ts";
-import { expiryOfAuthority, type KeyPair, verifyPair } from "../../pki/certificate.ts";
+import { ActionFailure, ranPython } from "../../juju/index.ts";
+import { expiryOfAuthority, hasExpired, type KeyPair } from "../../pki/certificate.ts";
 import type { EasyRsa } from "./declarations.ts";
+import { isCurrent } from "./fit.ts";
 import { inherit } from "./python/adoption.ts";
 import { alignDirectories, deleteDirectories } from "./python/directories.ts";
 import { writeSettings } from "./python/settings.ts";
+import { advanceRoots } from "./rotation/progress.ts";
+import { createRoot, soleRoot } from "./rotation/stages.ts";
 import { type Authority, damagedSecret, readAuthority, storeAuthority } from "./secret.ts";
 
-/** Leader only. The CA in the secret, or else the Python charm's, or else a new one. */
+/** Leader only. The CA in the secret, or else the Python charm's, or else a new one, as it should stand now. */
 export async function keepAuthority(context: EasyRsa): Promise<Authority> {
   const { model, host, log } = context;
   const stored = await readAuthority(model);
   const inherited = await inherit(context, stored);
-  const root = stored?.root ?? inherited?.root ?? (await createRoot(context));
+  // Leader settings are written at once, so they may hold a successor that the secret missed in a failed commit.
+  const isSuperseded = stored && inherited && hasExpired(stored.root.cert, host.clock.now());
+  const found = stored && !isSuperseded ? stored : soleRoot(inherited?.root ?? (await createRoot(context)));
+  if (!expiryOfAuthority(found.root)) throw damagedSecret();
 
-  const expiry = expiryOfAuthority(root);
-  if (!expiry) throw damagedSecret();
-  if (expiry <= host.clock.now())
-    throw blocked(`The CA expired on ${expiry.toISOString().slice(0, 10)}: restore a newer one, or deploy another CA`);
-
+  // Even a new CA is shared with siblings that may still run Python, or they would make another.
+  const keepsWayBack = inherited !== undefined || (stored?.keepsWayBack ?? ranPython(context));
+  const roots = await advanceRoots(context, found, keepsWayBack);
   const clients = [...(inherited?.sharedClients ?? []), ...(stored ? [stored.sharedClient] : [])];
-  const authority = {
-    root,
-    sharedClient: await chooseSharedClient(context, root, clients),
-    // Even a new CA is shared with siblings that may still run Python, or they would make another.
-    keepsWayBack: inherited !== undefined || (stored?.keepsWayBack ?? ranPython(context)),
-  };
-  if (!isDeepStrictEqual(authority, stored)) await storeAuthority(model, authority);
+  const sharedClient = await chooseSharedClient(context, roots.root, clients);
+  const authority = await storeAuthority(model, stored, { ...roots, sharedClient, keepsWayBack });
   if (!stored)
     log.info(inherited ? "Took over the Python charm's certificate authority" : "Created the certificate authority");
 
-  if (authority.keepsWayBack) {
+  if (keepsWayBack) {
     await writeSettings(context, authority);
     alignDirectories(context, authority);
-  } else deleteDirectories(context, root);
+  } else deleteDirectories(context, authority.root);
   return authority;
 }
 
-async function createRoot({ host, model }: EasyRsa): Promise<KeyPair> {
-  const { createAuthority } = await import("../../pki/issuer.ts");
-  return createAuthority(host, `${model.app.name} CA of ${model.uuid.slice(0, 8)}`);
+/** For an action that changes the CA, which it has to do before `keepAuthority` runs. */
+export async function requireAuthority({ model }: EasyRsa): Promise<Authority> {
+  const stored = await readAuthority(model);
+  if (!stored) throw new ActionFailure("There is no CA in service yet: see juju status");
+  if (!expiryOfAuthority(stored.root)) throw damagedSecret();
+  return stored;
 }
 
-/** EasyRSA's certificates expire years before their CA does. */
-export async function chooseSharedClient(
-  { host }: EasyRsa,
-  root: KeyPair,
-  known: readonly KeyPair[],
-): Promise<KeyPair> {
-  const valid = known.find((pair) => (verifyPair(pair, root.cert)?.notAfter ?? 0) > host.clock.now());
-  if (valid) return valid;
+/** The first of the `known` pairs that will do, or else a new one. */
+export async function chooseSharedClient(context: EasyRsa, root: KeyPair, known: readonly KeyPair[]): Promise<KeyPair> {
+  const current = known.find((pair) => isCurrent(context, pair, root));
+  if (current) return current;
   const { issue } = await import("../../pki/issuer.ts");
-  return issue(host, root, { commonName: "client", sans: [] }, false);
+  return issue(context.host, root, { commonName: "client", sans: [] }, false, context.options["certificate-lifetime"]);
 }

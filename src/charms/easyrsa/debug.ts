@@ -11,8 +11,15 @@ export const debug = debugAction<EasyRsa>({
     async authority({ model }) {
       const authority = await readAuthority(model);
       if (!authority) return undefined;
-      const { root, keepsWayBack } = authority;
-      return { certificate: root.cert, sha256: identify(root.cert), expiry: expiryOfAuthority(root), keepsWayBack };
+      const { root, keepsWayBack, edition, rotation } = authority;
+      return {
+        certificate: root.cert,
+        sha256: identify(root.cert),
+        expiry: expiryOfAuthority(root),
+        keepsWayBack,
+        edition,
+        rotation: rotation?.stage,
+      };
     },
 
     async "python-copies"(context) {
@@ -21,15 +28,18 @@ export const debug = debugAction<EasyRsa>({
     },
 
     async requests({ relations }) {
-      return (await relations.client.requesters()).map(({ unit, published: { ca = "" }, requests, problems }) => ({
-        unit,
-        problems,
-        requests: requests.map(({ slot, sans, published }) => ({
-          ...slot,
-          sans,
-          answer: published && verifyPair(published, ca),
-        })),
-      }));
+      return (await relations.client.requesters()).map(
+        ({ unit, published: { ca = "" }, confirmed, requests, problems }) => ({
+          unit,
+          confirmed,
+          problems,
+          requests: requests.map(({ slot, sans, published }) => ({
+            ...slot,
+            sans,
+            answer: published && verifyPair(published, ca),
+          })),
+        }),
+      );
     },
   },
 });

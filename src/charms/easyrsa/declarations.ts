@@ -1,6 +1,28 @@
 import * as tls from "../../interfaces/tls-certificates/index.ts";
-import type { Context } from "../../juju/index.ts";
+import { type Context, option, parseDuration } from "../../juju/index.ts";
+import { DAY_MS, DEFAULT_LIFETIME_MS } from "../../pki/lifetime.ts";
+
+function parseLifetime(text: string): number {
+  const lifetime = parseDuration(text);
+  if (lifetime < 10_000 || lifetime > 36_500 * DAY_MS) throw new Error(`"${text}" is not between 10s and 36500d`);
+  return lifetime;
+}
+
+const lifetime = (description: string) =>
+  option.string({ description, default: `${DEFAULT_LIFETIME_MS / DAY_MS}d`, parse: parseLifetime });
+
+export const options = {
+  "ca-lifetime": lifetime(
+    "How long a root certificate lasts, such as 3650d. It applies to the next root that is made: run rotate-ca to " +
+      "have one now. A rotation starts by itself in the last tenth of a root's life.",
+  ),
+  "certificate-lifetime": lifetime(
+    "How long an issued certificate lasts, such as 90d or 12h, though none outlasts the root. Each is renewed by the " +
+      "first hook after two thirds of its life, so keep this well above three update-status intervals. Shortening " +
+      "it reissues at once the certificates that were given longer.",
+  ),
+};
 
 export const provides = { client: tls.provider };
 
-export type EasyRsa = Context<Record<never, never>, typeof provides>;
+export type EasyRsa = Context<typeof options, typeof provides>;

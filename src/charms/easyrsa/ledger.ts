@@ -29,27 +29,37 @@ export async function readLedger(model: Model): Promise<Record<string, KeyPair[]
 }
 
 /** Forgets the units on the agenda but those `served`, and those that this leader may yet be shown, which it returns. */
-export async function forgetOthers(
-  { model, event }: EasyRsa,
-  served: ReadonlySet<string>,
-  agenda: Agenda,
-): Promise<string[]> {
+export async function forgetOthers(context: EasyRsa, served: ReadonlySet<string>, agenda: Agenda): Promise<string[]> {
+  const { model } = context;
   const candidates = agenda.units && [...agenda.units].filter((unit) => !served.has(unit));
-  // The one secret besides is the CA's.
-  if (candidates?.length === 0 || (await model.secrets.count()) <= served.size + 1) return [];
-  const goal = await model.goalState();
-  if (goal.isDying) return [];
-  const related = await Promise.all((await model.relations("client")).map((relation) => relation.appName()));
+  if (candidates?.length === 0 || !(await hasOthers(model, served)) || (await model.goalState()).isDying) return [];
 
   const kept: string[] = [];
   for (const unit of candidates ?? (await recordedUnits(model)).filter((unit) => !served.has(unit))) {
-    // Across models Juju cannot say, so a unit is kept until it is seen to leave or its relation ends.
-    const hasLeft = event.relation?.departingUnit === unit || !related.includes(appOf(unit));
-    const fate = goal.fateOf(unit);
-    if (fate === "gone" || (fate === "unknown" && hasLeft)) await model.secrets.remove(PREFIX + unit);
+    if (await isGone(context, unit)) await model.secrets.remove(PREFIX + unit);
     else kept.push(unit);
   }
   return kept;
+}
+
+/** The units that hold certificates, and are neither among those `seen` nor known to have gone. */
+export async function unseenUnits(context: EasyRsa, seen: ReadonlySet<string>): Promise<string[]> {
+  const unseen: string[] = [];
+  for (const unit of (await hasOthers(context.model, seen)) ? await recordedUnits(context.model) : [])
+    if (!seen.has(unit) && !(await isGone(context, unit))) unseen.push(unit);
+  return unseen;
+}
+
+/** The one secret besides is the CA's. */
+const hasOthers = async (model: Model, units: ReadonlySet<string>) => (await model.secrets.count()) > units.size + 1;
+
+async function isGone({ model, event }: EasyRsa, unit: string): Promise<boolean> {
+  const fate = (await model.goalState()).fateOf(unit);
+  // In `install` a unit is shown no relation at all.
+  if (fate !== "unknown" || event.name === "install") return fate === "gone";
+  // Across models Juju cannot say, so a unit is kept until it is seen to leave or its relation ends.
+  const related = await Promise.all((await model.relations("client")).map((relation) => relation.appName()));
+  return event.relation?.departingUnit === unit || !related.includes(appOf(unit));
 }
 
 async function recordedUnits(model: Model): Promise<string[]> {

@@ -1,16 +1,34 @@
-import { blocked, type Model } from "../../juju/index.ts";
-import type { KeyPair } from "../../pki/certificate.ts";
+import { isDeepStrictEqual } from "node:util";
+import { isStage, type Stage } from "../../interfaces/tls-certificates/index.ts";
+import { blocked, type Model, type SecretContent } from "../../juju/index.ts";
+import { expiryOfAuthority, type KeyPair, splitBundle } from "../../pki/certificate.ts";
 
-export interface Authority {
+/** While two roots are trusted: the one that is about to sign, or the one that did. */
+export type Rotation = { readonly stopAfter: Stage | undefined } & (
+  | { readonly stage: "trust"; readonly next: KeyPair }
+  | { readonly stage: "reissue"; readonly previous: string }
+);
+
+export interface Roots {
+  /** The one that signs. */
   readonly root: KeyPair;
+  /** That root as signed by its predecessor, and so on back, for clients that know only an earlier one. */
+  readonly crossSigned: readonly string[];
+  readonly rotation: Rotation | undefined;
+}
+
+export interface Authority extends Roots {
   /** The pair that every requirer gets. etcd hands it on to its own clients. */
   readonly sharedClient: KeyPair;
   /** Whether the Python charm's copies are kept current, as they are from a takeover until `finish-migration`. */
   readonly keepsWayBack: boolean;
+  /** Counts the changes to what every requirer is sent, so that they can tell a former leader's word from the latest. */
+  readonly edition: number;
 }
 
 const LABEL = "certificate-authority";
-const VERSION = "1";
+/** A charm that knows of one root only must not open a secret that holds two. */
+const VERSIONS = { settled: "1", rotating: "2" };
 
 export const SECRET = `the ${LABEL} secret`;
 export const damagedSecret = () =>
@@ -20,17 +38,57 @@ export const damagedSecret = () =>
 export async function readAuthority(model: Model): Promise<Authority | undefined> {
   const stored = await model.secrets.read({ label: LABEL });
   if (!stored) return undefined;
-  const { version, cert, key, "client-cert": clientCert, "client-key": clientKey, "way-back": wayBack } = stored;
-  if (version !== VERSION || !cert || !key || !clientCert || !clientKey) throw damagedSecret();
-  return { root: { cert, key }, sharedClient: { cert: clientCert, key: clientKey }, keepsWayBack: wayBack === "open" };
+  const { version = "", cert, key, "client-cert": clientCert, "client-key": clientKey, edition = "0" } = stored;
+  const isKnown = Object.values(VERSIONS).includes(version) && /^\d+$/.test(edition);
+  if (!isKnown || !cert || !key || !clientCert || !clientKey) throw damagedSecret();
+  return {
+    root: { cert, key },
+    crossSigned: splitBundle(stored["cross-signed"] ?? ""),
+    rotation: version === VERSIONS.rotating ? readRotation(stored) : undefined,
+    sharedClient: { cert: clientCert, key: clientKey },
+    keepsWayBack: stored["way-back"] === "open",
+    edition: Number(edition),
+  };
 }
 
-export async function storeAuthority(model: Model, { root, sharedClient, keepsWayBack }: Authority): Promise<void> {
-  await model.secrets.put(LABEL, {
-    version: VERSION,
+function readRotation(stored: SecretContent): Rotation {
+  const { "next-cert": cert = "", "next-key": key = "", "previous-cert": previous, "stop-after": stop } = stored;
+  const stopAfter = isStage(stop) ? stop : undefined;
+  if (previous) return { stage: "reissue", previous, stopAfter };
+  if (!expiryOfAuthority({ cert, key })) throw damagedSecret();
+  return { stage: "trust", next: { cert, key }, stopAfter };
+}
+
+/** Stores what differs from `before`, and resolves to it with its edition. */
+export async function storeAuthority(
+  model: Model,
+  before: Authority | undefined,
+  wanted: Omit<Authority, "edition">,
+): Promise<Authority> {
+  const isNews = before && !isDeepStrictEqual(newsOf(before), newsOf(wanted));
+  const authority = { ...wanted, edition: (before?.edition ?? 0) + (isNews ? 1 : 0) };
+  if (!isDeepStrictEqual(authority, before)) await model.secrets.put(LABEL, contentOf(authority));
+  return authority;
+}
+
+const newsOf = ({ root, crossSigned, rotation, sharedClient }: Omit<Authority, "edition">) => [
+  root.cert.trim(),
+  crossSigned,
+  rotation && { ...rotation, stopAfter: undefined },
+  sharedClient.cert.trim(),
+];
+
+function contentOf({ root, crossSigned, rotation, sharedClient, keepsWayBack, edition }: Authority): SecretContent {
+  return {
+    version: rotation ? VERSIONS.rotating : VERSIONS.settled,
     ...root,
     "client-cert": sharedClient.cert,
     "client-key": sharedClient.key,
     ...(keepsWayBack && { "way-back": "open" }),
-  });
+    ...(edition > 0 && { edition: `${edition}` }),
+    ...(crossSigned.length > 0 && { "cross-signed": crossSigned.join("") }),
+    ...(rotation?.stage === "trust" && { "next-cert": rotation.next.cert, "next-key": rotation.next.key }),
+    ...(rotation?.stage === "reissue" && { "previous-cert": rotation.previous }),
+    ...(rotation?.stopAfter && { "stop-after": rotation.stopAfter }),
+  };
 }

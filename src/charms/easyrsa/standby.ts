@@ -25,7 +25,8 @@ export async function standBy(context: EasyRsa): Promise<void> {
   if (!authority) return;
   // A change to these wakes a follower, perhaps before the secret has caught up.
   const settings = await readSettings(context);
-  await keepRightAnswers(context, settings);
+  // Once the leader has renewed anything, they would only hide its answers.
+  await keepRightAnswers(context, authority.edition === 0 ? settings : undefined);
   if (settings && isCopyOf(authority.root, settings)) alignDirectories(context, authority);
   else if (!settings && !authority.keepsWayBack) deleteDirectories(context, authority.root);
 }
@@ -34,15 +35,17 @@ async function keepRightAnswers(context: EasyRsa, settings: Copy | undefined): P
   const { client } = context.relations;
   if (!settings?.sharedClient) return client.withdraw();
   const replies = await rightReplies(context, settings.root);
-  return replies.length > 0 ? client.publish(settings.root.cert, settings.sharedClient, replies) : client.withdraw();
+  return replies.length > 0
+    ? client.publish({ ca: settings.root.cert, sharedClient: settings.sharedClient }, replies)
+    : client.withdraw();
 }
 
 /** All of a unit's answers or none, since a Python requirer would let a part hide the leader's whole. */
-async function rightReplies({ host, relations }: EasyRsa, root: KeyPair): Promise<Reply[]> {
-  return (await relations.client.requesters()).flatMap((requester) => {
+async function rightReplies(context: EasyRsa, root: KeyPair): Promise<Reply[]> {
+  return (await context.relations.client.requesters()).flatMap((requester) => {
     const answers = requester.requests.flatMap((request) => {
       const { slot, published: pair } = request;
-      return pair && fulfils(pair, request, root, host.clock.now()) ? { slot, pair } : [];
+      return pair && fulfils(context, pair, request, root) ? { slot, pair } : [];
     });
     return answers.length > 0 && answers.length === requester.requests.length ? { requester, answers } : [];
   });

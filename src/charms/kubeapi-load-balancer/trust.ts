@@ -1,3 +1,8 @@
+import { obtainCertificates, runProxy } from "./balancing.ts";
 import type { Balancer } from "./declarations.ts";
 
-export async function confirmTrust(_context: Balancer): Promise<void> {}
+/** Tells a CA that is being rotated that nginx has loaded what it sent. */
+export async function confirmTrust({ relations, need, want }: Balancer): Promise<void> {
+  await want(obtainCertificates);
+  await relations.certificates.confirm(() => need(runProxy));
+}

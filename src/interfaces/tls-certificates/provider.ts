@@ -4,6 +4,8 @@ import { readRequests } from "./requests.ts";
 import {
   type Answer,
   addresseeOf,
+  CONFIRMED,
+  editionOf,
   INTERFACE,
   isProviderKey,
   readAnswer,
@@ -25,6 +27,10 @@ export interface Requester {
   readonly addressee: string;
   /** All that this unit last said on the relation. */
   readonly published: Bag;
+  /** The edition of that. */
+  readonly edition: number;
+  /** The challenge that it has met. */
+  readonly confirmed: string | undefined;
   readonly requests: readonly CertificateRequest[];
   /** What it asked for and cannot have. */
   readonly problems: readonly string[];
@@ -33,6 +39,18 @@ export interface Requester {
 export interface Reply {
   readonly requester: Requester;
   readonly answers: readonly Answer[];
+}
+
+/** What every requirer is sent. */
+export interface Proclamation {
+  readonly ca: string;
+  readonly sharedClient: KeyPair;
+  /** Requirers append it to each of their certificates. */
+  readonly chain?: string;
+  /** Of two units' words, requirers take the one in which this is higher. */
+  readonly edition?: number;
+  /** Asks requirers to confirm a stage of a rotation. */
+  readonly challenge?: string | undefined;
 }
 
 export class CertificatesProvider {
@@ -58,17 +76,22 @@ export class CertificatesProvider {
           isForServer: slot.kind !== "client",
           published: readAnswer(published, addressee, slot),
         }));
-        requesters.push({ relation, unit: name, addressee, published, requests, problems });
+        const [edition, confirmed] = [editionOf(published), data[CONFIRMED]];
+        requesters.push({ relation, unit: name, addressee, published, edition, confirmed, requests, problems });
       }
     }
     return requesters;
   }
 
   /** Replaces all that this unit has published. The CA goes out unasked, since Python requirers wait for it before they ask. */
-  async publish(ca: string, sharedClient: KeyPair, replies: readonly Reply[]): Promise<void> {
+  async publish(
+    { ca, sharedClient, chain, edition, challenge }: Proclamation,
+    replies: readonly Reply[],
+  ): Promise<void> {
     await this.withdraw();
+    const common = { ca, chain, edition: edition ? `${edition}` : undefined, rotation: challenge };
     for (const relation of await this.endpoint.relations())
-      relation.ownUnit.update({ ca, ...writePair("client", sharedClient) });
+      relation.ownUnit.update({ ...common, ...writePair("client", sharedClient) });
     for (const { requester, answers } of replies)
       requester.relation.ownUnit.update(writeAnswers(requester.addressee, answers, requester.published));
   }

@@ -1,10 +1,23 @@
-import { type Bag, type BoundEndpoint, endpoint, Unmet, waiting } from "../../juju/index.ts";
-import { covers, type KeyPair, verifyPair } from "../../pki/certificate.ts";
+import { type Bag, type BoundEndpoint, endpoint, type Status, Unmet, waiting } from "../../juju/index.ts";
+import type { KeyPair } from "../../pki/certificate.ts";
 import { sortedSans } from "../../pki/names.ts";
 import { type Identity, identityPaths, loadIdentity, saveIdentity } from "../../pki/store.ts";
 import { requireRelation } from "../missing.ts";
 import { ask } from "./asking.ts";
-import { addresseeOf, excerptFor, INTERFACE, readAnswer, readPair, type Slot } from "./wire.ts";
+import { chooseOffer } from "./choice.ts";
+import { warnOfExpiry } from "./expiry.ts";
+import {
+  addresseeOf,
+  CONFIRMED,
+  editionOf,
+  excerptFor,
+  INTERFACE,
+  readAnswer,
+  readPair,
+  type Slot,
+  type Stage,
+  stageOf,
+} from "./wire.ts";
 
 export interface IdentityRequest {
   readonly commonName: string;
@@ -13,67 +26,87 @@ export interface IdentityRequest {
   readonly clientName?: string;
 }
 
-const MONTH_MS = 30 * 86_400_000;
-
 export class CertificatesRequirer {
+  /** What the CA wants confirmed about the identity that this hook has installed. */
+  #challenge: string | undefined;
+
   constructor(private readonly endpoint: BoundEndpoint) {}
 
   /**
    * Asks for an identity and keeps it in `directory`. While the CA is absent or behind, the identity already there
-   * stays in use, and `report` is told why.
+   * stays in use, and `report` is told why. It is also told of an expiry that the CA is not seeing to.
    */
-  async install(request: IdentityRequest, directory: string, report: (problem: Unmet) => void): Promise<Identity> {
+  async install(
+    request: IdentityRequest,
+    directory: string,
+    report: (problem: Status | Unmet) => void,
+  ): Promise<Identity> {
     const { files } = this.endpoint.host;
+    let identity: Identity | undefined;
     try {
-      const identity = await this.obtain(request, files.read(identityPaths(directory).server.cert));
+      const offer = await this.#obtain(request, files.read(identityPaths(directory).server.cert));
+      identity = offer.identity;
       saveIdentity(files, directory, identity);
-      return identity;
+      this.#challenge = offer.challenge;
     } catch (problem) {
-      const installed = problem instanceof Unmet && loadIdentity(files, directory);
-      if (!installed) throw problem;
-      report(problem);
-      return installed;
+      identity = problem instanceof Unmet ? loadIdentity(files, directory) : undefined;
+      if (!identity) throw problem;
+      report(problem as Unmet);
     }
+    const warning = await this.#warn(identity);
+    if (warning) report(warning);
+    return identity;
   }
 
-  /** Asks for an identity, and stops the step until the CA has answered this very request. */
-  async obtain({ commonName, clientName, ...request }: IdentityRequest, installed?: string): Promise<Identity> {
-    const relation = await requireRelation(this.endpoint, "easyrsa");
-    const addressee = addresseeOf(this.endpoint.model.unit.name);
-    const sans = sortedSans([commonName, ...request.sans]);
-    const slot = await ask(this.endpoint.model.unit, relation, { commonName, sans }, clientName);
+  /**
+   * Lets a rotation of the CA go on. Call it after `install`. Only during one is `ensureInUse` called, which has to stop
+   * the step unless every daemon runs on the installed identity.
+   */
+  async confirm(ensureInUse: (stage: Stage) => Promise<unknown>): Promise<void> {
+    const [relation] = await this.endpoint.relations();
+    relation?.ownUnit.update({ [CONFIRMED]: undefined });
+    const stage = stageOf(this.#challenge);
+    if (!stage) return;
+    await ensureInUse(stage);
+    relation?.ownUnit.update({ [CONFIRMED]: this.#challenge });
+  }
 
-    const offers = (await relation.units({ excerpt: excerptFor(addressee) })).flatMap(
-      ({ data }) => readIdentity(data, addressee, slot, clientName) ?? [],
-    );
-    const choose = async () => chooseIdentity(offers, sans, installed, this.endpoint.host.clock.now());
-    const best = offers[await this.endpoint.model.recall(["identity", offers, sans], choose)];
-    if (!best) throw waiting(`Waiting for certificates from ${(await relation.appName()) ?? "the CA"}`);
+  /** Stops the step until the CA has answered this very request. */
+  async #obtain({ commonName, clientName, ...request }: IdentityRequest, installed: string | undefined) {
+    const { model, host } = this.endpoint;
+    const relation = await requireRelation(this.endpoint, "easyrsa");
+    const addressee = addresseeOf(model.unit.name);
+    const sans = sortedSans([commonName, ...request.sans]);
+    const slot = await ask(model.unit, relation, { commonName, sans }, clientName);
+
+    const bags = (await relation.units({ excerpt: excerptFor(addressee) })).map(({ data }) => data);
+    const offers = withPresentRoots(bags).flatMap((bag) => {
+      const identity = readIdentity(bag, addressee, slot, clientName);
+      return identity ? { identity, edition: editionOf(bag), challenge: bag.rotation } : [];
+    });
+    const choose = async () => chooseOffer(offers, sans, installed, host.clock.now());
+    const best = offers[await model.recall(["identity", offers, sans], choose)];
+    if (!best) throw waiting(`Waiting for certificates from ${await this.#providerName()}`);
     return best;
+  }
+
+  async #warn(identity: Identity): Promise<Status | null> {
+    const { model, host } = this.endpoint;
+    const provider = await this.#providerName();
+    const look = async () => warnOfExpiry(identity, provider, host.clock.now()) ?? null;
+    return model.recall(["expiry", identity, provider], look);
+  }
+
+  async #providerName(): Promise<string> {
+    const [relation] = await this.endpoint.relations();
+    return (await relation?.appName()) ?? "the CA";
   }
 }
 
-/**
- * The index of the best offer, or -1. An answer carries no echo of its request and a former leader's may linger, so each
- * is judged by what it certifies. The `installed` certificate beats one that is merely newer, which spares a restart.
- */
-function chooseIdentity(
-  offers: readonly Identity[],
-  sans: readonly string[],
-  installed: string | undefined,
-  now: Date,
-): number {
-  const usable = offers.flatMap(({ ca, server: pair, client }, index) => {
-    const server = verifyPair(pair, ca);
-    const isUsable = server && server.notAfter > now && covers(server, sans) && verifyPair(client, ca);
-    return isUsable
-      ? [{ index, ca, cert: pair.cert, surplus: server.sans.length - sans.length, expiry: server.notAfter.getTime() }]
-      : [];
-  });
-  const [best] = usable.sort((a, b) => a.surplus - b.surplus || b.expiry - a.expiry);
-  const equals = usable.filter(({ ca, surplus }) => ca === best?.ca && surplus === best.surplus);
-  const inUse = equals.find(({ cert, expiry }) => cert === installed && expiry > now.getTime() + MONTH_MS);
-  return (inUse ?? best)?.index ?? -1;
+/** A former leader that is off may still offer roots that a later edition has changed. */
+function withPresentRoots(bags: readonly Bag[]): readonly Bag[] {
+  const [latest] = bags.filter(editionOf).sort((a, b) => editionOf(b) - editionOf(a));
+  return latest ? bags.filter(({ ca }) => ca?.trim() === latest.ca?.trim()) : bags;
 }
 
 function readIdentity(bag: Bag, addressee: string, slot: Slot, clientName?: string): Identity | undefined {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { type Bag, type Excerpt, readJson } from "../../juju/index.ts";
+import { fingerprint } from "../../machine/fingerprint.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 
 export const INTERFACE = "tls-certificates";
@@ -53,8 +54,24 @@ export function writeAnswers(addressee: string, answers: readonly Answer[], publ
   return bag;
 }
 
+/** How far a rotation of the CA has come. In both stages `ca` holds the old root and then the new. */
+export type Stage = "trust" | "reissue";
+
+export const isStage = (text: string | undefined): text is Stage => text === "trust" || text === "reissue";
+
+/** What a provider says in `rotation`, and a requirer repeats once its daemons run on what came with it. */
+export const challengeFor = (stage: Stage, ca: string): string => `${stage}:${fingerprint(ca)}`;
+
+export const CONFIRMED = "rotation_confirmed";
+
+export const stageOf = (challenge = ""): Stage | undefined => challenge.split(":", 1).find(isStage);
+
+/** Zero for a provider that does not count. */
+export const editionOf = ({ edition = "" }: Bag): number => (/^\d{1,15}$/.test(edition) ? Number(edition) : 0);
+
 /** Whether a provider wrote this key, as opposed to Juju. */
-export const isProviderKey = (key: string): boolean => key === "ca" || key === "chain" || key.includes(".");
+export const isProviderKey = (key: string): boolean =>
+  ["ca", "chain", "edition", "rotation"].includes(key) || key.includes(".");
 
 /** A provider's bag without the keys and certificates of other units. */
 export function excerptFor(addressee: string): Excerpt {

@@ -89,12 +89,39 @@ test("the installed identity stays in use while the CA is behind or gone", async
   expect(await install(undefined, { host })).toMatchObject({ value, status, writes: [] });
 });
 
-test("of two answers that fit, it stays with the installed one until that nears its end", async () => {
+test("of two answers that fit, it stays with the installed one until that is due", async () => {
   const { host } = await install([answer(server)]);
   const another = await authority.server("10.0.0.21", SANS);
   expect((await install([answer(another), answer(server)], { host })).value.server).toEqual(server);
-  host.clock.advance(3640 * 86_400_000);
+  host.clock.advance(2434 * 86_400_000);
   expect((await install([answer(another), answer(server)], { host })).value.server).toEqual(another);
+});
+
+test("a later edition beats the installed answer, and rules out the roots of an earlier one", async () => {
+  const { host } = await install([answer(server)]);
+  const renewed = await authority.server("10.0.0.21", SANS);
+  expect((await install([answer(server), { ...answer(renewed), edition: "1" }], { host })).value.server).toEqual(
+    renewed,
+  );
+  const unanswered = { ca: (await newAuthority()).ca, edition: "1" };
+  expect((await install([answer(server), unanswered])).status).toBe(WAITING);
+});
+
+test("it warns of an expiry that the CA does nothing about, and blocks when that is near", async () => {
+  const host = new FakeHost();
+  const bag = answer(await authority.server("10.0.0.21", SANS, 100 * 86_400_000));
+  const after = async (days, offer = bag) => {
+    host.clock.advance(days * 86_400_000);
+    return (await install([offer], { host })).status;
+  };
+  const cure = "run renew-certificates on ca (Python easyrsa: refresh it first; Vault: reissue-certificates)";
+  const warning = `active: Ready. A certificate expires on 2026-04-11: ${cure}`;
+  expect([await after(70), await after(6), await after(10)]).toEqual(["active: Ready", warning, warning]);
+  expect(await after(5)).toBe(`blocked: A certificate expires on 2026-04-11: ${cure}`);
+  expect(await after(10)).toBe(`blocked: A certificate expired on 2026-04-11: ${cure}`);
+  expect(await after(3500, answer(server))).toMatch(
+    /^active: Ready. The CA expires on 2035-12-30: run rotate-ca on ca/,
+  );
 });
 
 const PYTHON = {

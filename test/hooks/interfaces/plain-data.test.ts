@@ -6,7 +6,11 @@ import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
 import * as loadbalancer from "../../../src/interfaces/loadbalancer.ts";
 import { parseCidr } from "../../../src/net/cidr.ts";
 import { readHttpsUrls } from "../../../src/net/url.ts";
+import { issue } from "../../../src/pki/issuer.ts";
+import { DAY_MS } from "../../../src/pki/lifetime.ts";
+import { FakeHost } from "../../../src/testing/index.ts";
 import { probe } from "../../unit/juju/probe.ts";
+import { newAuthority } from "../../unit/pki/support.ts";
 
 /** Calls `use` with one side of an interface, bound to the endpoint `it` of a leader. */
 function side(role, endpoint, use) {
@@ -31,7 +35,29 @@ describe("etcd", () => {
 
   test("a member publishes raw values", async () => {
     const { bag, appBag } = await side("provides", etcd.provider, (it) => it.publish(connectionTo(C, A), "3.4.22"))({});
-    expect([bag, appBag]).toEqual([{ ...member(`${A},${C}`), version: "3.4.22" }, { connection_string: `${A},${C}` }]);
+    expect(bag).toEqual({ ...member(`${A},${C}`), version: "3.4.22" });
+    expect(appBag).toEqual({ connection_string: `${A},${C}`, credentials_mark: expect.any(String) });
+  });
+
+  test("a client takes the leader's credentials unless they are about to expire, and else the newest", async () => {
+    const host = new FakeHost();
+    host.clock.advance(-95 * DAY_MS);
+    const { ca, root } = await newAuthority(host);
+    const members = [];
+    for (const days of [100, 400, 300]) {
+      const client = await issue(host, root, { commonName: "client", sans: [] }, false, days * DAY_MS);
+      const publish = side("provides", etcd.provider, (it) => it.publish({ ...connectionTo(A), ca, client }, "3.4.22"));
+      members.push({ client, ...(await publish({})) });
+      host.clock.advance(DAY_MS);
+    }
+    const remoteUnits = Object.fromEntries(members.map(({ bag }, n) => [`e/${n}`, bag]));
+    const [ending, older, newest] = members;
+    const taken = async (remoteAppData) => (await connect({ remoteUnits, remoteAppData })).value.client;
+    expect([await taken(older.appBag), await taken(ending.appBag), await taken({})]).toEqual([
+      older.client,
+      newest.client,
+      newest.client,
+    ]);
   });
 
   test.each([

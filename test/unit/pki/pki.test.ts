@@ -3,8 +3,9 @@ import { once } from "node:events";
 import { connect, createServer } from "node:tls";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { localHost } from "../../../src/machine/local-host.ts";
 import { verifyPair } from "../../../src/pki/certificate.ts";
-import { issue } from "../../../src/pki/issuer.ts";
+import { createAuthority, crossSign, issue } from "../../../src/pki/issuer.ts";
 import { parseSan, sortedSans } from "../../../src/pki/names.ts";
 import { loadIdentity, saveIdentity } from "../../../src/pki/store.ts";
 import { FakeHost } from "../../../src/testing/host/fake-host.ts";
@@ -18,7 +19,7 @@ const server = await authority.server("10.0.0.9", ["127.0.0.1", "*.example.com"]
 const client = await authority.client("system:kubelet");
 
 /** Resolves to the server's verdict on the client, and rejects with the client's on the server. */
-async function handshake(serverPair, clientPair, servername) {
+async function handshake(serverPair, clientPair, servername, ca = authority.ca) {
   const listener = createServer({ ...serverPair, ca, requestCert: true, rejectUnauthorized: false }, (socket) =>
     socket.end(`${socket.authorizationError ?? socket.getPeerCertificate().subject.CN}`),
   );
@@ -37,6 +38,16 @@ test("a handshake fails for another name, another CA, or a client's pair that se
   await expect(handshake(server, client, "example.org")).rejects.toThrow("does not match");
   expect(await handshake(server, await stranger.client("x"))).toMatch(/^UNABLE_TO/);
   await expect(handshake(client, client)).rejects.toMatchObject({ code: "INVALID_PURPOSE" });
+});
+
+test("with the cross-signed root in their chains, a new root's pairs suit whoever trusts the old, the new or both", async () => {
+  const root = await createAuthority(localHost, "Next CA");
+  const chain = await crossSign(localHost, authority.root, root);
+  const { cert, key } = await issue(localHost, root, { commonName: "next", sans: ["127.0.0.1"] }, true);
+  const pair = { cert: cert + chain, key };
+  for (const roots of [ca, root.cert, ca + root.cert])
+    expect(await handshake(pair, pair, undefined, roots)).toBe("next");
+  await expect(handshake({ cert, key }, client)).rejects.toThrow("unable to verify");
 });
 
 test("any subject reads back as it was asked for, or the CA would issue it again on every hook", async () => {

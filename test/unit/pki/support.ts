@@ -5,8 +5,10 @@ import { createAuthority, issue } from "../../../src/pki/issuer.ts";
 export async function newAuthority(host = localHost) {
   const root = await createAuthority(host, "Test CA");
   return {
+    root,
     ca: root.cert,
-    server: (commonName, sans = [commonName]) => issue(host, root, { commonName, sans }, true),
+    server: (commonName, sans = [commonName], lifetimeMs = undefined) =>
+      issue(host, root, { commonName, sans }, true, lifetimeMs),
     client: (commonName) => issue(host, root, { commonName, sans: [] }, false),
   };
 }

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { ActionFailure, readJson } from "../../../juju/index.ts";
 import { type Destination, packTexts, withUnpacked } from "../../../machine/archive.ts";
 import type { Host } from "../../../machine/host.ts";
-import { expiryOfAuthority, type KeyPair, verifyPair } from "../../../pki/certificate.ts";
+import { expiryOfAuthority, identify, type KeyPair, splitBundle, verifyPair } from "../../../pki/certificate.ts";
 import type { Spares } from "../answers.ts";
 import { type Copy, faultOf } from "../copy.ts";
 import { pkiTexts, readIssued, readPki, readText } from "../layout.ts";
@@ -13,19 +13,30 @@ import { pairList } from "../ledger.ts";
 const LEDGER = "issued-by-unit.json";
 const ledger = v.object({ version: v.literal(1), units: v.record(v.string(), pairList) });
 
+/** PEM. Without it, clients that know only an earlier root would be cut off. The Python charm ignores this too. */
+const CROSS_SIGNED = "cross-signed.crt";
+
 const LIMITS = { mostBytes: 512 << 20, mostMembers: 200_000 };
 
 export type PairsByUnit = Readonly<Record<string, readonly KeyPair[]>>;
 
-export function writeBackup(host: Host, copy: Omit<Copy, "place">, units: PairsByUnit, to: Destination): Promise<void> {
+type Saved = Omit<Copy, "place"> & { readonly crossSigned?: readonly string[] };
+
+/** During a rotation, it holds the root that signs at the time. */
+export function writeBackup(host: Host, copy: Saved, units: PairsByUnit, to: Destination): Promise<void> {
   const pairs = Object.values(units).flat();
   const issued = new Map(pairs.map((pair) => [verifyPair(pair, copy.root.cert)?.commonName ?? "", pair]));
-  const texts = { ...pkiTexts(host, copy, issued), [LEDGER]: JSON.stringify({ version: 1, units }) };
+  const chain = copy.crossSigned?.join("");
+  const texts = {
+    ...pkiTexts(host, copy, issued),
+    ...(chain && { [CROSS_SIGNED]: chain }),
+    [LEDGER]: JSON.stringify({ version: 1, units }),
+  };
   return packTexts(host, Object.fromEntries(Object.entries(texts).map(([name, text]) => [`pki/${name}`, text])), to);
 }
 
 /** Fails the action unless the archive holds a CA that can be put to work. */
-export function readBackup(host: Host, path: string): Promise<Copy & { spares: Spares }> {
+export function readBackup(host: Host, path: string): Promise<Copy & { crossSigned: string[]; spares: Spares }> {
   const refusal = (reason: string) => new ActionFailure(`Refusing ${path}: ${reason}`);
   return withUnpacked(host, path, LIMITS, async (top) => {
     const directory = `${top}/pki`;
@@ -41,6 +52,12 @@ export function readBackup(host: Host, path: string): Promise<Copy & { spares: S
     // A pair that is known to be one unit's goes to no other.
     const owned = new Set(Object.values(units).flatMap((pairs) => pairs.map(({ cert }) => cert)));
     const byName = new Map([...readIssued(host.files, directory)].filter(([, { cert }]) => !owned.has(cert)));
-    return { ...copy, spares: (unit, commonName) => [units[unit] ?? [], byName.get(commonName) ?? []].flat() };
+    const crossSigned = splitBundle(readText(host.files, `${directory}/${CROSS_SIGNED}`) ?? "");
+    if (!crossSigned.every(identify)) throw refusal(`its ${CROSS_SIGNED} is damaged`);
+    return {
+      ...copy,
+      crossSigned,
+      spares: (unit, commonName) => [units[unit] ?? [], byName.get(commonName) ?? []].flat(),
+    };
   });
 }

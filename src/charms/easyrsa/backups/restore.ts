@@ -13,7 +13,7 @@ import { placeBackup } from "./shelf.ts";
 /** It needs no working CA, since it is also the cure for one that is damaged or in doubt. */
 export async function restoreBackup(context: EasyRsa, path: string, progress: (line: string) => Promise<void>) {
   const { host, model } = context;
-  const { root, sharedClient, spares } = await readBackup(host, path);
+  const { root, crossSigned, sharedClient, spares } = await readBackup(host, path);
 
   const stored = await readAuthority(model).catch((error) => {
     if (error instanceof Unmet) return undefined;
@@ -29,12 +29,16 @@ export async function restoreBackup(context: EasyRsa, path: string, progress: (l
     kept.push(replaced.root.cert);
   }
 
-  const authority = {
+  // The CA in service keeps its rotation and its renewals. Any other ends them.
+  const isInService = stored && isSameCertificate(stored.root.cert, root.cert);
+  const clients = [sharedClient ?? [], stored?.sharedClient ?? []].flat();
+  const authority = await storeAuthority(model, stored, {
     root,
-    sharedClient: await chooseSharedClient(context, root, [sharedClient ?? [], stored?.sharedClient ?? []].flat()),
+    crossSigned: isInService ? stored.crossSigned : crossSigned,
+    rotation: isInService ? stored.rotation : undefined,
+    sharedClient: await chooseSharedClient(context, root, isInService ? clients.toReversed() : clients),
     keepsWayBack: settings !== undefined || (stored?.keepsWayBack ?? readDirectories(context).length > 0),
-  };
-  await storeAuthority(model, authority);
+  });
   if (authority.keepsWayBack) await writeSettings(context, authority);
-  await serveAll(context, (await model.agenda(["client"])).widen(), spares);
+  await serveAll(context, (await model.agenda(["client"])).widen(), { spares });
 }

@@ -1,5 +1,5 @@
 import { blocked, ranPython, readPythonState } from "../../../juju/index.ts";
-import type { KeyPair } from "../../../pki/certificate.ts";
+import { hasExpired, type KeyPair } from "../../../pki/certificate.ts";
 import { faultOf, isSameCertificate } from "../copy.ts";
 import type { EasyRsa } from "../declarations.ts";
 import { type Authority, SECRET } from "../secret.ts";
@@ -33,7 +33,9 @@ export async function inherit(context: EasyRsa, stored: Authority | undefined): 
   const other = [
     ...copies.map(({ place, root }) => ({ place, cert: root.cert })),
     ...published.map((cert) => ({ place: "the client relation", cert })),
-    ...(stored ? [{ place: SECRET, cert: stored.root.cert }] : []),
+    ...(stored && !hasExpired(stored.root.cert, context.host.clock.now())
+      ? [{ place: SECRET, cert: stored.root.cert }]
+      : []),
   ].find(({ cert }) => !isSameCertificate(cert, first.root.cert));
   if (other) throw blocked(`The CA in ${first.place} differs from that in ${other.place}: ${CURE}`);
   return { root: first.root, sharedClients: copies.flatMap(({ sharedClient }) => sharedClient ?? []) };

@@ -23,7 +23,7 @@ export const finish = finishMigration<EasyRsa>({
     if (!(await readAuthority(model))) throw new ActionFailure("The CA has not been taken over yet: see juju status");
     await need(answerRequests);
     const authority = await need(keepAuthority);
-    await storeAuthority(model, { ...authority, keepsWayBack: false });
+    await storeAuthority(model, authority, { ...authority, keepsWayBack: false });
     return [...(await deleteSettings(context)), ...deleteDirectories(context, authority.root)];
   },
 });

@@ -1,3 +1,37 @@
-export const operations = {};
+import assert from "node:assert/strict";
+import { splitBundle, verifyPair } from "../../../../src/pki/certificate.ts";
+import { renewalTime } from "../../../../src/pki/lifetime.ts";
+import { holdingsOf } from "../../world/certificates.ts";
 
-export async function check(_run) {}
+const LIFETIMES = ["20d", "40d", "3650d"];
+
+function runOnLeader(run, action) {
+  const leader = run.cluster.leaderOf("ca");
+  return leader && run.attempt(() => run.model.runAction(leader, action)) && action;
+}
+
+export const operations = {
+  renewCertificates: (run) => runOnLeader(run, "renew-certificates"),
+
+  rotateCa: (run) => runOnLeader(run, "rotate-ca"),
+
+  /** A history ends with a leap of 31 days, by which the first has expired and the second is due. */
+  setLifetime(run, [a]) {
+    const lifetime = LIFETIMES[a % LIFETIMES.length];
+    run.model.configure("ca", { "certificate-lifetime": lifetime });
+    return `give certificates ${lifetime}`;
+  },
+};
+
+/** Every rotation has ended, and every unit holds certificates of the one root that are not yet due. */
+export async function check(run) {
+  const { model, cluster } = run;
+  const { cert: root } = model.view.secrets().find(({ label }) => label === "certificate-authority").content;
+  for (const unit of run.apps.flatMap((app) => run.living(app))) {
+    for (const { ca, pair } of holdingsOf(cluster, unit)) {
+      assert.deepEqual(splitBundle(ca), [root], `${unit} trusts another root`);
+      const certificate = verifyPair(pair, root);
+      assert(certificate && renewalTime(certificate) > model.clock.now(), `${unit} holds a certificate that is due`);
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { active, blocked, type Status, waiting } from "../../../juju/index.ts";
+import { validityOf } from "../../../pki/certificate.ts";
+import { dayOf, lastTenth, renewalTime } from "../../../pki/lifetime.ts";
+import type { EasyRsa } from "../declarations.ts";
+import type { Authority } from "../secret.ts";
+import { findStragglers } from "./progress.ts";
+
+const MOST_NAMED = 3;
+
+const STAGES = {
+  trust: { awaited: "trust the new root", reached: "both roots trusted" },
+  reissue: { awaited: "run on the new certificates", reached: "every certificate reissued" },
+};
+
+/** What there is to say of a rotation that is under way or will be needed. */
+export async function describeRoots(context: EasyRsa, authority: Authority): Promise<Status | undefined> {
+  const { root, rotation, keepsWayBack } = authority;
+  if (rotation) {
+    const { awaited, reached } = STAGES[rotation.stage];
+    const stragglers = await findStragglers(context, authority);
+    if (stragglers.length === 0) return active(`The CA's rotation is held with ${reached}: run rotate-ca to go on`);
+    const more = stragglers.length > MOST_NAMED ? ` and ${stragglers.length - MOST_NAMED} more` : "";
+    const named = stragglers.slice(0, MOST_NAMED).join(", ") + more;
+    return waiting(`Rotating the CA: waiting for ${named} to ${awaited} (if they cannot, rotate-ca force=true)`).status;
+  }
+
+  const [validity, now] = [validityOf(root.cert), context.host.clock.now()];
+  if (now < renewalTime(validity)) return undefined;
+  const expiry = `The CA expires on ${dayOf(validity.notAfter)}`;
+  if (!keepsWayBack)
+    return active(`${expiry}: run rotate-ca, or that starts by itself on ${dayOf(lastTenth(validity))}`);
+  const message = `${expiry}: run finish-migration, then rotate-ca`;
+  return now < lastTenth(validity) ? active(message) : blocked(message).status;
+}
