@@ -139,9 +139,12 @@ describe("a running control plane", () => {
     expect([first, others.length, cp.status]).toEqual(["kube-apiserver", 6, "active: Ready"]);
   });
 
-  test("leaves no daemon and no secret on the machine, and touches nothing in the cluster", async () => {
+  test("leaves no daemon and no secret on the machine, and in the cluster touches only its own Node", async () => {
     const { requests } = await cp.fire(on.stop(), { relations: [] });
-    expect(requests).toEqual([]);
+    const changes = requests.filter(({ method }) => method !== "GET");
+    expect(changes.map(({ method, url }) => `${method} ${new URL(url).pathname}`)).toEqual(
+      ["PATCH", "DELETE"].map((method) => `${method} /api/v1/nodes/${cp.host.hostname()}`),
+    );
     expect(SERVICES.filter((name) => cp.host.systemd.isActive(name) || cp.host.systemd.isEnabled(name))).toEqual([]);
     expect(SECRET_FILES.filter((path) => cp.host.disk.stat(path))).toEqual([]);
   });

@@ -118,6 +118,22 @@ test("a leaver keeps to a budget until its own deadline", async () => {
   await allActive(cluster);
 });
 
+test("a leaver that was off leaves alone the Node of a unit that has since taken its name", async () => {
+  const late = cluster.addUnit("w", { hostname: "reused" });
+  const machine = cluster.machineOf(late);
+  await allActive(cluster);
+  cluster.model.powerOff(machine);
+  cluster.model.removeUnit(late);
+  await cluster.settle();
+  const heir = cluster.addUnit("w", { hostname: "reused" });
+  await cluster.settle();
+
+  cluster.model.powerOn(machine);
+  await allActive(cluster);
+  expect(cluster.unitsOf("w")).not.toContain(late);
+  expect(nodeOf(heir).spec.unschedulable).toBeUndefined();
+});
+
 test("a leaver does not wait for a control plane that is away", async () => {
   occupy("w/4", { isGuarded: true });
   const host = cluster.model.host("w/4");

@@ -13,7 +13,12 @@ export async function prepareKeyring(context: ControlPlane): Promise<FileSpec | 
   const keyring = await need(chooseKeyring);
   const isDue = options["encrypt-secrets"] && (keyring?.writer ?? PLAIN) === PLAIN;
   // A cluster that has the option from the start stores no Secret plain, not even its first tokens.
-  if (isDue && !hasServed(context) && !(await need(findRival)))
+  if (isDue && (await isNewCluster(context)) && !(await need(findRival)))
     throw waiting("Waiting for the leader to turn encryption on");
   return keyring && toFile(keyring);
+}
+
+/** The leader records the Service network once it has had an API server to ask. */
+async function isNewCluster(context: ControlPlane): Promise<boolean> {
+  return !hasServed(context) && !(await context.relations.peer.shared())["service-cidr"];
 }

@@ -3,6 +3,9 @@ import { FakePods } from "../../world/pods.ts";
 import { keysOn, SecretStorage } from "../../world/secret-storage.ts";
 import { choose } from "../meddling.ts";
 
+/** The leader's status while a control plane is off. */
+export const excused = /^waiting: Waiting for cp\/.* to (load encryption|encrypt with|stop encrypting)/;
+
 /** The fakes join a history only once it needs them. */
 function watchStorage(run) {
   const isLiving = (host) => run.living("cp").some((unit) => run.model.host(unit) === host);
@@ -12,6 +15,8 @@ function watchStorage(run) {
 const isEncrypting = ({ model }) => model.view.application("cp").userConfig["encrypt-secrets"] === true;
 
 function toggleEncryption(run) {
+  // Any sooner, and a control plane that is off would rightly keep the whole cluster from starting.
+  if (!run.model.view.relations("cp:peer")[0]?.ends[0].applicationData["service-cidr"]) return undefined;
   watchStorage(run);
   const encrypts = !isEncrypting(run);
   run.model.configure("cp", { "encrypt-secrets": encrypts });
