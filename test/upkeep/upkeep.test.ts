@@ -3,10 +3,14 @@ import { describeCertificates } from "./certificates.ts";
 import { describeDoctor } from "./doctor.ts";
 import { describeEncryption } from "./encryption.ts";
 import { describeEtcd } from "./etcd.ts";
+import { describeRemoval } from "./removal.ts";
+import { describeRolling } from "./rolling.ts";
 
 useLab("bundles/ha.yaml");
 
+describeRolling();
 describeCertificates();
 describeEtcd();
 describeEncryption();
 describeDoctor();
+describeRemoval();
