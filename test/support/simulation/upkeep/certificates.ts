@@ -5,6 +5,9 @@ import { holdingsOf } from "../../world/certificates.ts";
 
 const LIFETIMES = ["20d", "40d", "3650d"];
 
+/** A rotation waits for a unit that is off. */
+export const excused = /Rotating the CA: waiting for/;
+
 function runOnLeader(run, action) {
   const leader = run.cluster.leaderOf("ca");
   return leader && run.attempt(() => run.model.runAction(leader, action)) && action;
