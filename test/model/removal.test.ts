@@ -119,26 +119,24 @@ test("a leaver keeps to a budget until its own deadline", async () => {
 });
 
 test("a leaver that was off leaves alone the Node of a unit that has since taken its name", async () => {
-  const late = cluster.addUnit("w", { hostname: "reused" });
-  const machine = cluster.machineOf(late);
-  await allActive(cluster);
+  const [machine, hostname] = [cluster.machineOf("w/4"), cluster.nodeNameOf("w/4")];
   cluster.model.powerOff(machine);
-  cluster.model.removeUnit(late);
+  cluster.model.removeUnit("w/4");
   await cluster.settle();
-  const heir = cluster.addUnit("w", { hostname: "reused" });
+  const heir = cluster.addUnit("w", { hostname });
   await cluster.settle();
 
   cluster.model.powerOn(machine);
   await allActive(cluster);
-  expect(cluster.unitsOf("w")).not.toContain(late);
+  expect(cluster.unitsOf("w")).not.toContain("w/4");
   expect(nodeOf(heir).spec.unschedulable).toBeUndefined();
 });
 
 test("a leaver does not wait for a control plane that is away", async () => {
-  occupy("w/4", { isGuarded: true });
-  const host = cluster.model.host("w/4");
+  occupy("w/5", { isGuarded: true });
+  const host = cluster.model.host("w/5");
   cluster.model.powerOff(cluster.machineOf("cp/0"));
-  cluster.model.removeUnit("w/4");
-  expect(await leaveAlone("w/4")).toBeLessThan(5);
+  cluster.model.removeUnit("w/5");
+  expect(await leaveAlone("w/5")).toBeLessThan(5);
   expect(host.systemd.isActive("snap.kubelet.daemon")).toBe(false);
 });
