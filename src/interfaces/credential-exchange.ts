@@ -22,7 +22,7 @@ const answerSchema = v.union([
   v.object({ ...addressed, secret: v.string(), marker: v.string() }),
   v.object({ ...addressed, refused: v.string() }),
 ]);
-type Answer = v.InferOutput<typeof answerSchema>;
+export type Answer = v.InferOutput<typeof answerSchema>;
 
 interface Delivery {
   readonly secret: string;
@@ -33,6 +33,12 @@ const anyObject = v.custom<Record<string, unknown>>((value) => typeof value === 
 
 /** Entry by entry, so that one that a later release adds cannot hide the rest, and only as each is needed. */
 const readAnswer = (entry: unknown): Answer | undefined => (v.is(answerSchema, entry) ? entry : undefined);
+
+/** All that application data says under `key`, by request id. */
+export function readAnswers(bag: Bag, key: string): Map<string, Answer> {
+  const entries = Object.entries(readJson(anyObject, bag[key]) ?? {});
+  return new Map(entries.flatMap(([id, entry]) => (v.is(answerSchema, entry) ? [[id, entry] as const] : [])));
+}
 
 /** Tells one secret's content from another's without revealing it. */
 export const markerOf = (content: SecretContent): string => fingerprint(Object.entries(content).sort()).slice(0, 16);

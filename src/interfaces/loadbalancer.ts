@@ -78,6 +78,11 @@ export class BalancerProvider {
     return requests;
   }
 
+  /** Leader only. */
+  async hasAnswered({ relation, name }: BalancerRequest): Promise<boolean> {
+    return RESPONSE + name in (await relation.ownApp.read());
+  }
+
   /** Leader only. Python requirers ask for nothing until they see this. */
   async announce(): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations()) ownApp.update(VERSION);

@@ -28,6 +28,9 @@ const sorted = (entries: ByUser) => JSON.stringify(Object.fromEntries(Object.ent
 const toSecret = (tokens: ByUser): SecretContent => ({ tokens: sorted(tokens) });
 const usersOf = (groups: ByUser) => Object.keys(groups).sort().join(",");
 
+/** The requests or the tokens in a databag or a secret. */
+export const readByUser = (text: string | undefined): ByUser => readJson(byUser, text) ?? {};
+
 export interface TokensRequest extends Requester {
   readonly groups: ByUser;
 }

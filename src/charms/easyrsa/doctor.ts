@@ -1,1 +1,4 @@
-export const doctorActions = {};
+import { doctorActionsOf } from "../../juju/doctor.ts";
+import type { EasyRsa } from "./declarations.ts";
+
+export const doctorActions = doctorActionsOf<EasyRsa>(() => import("./doctor/checks.ts"));

@@ -1,1 +1,4 @@
-export const doctorActions = {};
+import { doctorActionsOf } from "../../juju/doctor.ts";
+import type { Etcd } from "./declarations.ts";
+
+export const doctorActions = doctorActionsOf<Etcd>(() => import("./doctor/checks.ts"));

@@ -1,1 +1,4 @@
-export const doctorActions = {};
+import { doctorActionsOf } from "../../juju/doctor.ts";
+import type { Balancer } from "./declarations.ts";
+
+export const doctorActions = doctorActionsOf<Balancer>(() => import("./doctor/checks.ts"));

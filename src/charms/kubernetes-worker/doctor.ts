@@ -1,1 +1,4 @@
-export const doctorActions = {};
+import { doctorActionsOf } from "../../juju/doctor.ts";
+import type { Worker } from "./declarations.ts";
+
+export const doctorActions = doctorActionsOf<Worker>(() => import("./doctor/checks.ts"));

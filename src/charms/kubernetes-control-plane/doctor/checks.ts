@@ -1,0 +1,122 @@
+import { certificateChecks } from "../../../interfaces/tls-certificates/doctor.ts";
+import { checkService } from "../../../juju/doctor/daemons.ts";
+import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
+import { reconcile, some } from "../../../juju/doctor/fault.ts";
+import { unitOf } from "../../../kubernetes/component.ts";
+import { describeRefusals, readKubeconfigs, tryKubeconfigs } from "../../../kubernetes/doctor/kubeconfigs.ts";
+import * as node from "../../../kubernetes/doctor/node.ts";
+import { sharedAddresses } from "../../../kubernetes/front-address.ts";
+import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { httpsUrl, onLoopback } from "../../../net/url.ts";
+import { findOwnAddresses, LOCAL_API } from "../addresses.ts";
+import { SHARED_CLAIMS } from "../credentials/claims.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, WEBHOOK_HOME } from "../paths.ts";
+import { WEBHOOK_UNIT } from "../webhook/service.ts";
+import { checkBalancerRelations, checkEtcd, checkFronts, checkOtherApiServers } from "./servers.ts";
+import { checkNodes, checkRequests, checkStaleCopies } from "./workers.ts";
+
+type OwnExam = Exam<ControlPlane>;
+
+const { checkSupply, checkIdentity } = certificateChecks<ControlPlane>(CDK, async ({ need }) => [
+  ...(await need(findOwnAddresses)).all,
+  ...(await need(sharedAddresses)),
+]);
+
+async function checkWebhook(exam: OwnExam): Promise<boolean> {
+  const { ca } = await exam.given(checkIdentity);
+  const request = { url: `${httpsUrl(onLoopback(5000))}/livez`, tls: { ca } };
+  return checkService(exam, { unit: WEBHOOK_UNIT, request });
+}
+
+/** Resolves to the CA if the API server is ready. */
+async function checkApiServer(exam: OwnExam): Promise<string | undefined> {
+  const { host, model, given } = exam;
+  const { ca } = await given(checkIdentity);
+  await given(checkEtcd);
+  await given(checkWebhook);
+  const token = host.files.read(`${WEBHOOK_HOME}/bootstrap-token`)?.match(/\w+/)?.[0] ?? "";
+  model.conceal(token);
+  const request = { url: `${httpsUrl(LOCAL_API)}/readyz`, tls: { ca }, headers: { authorization: `Bearer ${token}` } };
+  return (await checkService(exam, { unit: unitOf("kube-apiserver"), request })) ? ca : undefined;
+}
+
+async function checkKubeconfigs(exam: OwnExam) {
+  const { admin, controllerManager, scheduler } = SHARED_CLAIMS;
+  const expected = [
+    { path: ROOT_KUBECONFIG, reader: "kubelet", users: [admin.user] },
+    { path: CONTROLLER_MANAGER_KUBECONFIG, reader: "kube-controller-manager", users: [controllerManager.user] },
+    { path: SCHEDULER_KUBECONFIG, reader: "kube-scheduler", users: [scheduler.user] },
+    ...node.nodeKubeconfigs(node.nodeNameOf(exam), exam.model.unit.name),
+    // It is for the taking.
+    ...(exam.host.files.stat(ADMIN_KUBECONFIG) ? [{ path: ADMIN_KUBECONFIG, reader: "", users: [admin.user] }] : []),
+  ];
+  return readKubeconfigs(exam, expected, (await exam.given(checkIdentity)).ca);
+}
+
+/** Resolves to the kubeconfigs, once each is known to work. */
+async function checkTokens({ host, model, found, given }: OwnExam) {
+  if (!(await given(checkApiServer))) return [];
+  // The way in from outside has a check of its own.
+  const kubeconfigs = (await given(checkKubeconfigs)).map((each) =>
+    each.path === ADMIN_KUBECONFIG ? { ...each, server: LOCAL_API } : each,
+  );
+  const { refused, troubled } = await tryKubeconfigs(host, kubeconfigs);
+  const mend = reconcile(model.unit.name);
+  if (refused.length > 0) found({ cause: describeRefusals(refused), mend });
+  if (troubled[0]) {
+    const { server, trouble } = troubled[0];
+    found({ cause: `${some(troubled.map(({ path }) => path))}: ${httpsUrl(server)} fails (${trouble.reason})`, mend });
+  }
+  return kubeconfigs;
+}
+
+/** These two stop whenever they lose the API. */
+const controller = (name: string, port: number) => async (exam: OwnExam) => {
+  await exam.given(checkTokens);
+  const request = { url: `${httpsUrl(onLoopback(port))}/healthz`, tls: { ca: (await exam.given(checkIdentity)).ca } };
+  await checkService(exam, { unit: unitOf(name), request });
+};
+
+async function checkKubelet(exam: OwnExam): Promise<boolean> {
+  await exam.given(checkKubeconfigs);
+  await exam.given(node.checkRuntime);
+  return node.checkKubelet(exam, (await exam.given(checkIdentity)).ca);
+}
+
+export const checks: Checks<ControlPlane> = {
+  "certificates-relation": checkSupply,
+  "loadbalancer-relations": checkBalancerRelations,
+  "container-runtime-relation": node.checkRuntime,
+  "cni-relation": node.checkPodNetwork,
+  "stale-tokens": checkStaleCopies,
+  certificates: checkIdentity,
+  etcd: checkEtcd,
+  webhook: checkWebhook,
+  "kube-apiserver": checkApiServer,
+  kubeconfigs: checkKubeconfigs,
+  tokens: checkTokens,
+  "kube-controller-manager": controller("kube-controller-manager", 10257),
+  "kube-scheduler": controller("kube-scheduler", 10259),
+  kubelet: checkKubelet,
+  async "kube-proxy"(exam) {
+    await exam.given(checkKubeconfigs);
+    await node.checkProxy(exam);
+  },
+  async node(exam) {
+    if (await exam.given(checkKubelet)) await node.checkRegistration(exam, await exam.given(checkTokens));
+  },
+  async peers(exam) {
+    await exam.given(checkEtcd);
+    await checkOtherApiServers(exam, (await exam.given(checkIdentity)).ca);
+  },
+  async endpoints(exam) {
+    const ca = await exam.given(checkApiServer);
+    if (ca) await checkFronts(exam, ca);
+  },
+  async workers(exam) {
+    if (!(await exam.model.unit.isLeader())) return;
+    const admin = (await exam.given(checkTokens)).find(({ path }) => path === ROOT_KUBECONFIG);
+    if (admin) await checkNodes(exam, admin, await checkRequests(exam));
+  },
+};

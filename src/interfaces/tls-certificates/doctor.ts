@@ -1,0 +1,128 @@
+/** The checks of a unit that is given certificates. */
+import type { Check, Exam } from "../../juju/doctor/exam.ts";
+import { consult, type Fault, leaderOf, reconcile, refresh, some } from "../../juju/doctor/fault.ts";
+import { findPartner, missing } from "../../juju/doctor/relations.ts";
+import { appOf, type Bag, type Context } from "../../juju/index.ts";
+import type { KeyPair } from "../../pki/certificate.ts";
+import { certificatesIn, flawOf, imminentExpiry, shareRoot } from "../../pki/flaws.ts";
+import { type Identity, identityPaths } from "../../pki/store.ts";
+import { readRequests } from "./requests.ts";
+import { addresseeOf, readAnswer, readPair } from "./wire.ts";
+
+const ENDPOINT = "certificates";
+
+type Asked = ReturnType<typeof readRequests>["asked"];
+
+interface Supply {
+  readonly app: string;
+  readonly sans: readonly string[];
+  /** The bundles of the units that have answered in full. */
+  readonly bundles: readonly string[];
+}
+
+/** For an identity that is kept in `directory` and must name `addresses`. `checkIdentity` resolves to it. */
+export function certificateChecks<C extends Context>(
+  directory: string,
+  addresses: (exam: Exam<C>) => Promise<readonly string[]>,
+): { checkSupply: Check<C, Supply | undefined>; checkIdentity: Check<C, Identity> } {
+  const paths = identityPaths(directory);
+  const checkSupply = (exam: Exam<C>) => findSupply(exam, exam.host.files.read(paths.ca) ?? "");
+
+  async function checkIdentity(exam: Exam<C>): Promise<Identity> {
+    const { host, model, found, given } = exam;
+    const read = (path: string) => host.files.read(path) ?? "";
+    const load = ({ cert, key }: KeyPair) => ({ cert: read(cert), key: read(key) });
+    const identity = { ca: read(paths.ca), server: load(paths.server), client: load(paths.client) };
+    // A unit runs on what it has while its CA is away.
+    const supply = await given(checkSupply).catch(() => undefined);
+    const names = [...new Set([...(await addresses(exam)), ...(supply?.sans ?? [])])];
+    const now = host.clock.now();
+
+    const flawIn = (role: "server" | "client") => {
+      const flaw = flawOf(identity[role], identity.ca, role === "server" ? names : [], now);
+      return flaw && `${paths[role].cert} ${flaw}`;
+    };
+    const isForeign = supply && !supply.bundles.some((bundle) => shareRoot(bundle, identity.ca));
+    const cause =
+      (certificatesIn(identity.ca).length === 0 && `${paths.ca} is missing or damaged`) ||
+      (isForeign && `${paths.ca} is not the CA that ${supply.app} gives the other units`) ||
+      flawIn("server") ||
+      flawIn("client");
+    if (cause) {
+      await given(checkSupply);
+      found({ cause, mend: reconcile(model.unit.name) });
+      return identity;
+    }
+
+    const role = (["server", "client"] as const).find((role) => imminentExpiry(identity[role].cert, now));
+    if (role && supply) {
+      const cause = `${paths[role].cert} expires at ${imminentExpiry(identity[role].cert, now)}, and has not been renewed`;
+      found({ cause, mend: renewAndInstall(supply.app, model.unit.name), isMinor: true, explains: /expire/ });
+    }
+    return identity;
+  }
+
+  return { checkSupply, checkIdentity };
+}
+
+const renewAndInstall = (ca: string, unit: string) => `${reconcile(leaderOf(ca))} && ${reconcile(unit)}`;
+
+async function findSupply(exam: Exam, installedCa: string): Promise<Supply | undefined> {
+  const { model, found } = exam;
+  const partner = await findPartner(exam, ENDPOINT, formerProvider(exam, installedCa) ?? "easyrsa");
+  if (!partner) return undefined;
+  const { relation, app } = partner;
+  const { asked } = readRequests(await relation.ownUnit.read());
+  const server = asked.find(({ slot }) => slot.kind !== "client");
+  const explains = missing(ENDPOINT);
+  if (!server) {
+    found({
+      cause: `${model.unit.name} has not asked ${app} for certificates`,
+      mend: reconcile(model.unit.name),
+      explains,
+    });
+    return undefined;
+  }
+
+  const units = await relation.units();
+  const speakers = units.filter(({ data }) => data.ca);
+  const faults = speakers.map(({ name, data }) => faultInAnswer(exam, name, data, asked));
+  const bundles = speakers.flatMap(({ data }, index) => (!faults[index] && data.ca) || []);
+  if (bundles.length === 0) {
+    const cause = `The ${ENDPOINT} relation is there, but ${some(units.map(({ name }) => name))} has not answered on it`;
+    found({ ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }), explains });
+  } else if (speakers.some(({ data }) => !shareRoot(data.ca ?? "", bundles[0] ?? ""))) {
+    const names = speakers.map(({ name }) => name);
+    found({ cause: `${some(names)} publish different CAs`, mend: reconcile(...names), isMinor: true });
+  }
+  return { app, sans: server.sans, bundles };
+}
+
+function faultInAnswer({ host, model }: Exam, unit: string, bag: Bag, asked: Asked): Fault | undefined {
+  const self = model.unit.name;
+  const answers = asked.map(({ slot, sans }) => ({ ...slot, sans, pair: readAnswer(bag, addresseeOf(self), slot) }));
+  if (answers.some(({ pair }) => !pair))
+    return { cause: `${unit} has not answered the request of ${self} on ${ENDPOINT}`, mend: reconcile(leaderOf(unit)) };
+
+  const shared = asked.some(({ slot }) => slot.kind === "client") ? [] : [{ sans: [], pair: readPair(bag, "client") }];
+  for (const { sans, pair } of [...answers, ...shared]) {
+    if (!pair) {
+      const cause = `The ${ENDPOINT} relation is there, but ${unit} has sent no client certificate on it: the Python charm sends that once, and not on a relation that is made again`;
+      return { cause, mend: refresh(appOf(unit), "easyrsa") };
+    }
+    const flaw = flawOf({ ...pair, cert: `${pair.cert}\n${bag.chain ?? ""}` }, bag.ca ?? "", sans, host.clock.now());
+    if (!flaw) continue;
+    const cause = `The certificate that ${unit} gives ${self} ${flaw}`;
+    const isAuthoritys = /CA that has expired|clock/.test(flaw);
+    return isAuthoritys ? { cause, look: consult(leaderOf(unit)) } : { cause, mend: reconcile(leaderOf(unit)) };
+  }
+  return undefined;
+}
+
+/** Juju forgets who was on a relation, but easyrsa names its root after its application and its model. */
+function formerProvider({ model }: Exam, ca: string): string | undefined {
+  const named = new RegExp(`^CN=([a-z][a-z0-9-]*) CA of ${model.uuid.slice(0, 8)}`, "m");
+  return certificatesIn(ca)
+    .map(({ subject }) => named.exec(subject)?.[1])
+    .find(Boolean);
+}

@@ -1,0 +1,67 @@
+import { oneLine } from "../../machine/command.ts";
+import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../machine/host.ts";
+import { consult, type Fault, reconcile, some } from "./fault.ts";
+
+export interface Trouble {
+  /** `silent`: no answer. `untrusted`: TLS failed on a certificate. `failing`: an answer of 500 or above. */
+  readonly kind: "silent" | "untrusted" | "failing";
+  readonly reason: string;
+}
+
+export type Probe = { response: HttpResponse; trouble?: undefined } | { response?: undefined; trouble: Trouble };
+
+/** One request, with no second try. */
+export async function probe(host: Host, request: Partial<HttpRequest> & { url: string }): Promise<Probe> {
+  try {
+    const response = await host.request({ method: "GET", ...request });
+    if (response.status < 500) return { response };
+    // Kubernetes' health endpoints mark the parts that fail.
+    const parts = [...response.body.matchAll(/^\[-\](\S+)/gm)].map(([, part = ""]) => part);
+    const reason = `HTTP ${response.status}${parts.length > 0 ? `, for ${some(parts)}` : ""}`;
+    return { trouble: { kind: "failing", reason } };
+  } catch (error) {
+    if (!(error instanceof UnreachableError)) throw error;
+    const reason = oneLine(error.message.replace(/^https?:\/\/\S+: /, ""));
+    return { trouble: { kind: /certificate|unknown ca/i.test(reason) ? "untrusted" : "silent", reason } };
+  }
+}
+
+export interface Remote {
+  readonly url: string;
+  /** Who runs it, or else who gave its address out. */
+  readonly unit: string;
+  /** Set if it stands in front of that unit's servers, so that nothing on the unit would start it. */
+  readonly isFront?: boolean;
+}
+
+/** Asks servers of one kind, all at once. Resolves to one fault for each kind of trouble, and to those that have none. */
+export async function probeRemotes<R extends Remote>(
+  host: Host,
+  what: string,
+  remotes: readonly R[],
+  { path, tls }: Pick<HttpRequest, "tls"> & { path: string },
+  matters: (trouble: Trouble) => boolean = () => true,
+): Promise<{ faults: Fault[]; sound: R[] }> {
+  const probes = await Promise.all(remotes.map(({ url }) => probe(host, { url: url + path, tls })));
+  const troubled = remotes.flatMap((remote: Remote, index) => {
+    const trouble = probes[index]?.trouble;
+    return trouble && matters(trouble) ? { ...remote, ...trouble } : [];
+  });
+  const faults = (["silent", "untrusted", "failing"] as const).flatMap((kind): Fault | [] => {
+    const alike = troubled.filter((each) => each.kind === kind);
+    const [first] = alike;
+    if (!first) return [];
+    const units = [...new Set(alike.map(({ unit }) => unit))];
+    const subject = `${what} at ${some(alike.map(({ url, unit, isFront }) => (isFront ? url : `${url} (${unit})`)))}`;
+    const look = consult(...units);
+    if (kind === "failing") return { cause: `${subject} is not ready: ${first.reason}`, look };
+    if (kind === "untrusted") {
+      const why = "its certificate is from another CA, has expired or does not name that address";
+      return { cause: `${subject} is not trusted, since ${why}: ${first.reason}`, look };
+    }
+    const cause = `${subject} does not answer (${first.reason})`;
+    if (first.isFront) return { cause, look };
+    return { cause: `${cause}: it is stopped, or its machine is off and has to be started`, mend: reconcile(...units) };
+  });
+  return { faults, sound: remotes.filter(({ url }) => !troubled.some((each) => each.url === url)) };
+}

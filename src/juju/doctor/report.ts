@@ -1,0 +1,30 @@
+import type { Context } from "../context.ts";
+import type { ActionResults } from "../tools/actions.ts";
+import { type Checks, examine, type Finding } from "./exam.ts";
+import { unexplainedStatus } from "./status.ts";
+
+/** The results of `doctor`: a `report` for people, and the same in fields for scripts. */
+export async function diagnose<C extends Context>(context: C, checks: Checks<C>): Promise<ActionResults> {
+  const { findings, skipped } = await examine(context, checks);
+  const status = await unexplainedStatus(context, findings);
+  // Masked last, when every secret that a check has come across is known.
+  const clean = (text: string) => context.model.redact(text).replace(/\s+/g, " ");
+  const faults = [...findings, ...(status ? [{ ...status, check: "status" }] : [])];
+  const fieldsOf = (fault: Finding) => ({
+    check: fault.check,
+    severity: fault.isMinor ? "warning" : "error",
+    cause: clean(fault.cause),
+    ...("mend" in fault ? { mend: clean(fault.mend) } : { look: clean(fault.look) }),
+  });
+  return {
+    healthy: faults.length === 0,
+    count: faults.length,
+    report: faults.map((fault) => clean(lineOf(fault))).join("\n") || "No fault found",
+    faults: Object.fromEntries(faults.map((fault, index) => [index + 1, fieldsOf(fault)])),
+    ...(skipped.length > 0 && { skipped: skipped.join(",") }),
+  };
+}
+
+function lineOf(fault: Finding): string {
+  return `${fault.cause.replace(/\.$/, "")}. ${"mend" in fault ? `Mend: ${fault.mend}` : `Look: ${fault.look}`}`;
+}

@@ -1,0 +1,116 @@
+import * as v from "valibot";
+import { parse } from "yaml";
+import { isSetUp } from "../../juju/doctor/daemons.ts";
+import type { Exam } from "../../juju/doctor/exam.ts";
+import { reconcile, some } from "../../juju/doctor/fault.ts";
+import { type Probe, probe, type Trouble } from "../../juju/doctor/probe.ts";
+import { readJson } from "../../juju/index.ts";
+import type { Host, HttpRequest } from "../../machine/host.ts";
+import { httpsUrl, readHttpsUrl } from "../../net/url.ts";
+import { shareRoot } from "../../pki/flaws.ts";
+import type { ApiAccess } from "../client.ts";
+import { unitOf } from "../component.ts";
+
+export interface Expected {
+  readonly path: string;
+  /** A component that the charm sets up only once the file is there. */
+  readonly reader: string;
+  /** As whom it may sign in: this charm's user first, then any that a Python charm would have given it. */
+  readonly users: readonly string[];
+}
+
+export type Kubeconfig = Expected & ApiAccess;
+
+const schema = v.object({
+  clusters: v.looseTuple([
+    v.object({ cluster: v.object({ server: v.string(), "certificate-authority-data": v.string() }) }),
+  ]),
+  users: v.looseTuple([v.object({ user: v.object({ token: v.pipe(v.string(), v.regex(/^[\x21-\x7e]+$/)) }) })]),
+});
+
+function parseKubeconfig(text: string) {
+  try {
+    const { clusters, users } = v.parse(schema, parse(text, { logLevel: "error" }));
+    const { server: url, "certificate-authority-data": ca } = clusters[0].cluster;
+    return { url, ca: Buffer.from(ca, "base64").toString(), token: users[0].user.token };
+  } catch {
+    // The parser's error would quote the file.
+    return undefined;
+  }
+}
+
+/** Those that can be used. Files that are wrong in the same way make one fault. */
+export function readKubeconfigs(exam: Exam, expected: readonly Expected[], ca: string): Kubeconfig[] {
+  const { host, model, found } = exam;
+  const flawed = new Map<string, string[]>();
+  const usable: Kubeconfig[] = [];
+  for (const { path, users, reader } of expected) {
+    const text = host.files.read(path);
+    if (text === undefined && !isSetUp(exam, unitOf(reader))) continue;
+    const access = readAccess(text ?? "", ca, (token) => model.conceal(token));
+    if (typeof access === "string") flawed.set(access, [...(flawed.get(access) ?? []), path]);
+    else usable.push({ path, users, reader, ...access });
+  }
+  for (const [flaw, paths] of flawed) found({ cause: `${some(paths)}: ${flaw}`, mend: reconcile(model.unit.name) });
+  return usable;
+}
+
+/** Or else what is wrong with the file. */
+function readAccess(text: string, ca: string, conceal: (token: string) => void): ApiAccess | string {
+  const file = parseKubeconfig(text);
+  if (!file) return "missing, or not a kubeconfig with a token";
+  conceal(file.token);
+  const server = readHttpsUrl(file.url);
+  if (!server) return "the server is not an https URL";
+  if (!URL.canParse(file.url))
+    return `the server ${file.url} is malformed, since a load balancer sent a list where one address belongs. It should be ${httpsUrl(server)}`;
+  return shareRoot(file.ca, ca) ? { ...file, server } : "the CA is not the one that this unit was given";
+}
+
+export function askApi(
+  host: Host,
+  { server, ca, token }: ApiAccess,
+  path: string,
+  { headers, ...request }: Partial<HttpRequest> = {},
+): Promise<Probe> {
+  const url = httpsUrl(server) + path;
+  return probe(host, { ...request, url, tls: { ca }, headers: { ...headers, authorization: `Bearer ${token}` } });
+}
+
+const review = v.object({ status: v.object({ userInfo: v.object({ username: v.string() }) }) });
+
+/** `refusal` says how a token falls short of signing in as one of `users`. With `trouble`, the server could not tell. */
+export async function tryToken(
+  host: Host,
+  access: ApiAccess,
+  users: readonly string[],
+): Promise<{ refusal?: string; trouble?: Trouble }> {
+  // Any user may ask, and nothing is stored.
+  const { response, trouble } = await askApi(host, access, "/apis/authentication.k8s.io/v1/selfsubjectreviews", {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" }),
+  });
+  if (trouble) return { trouble };
+  if (response.status === 401) return { refusal: "is refused by the API server" };
+  const user = readJson(review, response.body)?.status.userInfo.username;
+  return !user || users.includes(user) ? {} : { refusal: `signs in as ${user}, not as ${users[0]}` };
+}
+
+/** What is wrong with each of these, if anything. */
+export async function tryKubeconfigs(host: Host, kubeconfigs: readonly Kubeconfig[]) {
+  const tried = await Promise.all(
+    kubeconfigs.map(async (kubeconfig) => ({ ...kubeconfig, ...(await tryToken(host, kubeconfig, kubeconfig.users)) })),
+  );
+  return {
+    refused: tried.flatMap(({ refusal, ...kubeconfig }) => (refusal ? { ...kubeconfig, refusal } : [])),
+    troubled: tried.flatMap(({ trouble, ...kubeconfig }) => (trouble ? { ...kubeconfig, trouble } : [])),
+  };
+}
+
+/** One clause for all, since one cause is behind them. */
+export function describeRefusals(refused: readonly { path: string; refusal: string }[]): string {
+  const pathsOf = (refusal: string) => refused.flatMap((each) => (each.refusal === refusal ? each.path : []));
+  const refusals = [...new Set(refused.map(({ refusal }) => refusal))];
+  return `The token ${refusals.map((refusal) => `in ${some(pathsOf(refusal))} ${refusal}`).join("; the one ")}`;
+}

@@ -1,0 +1,49 @@
+/** What the control plane and the worker both check, as nodes. */
+import { checkService, quoteJournal } from "../../juju/doctor/daemons.ts";
+import type { Exam } from "../../juju/doctor/exam.ts";
+import { restart } from "../../juju/doctor/fault.ts";
+import { findPartner } from "../../juju/doctor/relations.ts";
+import { httpsUrl, onLoopback } from "../../net/url.ts";
+import { configuredFlag, unitOf } from "../component.ts";
+import { nodePath, userOfNode } from "../node/name.ts";
+import type { NodeContext } from "../node/options.ts";
+import { KUBELET_KUBECONFIG, PROXY_KUBECONFIG } from "../paths.ts";
+import { askApi, type Expected, type Kubeconfig } from "./kubeconfigs.ts";
+
+const KUBELET = unitOf("kubelet");
+
+export const nodeNameOf = ({ host }: Exam): string =>
+  configuredFlag(host, "kubelet", "hostname-override") ?? host.hostname().trim().toLowerCase();
+
+/** `owner` is this unit's name as the control plane knows it. */
+export const nodeKubeconfigs = (node: string, owner: string): Expected[] => [
+  { path: KUBELET_KUBECONFIG, reader: "kubelet", users: [userOfNode(node)] },
+  { path: PROXY_KUBECONFIG, reader: "kube-proxy", users: [`juju:proxy:${owner}`, "system:kube-proxy"] },
+];
+
+export async function checkRuntime(exam: Exam<NodeContext>): Promise<void> {
+  const partner = await findPartner(exam, "container-runtime", "containerd");
+  if (partner) await exam.relations["container-runtime"].socket();
+}
+
+/** A plugin that is related says nothing until the node has a kubeconfig, so its silence is left to the status. */
+export async function checkPodNetwork(exam: Exam<NodeContext>): Promise<void> {
+  if (!exam.options["ignore-missing-cni"]) await findPartner(exam, "cni", "calico");
+}
+
+/** Resolves to whether the kubelet runs. */
+export function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
+  const request = { url: `${httpsUrl(onLoopback(10250))}/healthz`, tls: { ca } };
+  return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
+}
+
+export const checkProxy = (exam: Exam): Promise<boolean> => checkService(exam, { unit: unitOf("kube-proxy") });
+
+/** For a kubelet that runs, on a token that is good. */
+export async function checkRegistration(exam: Exam, kubeconfigs: readonly Kubeconfig[]): Promise<void> {
+  const { host, model, found } = exam;
+  const [node, access] = [nodeNameOf(exam), kubeconfigs.find(({ path }) => path === KUBELET_KUBECONFIG)];
+  if (!access || (await askApi(host, access, nodePath(node))).response?.status !== 404) return;
+  const cause = `Node ${node} is not registered: the kubelet registers only as it starts${await quoteJournal(exam, KUBELET)}`;
+  found({ cause, mend: restart(KUBELET, model.unit.name) });
+}
