@@ -58,7 +58,7 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
       return isSound ? { value } : undefined;
     } catch (error) {
       if (error instanceof Explained) skipped.push(name);
-      else if (error instanceof Unmet) found(faultOfStatus(context, error.message));
+      else if (error instanceof Unmet) found(await faultOfStatus(context, error.message));
       else {
         const cause = `The check of ${name} could not finish: ${oneLine(reasonOf(error))}`;
         found({ cause, look: `juju debug-log --include ${context.model.unit.name} --replay`, isMinor: true });

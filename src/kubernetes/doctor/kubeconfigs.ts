@@ -108,9 +108,10 @@ export async function tryKubeconfigs(host: Host, kubeconfigs: readonly Kubeconfi
   };
 }
 
-/** One clause for all, since one cause is behind them. */
-export function describeRefusals(refused: readonly { path: string; refusal: string }[]): string {
+/** One fault for all, since one cause is behind them. */
+export function describeRefusals(refused: readonly { path: string; refusal: string }[]) {
   const pathsOf = (refusal: string) => refused.flatMap((each) => (each.refusal === refusal ? each.path : []));
   const refusals = [...new Set(refused.map(({ refusal }) => refusal))];
-  return `The token ${refusals.map((refusal) => `in ${some(pathsOf(refusal))} ${refusal}`).join("; the one ")}`;
+  const cause = `The token ${refusals.map((refusal) => `in ${some(pathsOf(refusal))} ${refusal}`).join("; the one ")}`;
+  return { cause, explains: /^The API server refused/ };
 }

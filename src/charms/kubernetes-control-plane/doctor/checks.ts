@@ -11,8 +11,8 @@ import { httpsUrl, onLoopback } from "../../../net/url.ts";
 import { findOwnAddresses, LOCAL_API } from "../addresses.ts";
 import { SHARED_CLAIMS } from "../credentials/claims.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, WEBHOOK_HOME } from "../paths.ts";
-import { WEBHOOK_UNIT } from "../webhook/service.ts";
+import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG } from "../paths.ts";
+import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK, WEBHOOK_UNIT } from "../webhook/access.ts";
 import { checkBalancerRelations, checkEtcd, checkFronts, checkOtherApiServers } from "./servers.ts";
 import { checkNodes, checkRequests, checkStaleCopies } from "./workers.ts";
 
@@ -25,7 +25,7 @@ const { checkSupply, checkIdentity } = certificateChecks<ControlPlane>(CDK, asyn
 
 async function checkWebhook(exam: OwnExam): Promise<boolean> {
   const { ca } = await exam.given(checkIdentity);
-  const request = { url: `${httpsUrl(onLoopback(5000))}/livez`, tls: { ca } };
+  const request = { url: `${httpsUrl(LOCAL_WEBHOOK)}/livez`, tls: { ca } };
   return checkService(exam, { unit: WEBHOOK_UNIT, request });
 }
 
@@ -35,7 +35,7 @@ async function checkApiServer(exam: OwnExam): Promise<string | undefined> {
   const { ca } = await given(checkIdentity);
   await given(checkEtcd);
   await given(checkWebhook);
-  const token = host.files.read(`${WEBHOOK_HOME}/bootstrap-token`)?.match(/\w+/)?.[0] ?? "";
+  const token = host.files.read(BOOTSTRAP_TOKEN)?.match(/\w+/)?.[0] ?? "";
   model.conceal(token);
   const request = { url: `${httpsUrl(LOCAL_API)}/readyz`, tls: { ca }, headers: { authorization: `Bearer ${token}` } };
   return (await checkService(exam, { unit: unitOf("kube-apiserver"), request })) ? ca : undefined;
@@ -63,7 +63,7 @@ async function checkTokens({ host, model, found, given }: OwnExam) {
   );
   const { refused, troubled } = await tryKubeconfigs(host, kubeconfigs);
   const mend = reconcile(model.unit.name);
-  if (refused.length > 0) found({ cause: describeRefusals(refused), mend });
+  if (refused.length > 0) found({ ...describeRefusals(refused), mend });
   if (troubled[0]) {
     const { server, trouble } = troubled[0];
     found({ cause: `${some(troubled.map(({ path }) => path))}: ${httpsUrl(server)} fails (${trouble.reason})`, mend });

@@ -4,11 +4,12 @@ import { readAnswers } from "../../../interfaces/credential-exchange.ts";
 import { readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
 import { readByUser } from "../../../interfaces/tokens.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { deleteKey, reconcile, restart, some } from "../../../juju/doctor/fault.ts";
+import { reconcile, restart, some } from "../../../juju/doctor/fault.ts";
 import { firstFew } from "../../../juju/doctor/relations.ts";
-import { type Relation, readJson } from "../../../juju/index.ts";
+import { appOf, type Relation, readJson } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
 import { unitOf } from "../../../kubernetes/component.ts";
+import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
 import { askApi } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import { nodeOfUser } from "../../../kubernetes/node/name.ts";
 
@@ -50,16 +51,15 @@ export async function checkRequests({ model, found }: Exam): Promise<Map<string,
       if (!user) continue;
       const answer = answers.get(id);
       const refusal = answer?.owner === name && "refused" in answer ? answer.refused : undefined;
-      const holder = holders.get(user) ?? /belongs to (\S+\/\d+)$/.exec(refusal ?? "")?.[1];
-      if (holder) {
-        const cause = `${name} and ${holder} have one node name, ${nodeOfUser(user) ?? user}, and ${holder} had it first`;
-        found({ cause, mend: `juju remove-unit ${name}`, isMinor: true });
-      } else if (refusal) {
-        found({ cause: `${name} is refused: ${refusal}`, look: `juju show-unit ${name}`, isMinor: true });
-      } else if (answer && answer.owner !== name) {
-        const cause = `${name} and ${answer.owner} have one request id on kube-control, as on a machine that was cloned`;
-        found({ cause, mend: `${deleteKey(name, relation.id, "request_id")} && ${reconcile(name)}`, isMinor: true });
-      } else waiting.push(name);
+      const holder = holders.get(user) ?? holderNamedIn(refusal);
+      const isHolderHere = holder && (served.has(holder) || appOf(holder) === model.app.name);
+      if (holder && isHolderHere) found({ ...nameClash(name, holder, user), isMinor: true });
+      else if (holder) {
+        const cause = `${name} is refused: ${user} belongs to ${holder}, which has left, until its grace period ends`;
+        found({ cause, look: `juju config ${model.app.name} token-grace-period`, isMinor: true });
+      } else if (refusal) found({ cause: `${name} is refused: ${refusal}`, look: `juju show-unit ${name}`, isMinor: true });
+      else if (answer && answer.owner !== name) found({ ...idClash(name, answer.owner, relation), isMinor: true });
+      else waiting.push(name);
     }
   }
   waiting.push(...(await waitingForExtras(await model.relations("tokens"), served)));

@@ -63,7 +63,7 @@ async function checkTokens(exam: WorkerExam) {
   if (refused.length === 0) return kubeconfigs;
   const supply = await given(checkKubeControl);
   const isAsIssued = refused.some(({ token }) => supply?.copies.some(({ tokens }) => tokens.includes(token)));
-  found({ cause: describeRefusals(refused), mend: supply && isAsIssued ? reconcile(leaderOf(supply.app)) : mend });
+  found({ ...describeRefusals(refused), mend: supply && isAsIssued ? reconcile(leaderOf(supply.app)) : mend });
   return kubeconfigs;
 }
 

@@ -3,10 +3,11 @@ import { type Answer, readAnswers } from "../../../interfaces/credential-exchang
 import { fromSecret, readFacts, readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
 import { readByUser } from "../../../interfaces/tokens.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { deleteKey, type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
+import { type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { findPartner, missing, type Partner } from "../../../juju/doctor/relations.ts";
 import type { Bag, RemoteUnit } from "../../../juju/index.ts";
-import { nodeNameOf } from "../../../kubernetes/doctor/node.ts";
+import { appOf, isRemoteConsumer } from "../../../juju/model/names.ts";
+import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
 import { type Server, uniqueServers } from "../../../net/url.ts";
 import type { Worker } from "../declarations.ts";
 
@@ -114,18 +115,17 @@ function whyUnanswered(
   answer: Answer | undefined,
 ): Fault {
   const self = exam.model.unit.name;
-  if (answer && "refused" in answer) {
-    const [, holder] = /belongs to (\S+\/\d+)$/.exec(answer.refused) ?? [];
-    const explains = /^Refused on/;
-    if (!holder)
-      return { cause: `${app} refuses ${self}: ${answer.refused}`, look: `juju show-unit ${self}`, explains };
-    const cause = `${self} and ${holder} have one node name, ${nodeNameOf(exam)}, and ${holder} had it first`;
-    return { cause, mend: `juju remove-unit ${self}`, explains };
-  }
-  if (answer && answer.user !== user && answer.owner !== self) {
-    const cause = `${self} and ${answer.owner} have one request id on ${relation.endpoint}, as on a machine that was cloned`;
-    return { cause, mend: `${deleteKey(self, relation.id, "request_id")} && ${reconcile(self)}` };
-  }
+  const refusal = answer && "refused" in answer ? answer.refused : undefined;
+  const twin = answer && !isOneUnit(answer.owner, self) ? answer.owner : undefined;
+  const holder = answer?.user === user ? (twin ?? holderNamedIn(refusal)) : undefined;
+  const explains = /^Refused on/;
+  if (holder) return { ...nameClash(self, holder, user), explains };
+  if (twin) return idClash(self, twin, relation);
+  if (refusal) return { cause: `${app} refuses ${self}: ${refusal}`, look: `juju show-unit ${self}`, explains };
   const cause = `The ${relation.endpoint} relation is there, but the leader of ${app} has not answered for ${user}`;
   return { cause, mend: reconcile(leaderOf(app)) };
 }
+
+/** Across models, the control plane knows an application by a name of Juju's making. */
+const isOneUnit = (owner: string, unit: string) =>
+  owner === unit || (isRemoteConsumer(appOf(owner)) && owner.split("/")[1] === unit.split("/")[1]);
