@@ -1,1 +1,51 @@
-export function describeDoctor() {}
+import { describe, expect, test } from "vitest";
+import { eventually, juju, labctl, onUnit, runAction, status } from "../cluster/support/lab.ts";
+
+const CHARMS = ["easyrsa", "etcd", "kubernetes-control-plane", "kubeapi-load-balancer", "kubernetes-worker"];
+
+/** Earlier tests replace units. */
+const unitOf = async (app: string) => Object.keys((await status()).applications[app].units)[0];
+
+const isWell = (unit: string) =>
+  eventually(async () => expect((await runAction(unit, "doctor")).report).toBe("No fault found"));
+
+async function cure(unit: string, cause: RegExp) {
+  const { report, faults } = await runAction(unit, "doctor");
+  expect(report.split("\n")).toEqual([expect.stringMatching(cause)]);
+  await juju(...faults[1].mend.split(" ").slice(1));
+  await isWell(unit);
+}
+
+export function describeDoctor() {
+  describe("doctor", () => {
+    test("finds nothing on a healthy cluster", async () => {
+      await labctl("settle");
+      await Promise.all(CHARMS.map((app) => isWell(`${app}/leader`)));
+    });
+
+    test("explains a malformed server, another user's token and a stopped daemon, and its commands mend them", async () => {
+      const unit = await unitOf("kubernetes-worker");
+      await onUnit(unit, "sed -i -E 's|https://([0-9.]+)|https://[\\1]|' /root/.kube/config");
+      await cure(unit, /\/root\/.kube\/config: the server https:\/\/\[.* is malformed/);
+
+      await onUnit(unit, "cp /root/cdk/kubeproxyconfig /root/.kube/config");
+      await cure(unit, /signs in as juju:proxy:\S+, not as juju:client:/);
+
+      await onUnit(unit, "systemctl stop snap.kube-proxy.daemon");
+      await cure(unit, /^snap.kube-proxy.daemon.service is stopped, and last said/);
+    });
+
+    test("sees that nginx serves another certificate than the one on disk", async () => {
+      const unit = await unitOf("kubeapi-load-balancer");
+      // The client pair verifies, but names no address.
+      const script = [
+        "cd /srv/kubernetes",
+        "for kind in crt key; do cp -p server.$kind kept.$kind && cp client.$kind server.$kind; done",
+        "systemctl restart nginx",
+        "for kind in crt key; do mv kept.$kind server.$kind; done",
+      ];
+      await onUnit(unit, script.join(" && "));
+      await cure(unit, /^nginx.service serves another certificate than the one on disk/);
+    });
+  });
+}

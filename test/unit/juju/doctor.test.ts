@@ -42,9 +42,11 @@ test("it runs on a unit that a guard stops, and passes the guard's word on", asy
   const message = "Cannot take over: juju refresh patient --switch patient";
   const guard = () => Promise.reject(blocked(message));
   const run = await harnessWith({}, { guards: [guard] }).run(on.action("doctor"), {
-    status: { status: "blocked", message },
+    status: { name: "blocked", message },
   });
-  expect(run.results.report).toBe("patient/0 is blocked: Cannot take over. Mend: juju refresh patient --switch patient");
+  expect(run.results.report).toBe(
+    "patient/0 is blocked: Cannot take over. Mend: juju refresh patient --switch patient",
+  );
   expect(changesIn(run)).toEqual([]);
 });
 
@@ -56,6 +58,8 @@ test.each([
   ["w", ["certificates-relation", "kube-control-relation", "container-runtime-relation", "cni-relation"]],
 ])("on a bare machine, %s lacks only what it is to be given", async (name, checks) => {
   const run = await new Harness(CHARMS[name]).run(on.action("doctor"), { leader: true });
-  expect(Object.values(run.results.faults)).toMatchObject(checks.map((check) => ({ check, mend: expect.stringMatching(/^juju /) })));
+  expect(Object.values(run.results.faults)).toMatchObject(
+    checks.map((check) => ({ check, mend: expect.stringMatching(/^juju /) })),
+  );
   expect(changesIn(run)).toEqual([]);
 });
