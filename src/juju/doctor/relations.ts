@@ -11,13 +11,13 @@ export interface Partner {
 }
 
 /** The relation of an endpoint that must have one. Undefined, with the fault noted, if it has none or nobody is on it. */
-export async function findPartner(exam: Exam, endpoint: string, usual: string): Promise<Partner | undefined> {
+export async function findPartner(exam: Exam, endpoint: string, usual: string, { isSubordinate = false } = {}): Promise<Partner | undefined> {
   const { model, found } = exam;
   const [relation] = await model.relations(endpoint);
   const app = await relation?.appName();
   if (relation && app && (await relation.unitNames()).length > 0) return { relation, app };
   const mend = `juju integrate ${model.app.name}:${endpoint} ${usual}`;
-  const fault = app ? await absenceOf(exam, endpoint, app) : { cause: `Missing ${endpoint} relation`, mend };
+  const fault = app ? await absenceOf(exam, endpoint, app, isSubordinate) : { cause: `Missing ${endpoint} relation`, mend };
   found({ ...fault, explains: missing(endpoint) });
   return undefined;
 }
@@ -25,10 +25,10 @@ export async function findPartner(exam: Exam, endpoint: string, usual: string): 
 /** The status that says so, which is out of date if the relation has been made since. */
 export const missing = (endpoint: string): RegExp => new RegExp(`^Missing ${endpoint} relation`);
 
-async function absenceOf({ host }: Exam, endpoint: string, app: string): Promise<Fault> {
+async function absenceOf({ host }: Exam, endpoint: string, app: string, isSubordinate: boolean): Promise<Fault> {
   const listed = Object.keys((await goalState(host)).relations[endpoint] ?? {});
   const planned = listed.filter((name) => name.startsWith(`${app}/`));
-  if (listed.includes(app) && planned.length === 0)
+  if (!isSubordinate && listed.includes(app) && planned.length === 0)
     return { cause: `${app} has no unit to answer on ${endpoint}`, mend: `juju add-unit ${app}` };
   return { cause: `Nobody answers on ${endpoint}: ${some(planned) || app} has not joined`, look: `juju status ${app}` };
 }

@@ -7,7 +7,7 @@ import { httpsUrl, onLoopback } from "../../net/url.ts";
 import { configuredFlag, unitOf } from "../component.ts";
 import { nodePath, userOfNode } from "../node/name.ts";
 import type { NodeContext } from "../node/options.ts";
-import { KUBELET_KUBECONFIG, PROXY_KUBECONFIG } from "../paths.ts";
+import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS } from "../paths.ts";
 import { askApi, type Expected, type Kubeconfig } from "./kubeconfigs.ts";
 
 const KUBELET = unitOf("kubelet");
@@ -22,18 +22,21 @@ export const nodeKubeconfigs = (node: string, owner: string): Expected[] => [
 ];
 
 export async function checkRuntime(exam: Exam<NodeContext>): Promise<void> {
-  const partner = await findPartner(exam, "container-runtime", "containerd");
+  const partner = await findPartner(exam, "container-runtime", "containerd", { isSubordinate: true });
   if (partner) await exam.relations["container-runtime"].socket();
 }
 
 /** A plugin that is related says nothing until the node has a kubeconfig, so its silence is left to the status. */
 export async function checkPodNetwork(exam: Exam<NodeContext>): Promise<void> {
-  if (!exam.options["ignore-missing-cni"]) await findPartner(exam, "cni", "calico");
+  if (!exam.options["ignore-missing-cni"]) await findPartner(exam, "cni", "calico", { isSubordinate: true });
 }
 
 /** Resolves to whether the kubelet runs. */
 export function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
-  const request = { url: `${httpsUrl(onLoopback(10250))}/healthz`, tls: { ca } };
+  // The operator may give it another certificate, or another port.
+  const config = exam.host.files.read(`${CDK}/kubelet/config.yaml`);
+  const url = `${httpsUrl(onLoopback(10250))}/healthz`;
+  const request = config?.includes(TLS.server.cert) ? { url, tls: { ca } } : undefined;
   return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
 }
 
