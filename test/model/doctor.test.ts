@@ -6,7 +6,8 @@ import { CHARMS, KUBECONFIGS } from "../support/world/cluster.ts";
 import { ETCD_CONFIG, ETCD_DATA } from "../support/world/etcd.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { addPythonToken, goBackToPython } from "../support/world/python.ts";
-import { act, allActive, expectJoined, tokensOf, up } from "./support.ts";
+import { EtcdModel } from "./etcd-support.ts";
+import { act, allActive, expectJoined, HOUR, tokensOf, up } from "./support.ts";
 
 const KUBELET = "snap.kubelet.daemon.service";
 
@@ -48,7 +49,7 @@ async function obey(line) {
       "remove-unit": () => model.removeUnit(first),
     };
     await verbs[verb]();
-    await cluster.settle();
+    await model.settle();
   }
   cluster.daemons.tick();
 }
@@ -58,7 +59,7 @@ async function cure(unit, cause) {
   const { report, faults } = await doctor(unit);
   expect(report.split("\n")).toEqual([expect.stringMatching(cause)]);
   await obey(faults[1].mend);
-  if (cluster.unitsOf(unit.split("/")[0]).includes(unit)) expect((await doctor(unit)).report).toBe("No fault found");
+  if (!faults[1].mend.includes("remove-unit")) expect((await doctor(unit)).report).toBe("No fault found");
   return faults[1].mend;
 }
 
@@ -312,5 +313,22 @@ describe("beside Python charms", () => {
     expect((await doctor("ca/0")).report).toMatch(/with etcd, the shared client certificate is not published/);
     await cure(unit, /^The certificates relation is there, but ca\/0 has sent no client certificate/);
     expect(cluster.memberNames).toEqual(["etcd0", "etcd1"]);
+  });
+});
+
+describe("as time passes with no hook", () => {
+  test("certificates near their end and pass it, and so does the CA", async () => {
+    cluster = await new EtcdModel().deploy(1);
+    const after = (days) => cluster.model.clock.advance(days * 24 * HOUR);
+    cluster.model.configure("etcd", { backup_interval: "0" });
+    cluster.model.configure("easyrsa", { "certificate-lifetime": "20d" });
+    await obey("juju run easyrsa/0 renew-certificates");
+    after(19);
+    await cure("etcd/0", /server.crt expires at .*, and has not been renewed/);
+    after(21);
+    expect((await doctor("easyrsa/0")).report).toMatch(/the certificate for etcd\/0 expired at/);
+    await cure("etcd/0", /^The certificate that easyrsa\/0 gives etcd\/0 expired at/);
+    after(3651);
+    await cure("easyrsa/0", /^The CA expired at/);
   });
 });

@@ -1,15 +1,16 @@
 /** The checks of a unit that is given certificates. */
 import type { Check, Exam } from "../../juju/doctor/exam.ts";
-import { consult, type Fault, leaderOf, reconcile, refresh, some } from "../../juju/doctor/fault.ts";
+import { type Fault, leaderOf, reconcile, refresh, some } from "../../juju/doctor/fault.ts";
 import { findPartner, missing } from "../../juju/doctor/relations.ts";
 import { appOf, type Bag, type Context } from "../../juju/index.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 import { certificatesIn, flawOf, imminentExpiry, shareRoot } from "../../pki/flaws.ts";
 import { type Identity, identityPaths } from "../../pki/store.ts";
 import { readRequests } from "./requests.ts";
-import { addresseeOf, readAnswer, readPair } from "./wire.ts";
+import { addresseeOf, editionOf, readAnswer, readPair } from "./wire.ts";
 
 const ENDPOINT = "certificates";
+const EXPIRY = /^(A certificate|The CA) expire/;
 
 type Asked = ReturnType<typeof readRequests>["asked"];
 
@@ -50,22 +51,25 @@ export function certificateChecks<C extends Context>(
       flawIn("client");
     if (cause) {
       await given(checkSupply);
-      found({ cause, mend: reconcile(model.unit.name) });
+      found({ cause, mend: reconcile(model.unit.name), explains: EXPIRY });
       return identity;
     }
 
     const role = (["server", "client"] as const).find((role) => imminentExpiry(identity[role].cert, now));
     if (role && supply) {
       const cause = `${paths[role].cert} expires at ${imminentExpiry(identity[role].cert, now)}, and has not been renewed`;
-      found({ cause, mend: renewAndInstall(supply.app, model.unit.name), isMinor: true, explains: /expire/ });
+      found({
+        cause,
+        mend: `${reconcile(leaderOf(supply.app))} && ${reconcile(model.unit.name)}`,
+        isMinor: true,
+        explains: EXPIRY,
+      });
     }
     return identity;
   }
 
   return { checkSupply, checkIdentity };
 }
-
-const renewAndInstall = (ca: string, unit: string) => `${reconcile(leaderOf(ca))} && ${reconcile(unit)}`;
 
 async function findSupply(exam: Exam, installedCa: string): Promise<Supply | undefined> {
   const { model, found } = exam;
@@ -85,12 +89,12 @@ async function findSupply(exam: Exam, installedCa: string): Promise<Supply | und
   }
 
   const units = await relation.units();
-  const speakers = units.filter(({ data }) => data.ca);
+  const speakers = units.filter(({ data }) => data.ca).sort((a, b) => editionOf(b.data) - editionOf(a.data));
   const faults = speakers.map(({ name, data }) => faultInAnswer(exam, name, data, asked));
   const bundles = speakers.flatMap(({ data }, index) => (!faults[index] && data.ca) || []);
   if (bundles.length === 0) {
     const cause = `The ${ENDPOINT} relation is there, but ${some(units.map(({ name }) => name))} has not answered on it`;
-    found({ ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }), explains });
+    found({ explains, ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }) });
   } else if (speakers.some(({ data }) => !shareRoot(data.ca ?? "", bundles[0] ?? ""))) {
     const names = speakers.map(({ name }) => name);
     found({ cause: `${some(names)} publish different CAs`, mend: reconcile(...names), isMinor: true });
@@ -113,8 +117,8 @@ function faultInAnswer({ host, model }: Exam, unit: string, bag: Bag, asked: Ask
     const flaw = flawOf({ ...pair, cert: `${pair.cert}\n${bag.chain ?? ""}` }, bag.ca ?? "", sans, host.clock.now());
     if (!flaw) continue;
     const cause = `The certificate that ${unit} gives ${self} ${flaw}`;
-    const isAuthoritys = /CA that has expired|clock/.test(flaw);
-    return isAuthoritys ? { cause, look: consult(leaderOf(unit)) } : { cause, mend: reconcile(leaderOf(unit)) };
+    if (flaw.includes("clock")) return { cause, look: `juju exec --unit ${unit},${self} -- date --utc` };
+    return { cause, mend: reconcile(leaderOf(unit)), explains: EXPIRY };
   }
   return undefined;
 }

@@ -11,13 +11,20 @@ export interface Partner {
 }
 
 /** The relation of an endpoint that must have one. Undefined, with the fault noted, if it has none or nobody is on it. */
-export async function findPartner(exam: Exam, endpoint: string, usual: string, { isSubordinate = false } = {}): Promise<Partner | undefined> {
+export async function findPartner(
+  exam: Exam,
+  endpoint: string,
+  usual: string,
+  { isSubordinate = false } = {},
+): Promise<Partner | undefined> {
   const { model, found } = exam;
   const [relation] = await model.relations(endpoint);
   const app = await relation?.appName();
   if (relation && app && (await relation.unitNames()).length > 0) return { relation, app };
   const mend = `juju integrate ${model.app.name}:${endpoint} ${usual}`;
-  const fault = app ? await absenceOf(exam, endpoint, app, isSubordinate) : { cause: `Missing ${endpoint} relation`, mend };
+  const fault = app
+    ? await absenceOf(exam, endpoint, app, isSubordinate)
+    : { cause: `Missing ${endpoint} relation`, mend };
   found({ ...fault, explains: missing(endpoint) });
   return undefined;
 }

@@ -32,6 +32,8 @@ export async function faultOfStatus(context: Context, message: string): Promise<
   const self = context.model.unit.name;
   const [, cause, mend] = /^(.*): (juju .*)$/.exec(message) ?? [];
   if (cause && mend) return { cause, mend };
+  const [, symptom, local] = /^(.*): on this unit, run (.*)$/.exec(message) ?? [];
+  if (symptom) return { cause: symptom, mend: `juju exec --unit ${self} -- ${local}` };
   const [, other] = /(?:after|since) ([a-z][a-z0-9-]*\/\d+)/.exec(message) ?? [];
   const look = other ? consult(other) : `juju debug-log --include ${self} --replay`;
   return { cause: message, ...((await adviceOnOption(context, message)) ?? { look }) };

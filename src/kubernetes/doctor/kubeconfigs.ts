@@ -89,7 +89,7 @@ export async function tryToken(
   const { response, trouble } = await askApi(host, access, "/apis/authentication.k8s.io/v1/selfsubjectreviews", {
     method: "POST",
     headers: { "content-type": "application/json" },
-    body: JSON.stringify({ apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" }),
+    body: JSON.stringify({ apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview", metadata: {} }),
   });
   if (trouble) return { trouble };
   if (response.status === 401) return { refusal: "is refused by the API server" };

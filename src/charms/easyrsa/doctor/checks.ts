@@ -14,17 +14,19 @@ type CaExam = Exam<EasyRsa>;
 /** Resolves to the root certificate. */
 async function checkAuthority({ host, model, found }: CaExam): Promise<string | undefined> {
   const leader = leaderOf(model.app.name);
-  const root = (await readAuthority(model))?.root;
+  const { root, rotation, keepsWayBack } = (await readAuthority(model)) ?? {};
   if (!root) {
     found({ cause: `${model.app.name} has no CA yet`, mend: reconcile(leader) });
     return undefined;
   }
   const [expiry, now] = [expiryOfAuthority(root), host.clock.now()];
   if (!expiry) throw damagedSecret();
-  const isExpired = expiry <= now;
-  if (isExpired || imminentExpiry(root.cert, now)) {
-    const cause = `The CA ${isExpired ? "expired" : "expires"} at ${expiry.toISOString()}`;
-    found({ cause, mend: `juju run ${leader} rotate-ca`, isMinor: !isExpired, explains: /CA expire/ });
+  const explains = /CA expire/;
+  if (expiry <= now) found({ cause: `The CA expired at ${expiry.toISOString()}`, mend: reconcile(leader), explains });
+  // In the other cases, the status says what stands in the way.
+  else if (imminentExpiry(root.cert, now) && !rotation && !keepsWayBack) {
+    const cause = `The CA expires at ${expiry.toISOString()}`;
+    found({ cause, mend: `juju run ${leader} rotate-ca`, isMinor: true, explains });
   }
   return root.cert;
 }

@@ -3,9 +3,10 @@ import { checkService } from "../../../juju/doctor/daemons.ts";
 import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
 import { reconcile } from "../../../juju/doctor/fault.ts";
 import { probeRemotes } from "../../../juju/doctor/probe.ts";
-import { ownAddresses } from "../../../juju/index.ts";
+import { blocked, ownAddresses } from "../../../juju/index.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { EtcdApi, requireQuorum, tolerate } from "../api.ts";
+import { findBackupFault } from "../backups/schedule.ts";
 import { readConfig } from "../config.ts";
 import { findData } from "../data.ts";
 import type { Etcd } from "../declarations.ts";
@@ -72,7 +73,9 @@ async function checkQuorum(exam: EtcdExam): Promise<EtcdApi | undefined> {
   } else if (faults.length === 0) {
     const cause = `${self} has no quorum, though no other unit is down: their peer ports are cut off, or most members have no unit`;
     found({ cause, look: `juju exec --unit ${self} -- journalctl --lines=50 --unit=${UNIT}` });
-  } else for (const fault of faults) found({ ...fault, cause: `There is no quorum. ${fault.cause}` });
+  } else
+    for (const fault of faults)
+      found({ ...fault, cause: `There is no quorum. ${fault.cause}. If they are lost for good, see recover-quorum` });
   return undefined;
 }
 
@@ -89,5 +92,9 @@ export const checks: Checks<Etcd> = {
   async alarms(exam) {
     const api = await exam.given(checkQuorum);
     if (api) await checkAlarms(exam, api);
+  },
+  async snapshots(exam) {
+    const fault = (await exam.given(checkQuorum)) && findBackupFault(exam);
+    if (fault) throw blocked(fault);
   },
 };
