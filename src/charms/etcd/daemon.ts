@@ -5,6 +5,7 @@ import { onLoopback } from "../../net/url.ts";
 import { type Identity, loadIdentity } from "../../pki/store.ts";
 import { EtcdApi, tolerate } from "./api.ts";
 import { type Config, type FirstStart, readConfig, type Seat, settingsFor, writeConfig } from "./config.ts";
+import { DRAINING_FILES } from "./draining.ts";
 import { TLS_DIRECTORY, UNIT } from "./paths.ts";
 import { stopKicker } from "./python/kicker.ts";
 
@@ -21,7 +22,7 @@ export function runEtcd(host: Host, seat: Seat, firstStart?: FirstStart): Promis
 export function daemonOn(host: Host, seat: Seat): Daemon {
   return {
     unit: UNIT,
-    files: [alwaysRestart(UNIT)],
+    files: [alwaysRestart(UNIT), ...DRAINING_FILES],
     // etcd reloads its own pair for each connection, but not the CA.
     settings: [settingsFor(seat), seat.identity.ca],
     async isReady(isAboutToRestart) {

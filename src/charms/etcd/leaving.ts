@@ -41,7 +41,7 @@ export async function leaveCluster(context: Etcd): Promise<void> {
   for (const { key } of [server, client]) ensureAbsent(host.files, key);
 }
 
-/** The other units no longer name this member to clients. Even on SIGTERM, etcd 3.4 cuts off the calls that are under way. */
+/** The other units no longer name this member to clients. One that has to stay up for its removal cannot be drained. */
 async function awaitClients({ host, model, log }: Etcd, { config }: LocalMember): Promise<void> {
   if (!hasClients(host, config.server.port)) return;
   await model.unit.setStatus(maintenance("Waiting for clients to move to the other members"));
