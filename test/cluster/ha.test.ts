@@ -173,8 +173,10 @@ test("a client certificate gets through the balancer only with tls-passthrough",
 });
 
 test("with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running", async () => {
-  for (const side of ["external", "internal"]) await juju("remove-relation", `${CP}:loadbalancer-${side}`, LB);
-  await allActive();
+  for (const side of ["external", "internal"]) {
+    await juju("remove-relation", `${CP}:loadbalancer-${side}`, LB);
+    await allActive();
+  }
   expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
 
   const node = await hostnameOf(W0);

@@ -13,9 +13,9 @@ function ownerOf({ cluster }, unit) {
 }
 
 /** Every worker is active, is registered, and signs in with the current tokens, all its own. */
-export function checkWorkers(run, excused?) {
+export function checkWorkers(run, isExcused = (_status) => false) {
   const { cluster } = run;
-  const troubles = Object.entries(cluster.troubles).filter(([, status]) => !excused?.test(status));
+  const troubles = Object.entries(cluster.troubles).filter(([, status]) => !isExcused(status));
   assert.deepEqual(troubles, [], `Not every unit is active: ${JSON.stringify(troubles)}`);
   for (const unit of workersOf(run)) {
     const [owner, node] = [ownerOf(run, unit), cluster.nodeNameOf(unit)];

@@ -3,15 +3,12 @@ import { Cluster } from "../world/cluster.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
 import { checkMeddlingIsUndone, MEDDLING, memoryFilesOf } from "./meddling.ts";
 import { BAD_VALUES, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
-import { checkUpkeep } from "./upkeep/index.ts";
+import { checkUpkeep, isWaitingForTheDead } from "./upkeep/index.ts";
 import { isExcusable, watchForLosses, watchForOutages } from "./watch.ts";
 
 const DAY_MS = 86_400_000;
 const UPDATE_STATUS_MS = 5 * 60_000;
 const MOST_HOOKS = 5000;
-
-/** Statuses that are right while a control plane is off. */
-const WAITING_FOR_THE_DEAD = /^waiting: Waiting to restart: no other API server is ready/;
 
 /** One history being played on a cluster. */
 class Run {
@@ -162,7 +159,7 @@ export async function play({ shape, hooks, steps }) {
     if (off.length > 0) {
       run.mend(off);
       await run.recover(rounds);
-      checkWorkers(run, WAITING_FOR_THE_DEAD);
+      checkWorkers(run, isWaitingForTheDead);
     }
     run.mend();
     await run.recover(0);

@@ -11,3 +11,12 @@ export const UPKEEP = Object.assign({}, ...TOPICS.map(({ operations }) => operat
 export async function checkUpkeep(run) {
   for (const { check } of TOPICS) await check(run);
 }
+
+const EXCUSES = [
+  /^waiting: Waiting to restart: no other API server is ready/,
+  certificates.excused,
+  encryption.excused,
+];
+
+/** Whether a status is right while a control plane is off. */
+export const isWaitingForTheDead = (status) => EXCUSES.some((excuse) => excuse.test(status));
