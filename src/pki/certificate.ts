@@ -26,17 +26,19 @@ export const CURVES: Readonly<Record<string, string>> = { prime256v1: "P-256", s
 const SERVER_AUTH = "1.3.6.1.5.5.7.3.1";
 
 /** OpenSSL takes over a millisecond for each pair, and several steps ask about the same one. */
-const verdicts = new Map<string, { key: string; ca: string; certificate: Certificate | undefined }>();
+const verdicts = new Map<string, { key: string; byCa: Map<string, Certificate | undefined> }>();
 const MOST_VERDICTS = 1000;
 
 /** What a pair certifies. Undefined unless the key is the certificate's own and the certificate leads to a root in `ca`. */
 export function verifyPair(pair: KeyPair, ca: string): Certificate | undefined {
-  const known = verdicts.get(pair.cert);
-  if (known?.key === pair.key && known.ca === ca) return known.certificate;
-  if (verdicts.size >= MOST_VERDICTS) verdicts.clear();
-  const certificate = inspect(pair, ca);
-  verdicts.set(pair.cert, { key: pair.key, ca, certificate });
-  return certificate;
+  let known = verdicts.get(pair.cert);
+  if (known?.key !== pair.key) {
+    if (verdicts.size >= MOST_VERDICTS) verdicts.clear();
+    known = { key: pair.key, byCa: new Map() };
+    verdicts.set(pair.cert, known);
+  }
+  if (!known.byCa.has(ca)) known.byCa.set(ca, inspect(pair, ca));
+  return known.byCa.get(ca);
 }
 
 function inspect({ cert, key }: KeyPair, ca: string): Certificate | undefined {

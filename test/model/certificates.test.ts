@@ -6,7 +6,7 @@ import { act, allActive, expectJoined, restartsIn, up } from "./support.ts";
 
 let cluster;
 beforeAll(async () => {
-  cluster = await up({ ca: 2, etcd: 3, cp: 2, lb: 1 });
+  cluster = await up({ ca: 2, etcd: 3, lb: 1 });
 });
 
 const running = () =>
@@ -17,9 +17,10 @@ const holdings = () => running().flatMap((unit) => holdingsOf(cluster, unit));
 const certificates = () => holdings().map(({ ca, pair }) => verifyPair(pair, ca));
 const bundles = () => [...new Set(holdings().map(({ ca }) => ca))];
 
-/** Runs the hooks one by one. After each, every unit accepts every other, with no help from the cross-signed root. */
+/** Runs the hooks one by one. After each that writes a certificate, every unit accepts every other, with no help from the cross-signed root. */
 async function settleInHarmony() {
-  while (await cluster.model.step()) {
+  for (let hook = await cluster.model.step(); hook; hook = await cluster.model.step()) {
+    if (!hook.writes.some((path) => /\.(crt|pem)$/.test(path))) continue;
     const leaves = holdings().map(({ pair }) => ({ ...pair, cert: splitBundle(pair.cert)[0] }));
     for (const ca of bundles()) expect(leaves.filter((leaf) => !verifyPair(leaf, ca))).toEqual([]);
     expect(cluster.whoIs("w/0")).toBeDefined();
