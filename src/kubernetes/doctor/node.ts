@@ -1,6 +1,6 @@
 /** What the control plane and the worker both check, as nodes. */
 import { checkService, quoteJournal } from "../../juju/doctor/daemons.ts";
-import type { Exam } from "../../juju/doctor/exam.ts";
+import type { Check, Checks, Exam } from "../../juju/doctor/exam.ts";
 import { restart } from "../../juju/doctor/fault.ts";
 import { findPartner } from "../../juju/doctor/relations.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
@@ -31,8 +31,37 @@ export async function checkPodNetwork(exam: Exam<NodeContext>): Promise<void> {
   if (!exam.options["ignore-missing-cni"]) await findPartner(exam, "cni", "calico", { isSubordinate: true });
 }
 
+interface Foundations<C extends NodeContext> {
+  readonly checkIdentity: Check<C, { readonly ca: string }>;
+  readonly checkKubeconfigs: Check<C>;
+  readonly checkTokens: Check<C, readonly Kubeconfig[]>;
+}
+
+/** The two daemons and the Node, given a charm's own checks of what they rest on. */
+export function nodeChecks<C extends NodeContext>({
+  checkIdentity,
+  checkKubeconfigs,
+  checkTokens,
+}: Foundations<C>): Checks<C> {
+  async function kubelet(exam: Exam<C>): Promise<boolean> {
+    await exam.given(checkKubeconfigs);
+    await exam.given(checkRuntime);
+    return checkKubelet(exam, (await exam.given(checkIdentity)).ca);
+  }
+  return {
+    kubelet,
+    async "kube-proxy"(exam) {
+      await exam.given(checkKubeconfigs);
+      await checkService(exam, { unit: unitOf("kube-proxy") });
+    },
+    async node(exam) {
+      if (await exam.given(kubelet)) await checkRegistration(exam, await exam.given(checkTokens));
+    },
+  };
+}
+
 /** Resolves to whether the kubelet runs. */
-export function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
+function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
   // The operator may give it another certificate, or another port.
   const config = exam.host.files.read(`${CDK}/kubelet/config.yaml`);
   const url = `${httpsUrl(onLoopback(10250))}/healthz`;
@@ -40,10 +69,8 @@ export function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
   return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
 }
 
-export const checkProxy = (exam: Exam): Promise<boolean> => checkService(exam, { unit: unitOf("kube-proxy") });
-
 /** For a kubelet that runs, on a token that is good. */
-export async function checkRegistration(exam: Exam, kubeconfigs: readonly Kubeconfig[]): Promise<void> {
+async function checkRegistration(exam: Exam, kubeconfigs: readonly Kubeconfig[]): Promise<void> {
   const { host, model, found } = exam;
   const [node, access] = [nodeNameOf(exam), kubeconfigs.find(({ path }) => path === KUBELET_KUBECONFIG)];
   if (!access || (await askApi(host, access, nodePath(node))).response?.status !== 404) return;

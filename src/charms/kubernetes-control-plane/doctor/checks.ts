@@ -78,12 +78,6 @@ const controller = (name: string, port: number) => async (exam: OwnExam) => {
   await checkService(exam, { unit: unitOf(name), request });
 };
 
-async function checkKubelet(exam: OwnExam): Promise<boolean> {
-  await exam.given(checkKubeconfigs);
-  await exam.given(node.checkRuntime);
-  return node.checkKubelet(exam, (await exam.given(checkIdentity)).ca);
-}
-
 export const checks: Checks<ControlPlane> = {
   "certificates-relation": checkSupply,
   "loadbalancer-relations": checkBalancerRelations,
@@ -98,14 +92,7 @@ export const checks: Checks<ControlPlane> = {
   tokens: checkTokens,
   "kube-controller-manager": controller("kube-controller-manager", 10257),
   "kube-scheduler": controller("kube-scheduler", 10259),
-  kubelet: checkKubelet,
-  async "kube-proxy"(exam) {
-    await exam.given(checkKubeconfigs);
-    await node.checkProxy(exam);
-  },
-  async node(exam) {
-    if (await exam.given(checkKubelet)) await node.checkRegistration(exam, await exam.given(checkTokens));
-  },
+  ...node.nodeChecks({ checkIdentity, checkKubeconfigs, checkTokens }),
   async peers(exam) {
     await exam.given(checkEtcd);
     await checkOtherApiServers(exam, (await exam.given(checkIdentity)).ca);

@@ -79,12 +79,6 @@ async function checkMonitoringToken(exam: WorkerExam): Promise<void> {
   if (supply && api) await checkCopies(exam, supply, api);
 }
 
-async function checkKubelet(exam: WorkerExam): Promise<boolean> {
-  await exam.given(checkKubeconfigs);
-  await exam.given(node.checkRuntime);
-  return node.checkKubelet(exam, (await exam.given(checkIdentity)).ca);
-}
-
 export const checks: Checks<Worker> = {
   "certificates-relation": checkSupply,
   "kube-control-relation": checkKubeControl,
@@ -98,12 +92,5 @@ export const checks: Checks<Worker> = {
   "issued-tokens": checkIssuedTokens,
   tokens: checkTokens,
   "monitoring-token": checkMonitoringToken,
-  kubelet: checkKubelet,
-  async "kube-proxy"(exam) {
-    await exam.given(checkKubeconfigs);
-    await node.checkProxy(exam);
-  },
-  async node(exam) {
-    if (await exam.given(checkKubelet)) await node.checkRegistration(exam, await exam.given(checkTokens));
-  },
+  ...node.nodeChecks({ checkIdentity, checkKubeconfigs, checkTokens }),
 };
