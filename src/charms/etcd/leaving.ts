@@ -59,7 +59,7 @@ async function giveUpSeat(context: Etcd, member: LocalMember): Promise<boolean> 
   if (isLearner) return true;
   const voters = await surveyVoters(context, member);
   if (voters.count === 1) return false;
-  await handOverLeadership(member, voters);
+  await handOverLeadership(host, member, voters);
   if (!voters.keepQuorumAlone) return member.api.remove(header.member_id).then(() => true);
 
   await pauseEtcd(host);

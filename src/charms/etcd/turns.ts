@@ -38,5 +38,5 @@ export async function stepBack(context: Etcd, member: LocalMember): Promise<void
   });
   if (!voters) throw waiting("Waiting to restart: with other members down, that would cost the cluster its quorum");
   await model.unit.setStatus(maintenance("Restarting etcd"));
-  await handOverLeadership(member, voters);
+  await handOverLeadership(host, member, voters);
 }
