@@ -4,6 +4,7 @@ export { type Charm, defineCharm, isCharm } from "./charm.ts";
 export type { Context, HookContext, Step } from "./context.ts";
 export type * from "./description.ts";
 export { dispatch, type Runtime } from "./dispatch.ts";
+export { doctorActionsOf } from "./doctor.ts";
 export { type BoundEndpoint, type Endpoint, endpoint } from "./endpoint.ts";
 export type { Environment, JujuEvent } from "./event.ts";
 export { refusePythonState } from "./guards.ts";

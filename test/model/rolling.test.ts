@@ -156,7 +156,7 @@ describe("control planes", () => {
     expect((await model.run("cp/2", "upgrade")).message).toMatch(/^Not upgrading, since no other API server is ready/);
 
     model.powerOn(cluster.machineOf("cp/0"));
-    await cluster.later(MINUTE);
+    await cluster.settle();
     expect(flagOn("v")).toEqual(["4", "2", "4"]);
     model.powerOn(cluster.machineOf("cp/1"));
     model.setLeader("cp/0");

@@ -1,5 +1,6 @@
 import type { KubeClient } from "../../kubernetes/client.ts";
 import { runComponent, unitOf, untilRestart } from "../../kubernetes/component.ts";
+import { invocationOf } from "../../machine/systemd.ts";
 import { API_PORT, findOwnAddresses } from "./addresses.ts";
 import { planApiServer } from "./api-settings.ts";
 import { obtainCertificates } from "./certificates.ts";
@@ -11,11 +12,12 @@ import { runWebhook, webhookAnswers } from "./webhook/service.ts";
  * Resolves, once it is ready, to a client with admin rights on this unit's own API server. That may still run on earlier
  * settings, if a restart has to wait or was rolled back.
  */
-export async function runApiServer({ model, relations, need, want }: ControlPlane): Promise<KubeClient> {
+export async function runApiServer({ host, model, relations, need, want }: ControlPlane): Promise<KubeClient> {
   const { api } = await need(planApiServer);
   if (!(await want(updateApiServer)) && !(await api.isReady())) await need(updateApiServer);
   await model.unit.setPorts([API_PORT], { among: [API_PORT] });
-  await relations.peer.announceApiServer({ address: (await need(findOwnAddresses)).primary, port: API_PORT });
+  const server = { address: (await need(findOwnAddresses)).primary, port: API_PORT };
+  await relations.peer.announceApiServer(server, invocationOf(host, unitOf("kube-apiserver")));
   return api;
 }
 

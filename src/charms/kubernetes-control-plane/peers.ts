@@ -51,8 +51,10 @@ export class ControlPlanePeers {
     }));
   }
 
-  async announceApiServer(server: Server): Promise<void> {
-    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ "api-url": httpsUrl(server) });
+  /** `run` differs for each start, which wakes a unit that is waiting for another server to be ready. */
+  async announceApiServer(server: Server, run: string | undefined): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations())
+      ownUnit.update({ "api-url": httpsUrl(server), "api-run": run });
   }
 
   async announceTokensInUse(names: readonly string[]): Promise<void> {
