@@ -3,7 +3,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { timerOf } from "../../src/charms/kubernetes-control-plane/refresh-timer.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
-import { CHARMS } from "../support/world/cluster.ts";
+import { CHARMS, Cluster } from "../support/world/cluster.ts";
 import { readFlags } from "../support/world/reading.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
 
@@ -252,4 +252,13 @@ describe("balancers", () => {
     await configure("lb", { "nginx-main-config": "" });
     expect(cluster.troubles).toEqual({});
   });
+});
+
+test("a new control plane waits for etcd's members, but not for one that never comes", async () => {
+  const fresh = new Cluster({ etcd: 3, w: 0, cni: false });
+  fresh.model.powerOff(fresh.machineOf("etcd/2"));
+  await fresh.settle();
+  expect(fresh.statusOf("cp/0")).toBe("waiting: Waiting for etcd, where 2 of 3 members have joined");
+  await fresh.later();
+  expect(fresh.statusOf("cp/0")).toBe("active: Ready");
 });

@@ -15,6 +15,7 @@ import { keepClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { DELAY_FLAG, DELAY_SECONDS, drainingFiles } from "./draining.ts";
 import { prepareEncryption } from "./encryption/config.ts";
+import { connectToEtcd } from "./etcd.ts";
 import { installSnaps } from "./install.ts";
 import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
 import { serviceNetworks } from "./service-networks.ts";
@@ -22,8 +23,8 @@ import { keepBootstrapToken, webhookConfig } from "./webhook/access.ts";
 
 /** What the API server should run on, and a client with admin rights on it. */
 export async function planApiServer(context: ControlPlane): Promise<{ component: Component; api: KubeClient }> {
-  const { host, options, relations, need } = context;
-  const etcd = await relations.etcd.connection();
+  const { host, options, need } = context;
+  const etcd = await need(connectToEtcd);
   await need(installSnaps);
   const { ca } = await need(obtainCertificates);
   const { signingKey } = await need(keepClusterSecret);

@@ -27,6 +27,12 @@ export class GoalState {
       .sort(compareUnits);
   }
 
+  /** The same for the applications in this model that are related on `endpoint`. */
+  plannedUnitsOn(endpoint: string): string[] {
+    const side = this.report.relations[endpoint] ?? {};
+    return Object.keys(side).filter((name) => /\/\d+$/.test(name) && isAlive(side[name]));
+  }
+
   /** Whether a unit of this application is being removed and may still run hooks, as one that was forced out does not. */
   isDeparting(unit: string): boolean {
     return this.report.units[unit]?.status === "dying";
