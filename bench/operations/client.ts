@@ -5,12 +5,12 @@
 import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { createSecureContext } from "node:tls";
 
 export interface Target {
   readonly url: string;
   readonly token: string;
   readonly ca: string;
-  readonly keepAlive: boolean;
 }
 
 export interface Tally {
@@ -23,14 +23,19 @@ export interface Tally {
 
 const INTERVAL_MS = 100;
 const TIMEOUT_MS = 5000;
+/** Writes go round this many keys, so that many reads can miss one before a later write hides its loss. */
+const KEYS = 50;
 
 let target: Target;
-let agent: Agent;
-const [acknowledged, lost] = [new Set<string>(), new Set<string>()];
+/** One connects anew for each request, and the other keeps its connections. They fail in different ways. */
+let agents: Agent[];
+/** The last acknowledged write to each key. */
+const acknowledged = new Map<string, number>();
+const lost = new Set<number>();
 const failures: Tally["failures"][number][] = [];
 let slowestMs = 0;
 
-function send(method: string, body?: object): Promise<string> {
+function send(agent: Agent | undefined, method: string, body?: object): Promise<string> {
   const headers = { authorization: `Bearer ${target.token}`, "content-type": "application/merge-patch+json" };
   return new Promise((resolve, reject) => {
     request(target.url, { method, headers, agent, signal: AbortSignal.timeout(TIMEOUT_MS) }, (response) => {
@@ -45,16 +50,16 @@ function send(method: string, body?: object): Promise<string> {
   });
 }
 
-/** Each write adds a key of its own, so that no later one can hide its loss. */
-async function write(key: string): Promise<void> {
-  await send("PATCH", { data: { [key]: "" } });
-  acknowledged.add(key);
+async function write(agent: Agent | undefined, serial: number): Promise<void> {
+  const key = `${serial % KEYS}`;
+  await send(agent, "PATCH", { data: { [key]: `${serial}` } });
+  acknowledged.set(key, serial);
 }
 
-async function read(): Promise<void> {
+async function read(agent: Agent | undefined): Promise<void> {
   const expected = [...acknowledged];
-  const { data = {} } = JSON.parse(await send("GET"));
-  for (const key of expected) if (!(key in data)) lost.add(key);
+  const { data = {} } = JSON.parse(await send(agent, "GET"));
+  for (const [key, serial] of expected) if (!(Number(data[key]) >= serial)) lost.add(serial);
 }
 
 async function attempt(call: () => Promise<void>): Promise<void> {
@@ -68,18 +73,28 @@ async function attempt(call: () => Promise<void>): Promise<void> {
 }
 
 const attempts: Promise<void>[] = [];
+
+function pace(): NodeJS.Timeout {
+  const startedAt = performance.now();
+  return setInterval(() => {
+    // On a busy host, timers come late.
+    while (attempts.length < Math.floor((performance.now() - startedAt) / INTERVAL_MS)) {
+      const serial = Math.floor(attempts.length / 2);
+      const agent = agents[serial % 2];
+      attempts.push(attempt(attempts.length % 2 === 0 ? () => write(agent, serial) : () => read(agent)));
+    }
+  }, INTERVAL_MS / 4);
+}
+
 let timer: NodeJS.Timeout | undefined;
 for await (const line of createInterface(process.stdin)) {
   target = JSON.parse(line);
-  agent = new Agent({ ca: target.ca, keepAlive: target.keepAlive });
-  timer ??= setInterval(() => {
-    const count = attempts.length;
-    attempts.push(attempt(count % 2 === 0 ? () => write(count.toString(36)) : read));
-  }, INTERVAL_MS);
+  const secureContext = createSecureContext({ ca: target.ca });
+  agents = [false, true].map((keepAlive) => new Agent({ secureContext, keepAlive }));
+  timer ??= pace();
 }
 clearInterval(timer);
 await Promise.all(attempts);
-attempts.push(attempt(read));
-await attempts.at(-1);
-const tally: Tally = { requests: attempts.length, slowestMs, failures, lost: lost.size };
+await attempt(() => read(agents[0]));
+const tally: Tally = { requests: attempts.length + 1, slowestMs, failures, lost: lost.size };
 process.stdout.write(JSON.stringify(tally), () => process.exit());

@@ -32,27 +32,25 @@ async function measure(name: string, { prepare, run, graceSeconds }: Scenario): 
   const before = await containers();
   const traffic = await startTraffic();
   const startedAt = Date.now();
-  let tallies: Tally[];
+  let tally: Tally;
   let cutAt: number | undefined;
   try {
     cutAt = await run(traffic);
   } finally {
-    tallies = await traffic.stop();
+    tally = await traffic.stop();
   }
   const seconds = Math.round((Date.now() - startedAt) / 1000);
   const after = await containers();
   const restarted = before.filter((id) => !after.includes(id)).length;
 
-  const failures = tallies.flatMap(({ failures }) => failures).sort((a, b) => a.sentAt - b.sentAt);
+  const failures = tally.failures.toSorted((a, b) => a.sentAt - b.sentAt);
   const since = (time: number) => (time - (cutAt ?? startedAt)) / 1000;
   const last = failures.at(-1);
   const isMet =
-    tallies.every(({ lost }) => lost === 0) &&
-    (graceSeconds ? !last || since(last.sentAt) <= graceSeconds : !last && restarted === 0);
-  const both = (field: (tally: Tally) => number) => tallies.map(field).join(" / ");
+    tally.lost === 0 && (graceSeconds ? !last || since(last.sentAt) <= graceSeconds : !last && restarted === 0);
   const cells = [
-    ...[name, `${seconds} s`, both(({ requests }) => requests), both(({ failures }) => failures.length)],
-    ...[last ? `${since(last.sentAt).toFixed(1)} s` : "", both(({ slowestMs }) => slowestMs), both(({ lost }) => lost)],
+    ...[name, `${seconds} s`, tally.requests, failures.length, last ? `${since(last.sentAt).toFixed(1)} s` : ""],
+    ...[tally.slowestMs, tally.lost],
     ...[`${restarted} of ${before.length}`, isMet ? "met" : "MISSED"],
   ];
   console.log(`| ${cells.join(" | ")} |`);
@@ -68,7 +66,7 @@ if (!reuse && findLab()) {
 try {
   if (!reuse) await deploy();
   await startPods();
-  console.log(`On ${cpus().length} x ${cpus()[0]?.model}. Pairs are for new connections / kept ones.\n`);
+  console.log(`On ${cpus().length} x ${cpus()[0]?.model}.\n`);
   console.log(
     "| Operation | Took | Requests | Failed | Last failed at | Slowest, ms | Writes lost | Pods restarted | Target |",
   );

@@ -7,13 +7,12 @@ import type { Tally, Target } from "./client.ts";
 import { kubectl, runAction } from "./cluster.ts";
 
 export interface Traffic {
-  /** Has the clients trust these roots from now on. */
+  /** Has the client trust these roots from now on. */
   trust(ca: string): void;
-  /** A tally for the client that connects anew for each request, and one for the client that keeps its connections. */
-  stop(): Promise<Tally[]>;
+  stop(): Promise<Tally>;
 }
 
-/** Starts two clients, each on a ConfigMap of its own, with what `get-kubeconfig` gives an operator. */
+/** Starts the client on a new ConfigMap, with what `get-kubeconfig` gives an operator. */
 export async function startTraffic(): Promise<Traffic> {
   const lab = findLab();
   if (!lab) throw new Error("There is no lab.");
@@ -22,27 +21,24 @@ export async function startTraffic(): Promise<Traffic> {
   const { server, "certificate-authority-data": ca } = clusters[0].cluster;
   const [file, ...args] = lab.onNetwork([process.execPath, "--import=tsx", "bench/operations/client.ts"]);
 
-  const start = async (keepAlive: boolean) => {
-    const name = `traffic-${randomUUID()}`;
-    await kubectl("create", "configmap", name);
-    const url = `${server}/api/v1/namespaces/default/configmaps/${name}`;
-    const child = execa(file, args, { cwd: project.root, stderr: "inherit" });
-    const trust = (ca: string) => {
-      const target: Target = { url, token: users[0].user.token, ca, keepAlive };
-      child.stdin.write(`${JSON.stringify(target)}\n`);
+  const name = `traffic-${randomUUID()}`;
+  await kubectl("create", "configmap", name);
+  const child = execa(file, args, { cwd: project.root, stderr: "inherit" });
+  const trust = (ca: string) => {
+    const target: Target = {
+      url: `${server}/api/v1/namespaces/default/configmaps/${name}`,
+      token: users[0].user.token,
+      ca,
     };
-    trust(atob(ca));
-    await kubectl("wait", `configmap/${name}`, "--for=jsonpath={.data}", "--timeout=60s");
-    return { child, trust };
+    child.stdin.write(`${JSON.stringify(target)}\n`);
   };
-  const clients = await Promise.all([false, true].map(start));
+  trust(atob(ca));
+  await kubectl("wait", `configmap/${name}`, "--for=jsonpath={.data}", "--timeout=60s");
   return {
-    trust(ca) {
-      for (const client of clients) client.trust(ca);
-    },
-    stop() {
-      for (const { child } of clients) child.stdin.end();
-      return Promise.all(clients.map(async ({ child }) => JSON.parse((await child).stdout)));
+    trust,
+    async stop() {
+      child.stdin.end();
+      return JSON.parse((await child).stdout);
     },
   };
 }

@@ -1,3 +1,4 @@
+import { constants, getPriority, setPriority } from "node:os";
 import { restoreHeapFlags } from "../machine/heap.ts";
 import { localHost } from "../machine/local-host.ts";
 import type { Charm } from "./charm.ts";
@@ -6,6 +7,8 @@ import { reasonOf } from "./input.ts";
 
 /** The entry point of a packed charm. It ends the process, since one stray handle would hold the machine's lock for ever. */
 export async function main(charm: Charm, saveCode?: Runtime["onSuccess"]): Promise<void> {
+  // Hooks come in bursts, and the daemons that they look after have clients waiting.
+  setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const write = (line: string) => void process.stdout.write(line);
   const onSuccess: Runtime["onSuccess"] = (status) => {
     restoreHeapFlags();

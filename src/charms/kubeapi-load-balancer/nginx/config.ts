@@ -8,6 +8,8 @@ export const CONFIG = "/etc/nginx/nginx.conf";
 export const ERROR_LOG = "/var/log/nginx/error.log";
 export const TLS_DIRECTORY = "/srv/kubernetes";
 
+/** While this file exists, each answer tells the client not to use its connection again. */
+export const CLOSING_FLAG = "/run/nginx-closing";
 /** Where an operator may add servers. */
 export const OWN_SERVERS = "/etc/nginx/conf.d";
 
@@ -163,6 +165,29 @@ function terminating(proxying: Proxying): Directive[] {
       ],
     ],
     // No HTTP/2: over it, nginx holds back the headers of a quiet watch, and the client stalls until its next ping.
-    ...perFrontend(proxying, ["ssl"], (upstream) => [["location", "/", [["proxy_pass", `https://${upstream}`]]]]),
+    ...perFrontend(proxying, ["ssl"], (upstream) => locationsFor(`https://${upstream}`)),
+  ];
+}
+
+/** A status is nginx's only way into another location under a condition. The client never sees it. */
+function locationsFor(url: string): Directive[] {
+  return [
+    [
+      "location",
+      "/",
+      [
+        ["error_page", 418, "=", "@closing"],
+        ["if", "(", "-f", CLOSING_FLAG, ")", [["return", 418]]],
+        ["proxy_pass", url],
+      ],
+    ],
+    [
+      "location",
+      "@closing",
+      [
+        ["keepalive_timeout", 0],
+        ["proxy_pass", url],
+      ],
+    ],
   ];
 }

@@ -5,11 +5,12 @@ import { type Host, UnreachableError } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
 import { activeState, systemctl } from "../../../machine/systemd.ts";
 import { httpUrl } from "../../../net/url.ts";
-import { CONFIG, ERROR_LOG, type Proxying, renderConfig, STATUS_SERVER } from "./config.ts";
+import { CLOSING_FLAG, CONFIG, ERROR_LOG, type Proxying, renderConfig, STATUS_SERVER } from "./config.ts";
 
 export const UNIT = "nginx.service";
 const CANDIDATE = `${CONFIG}.candidate`;
 const PATIENCE_MS = 15_000;
+const NOTICE_MS = 1500;
 
 export async function check(host: Host, content: string): Promise<void> {
   ensureFile(host.files, { path: CANDIDATE, content, mode: PUBLIC });
@@ -29,12 +30,29 @@ export async function vacateStatusPort(host: Host, proxying: Proxying): Promise<
 
 export async function load<T>(host: Host, content: string, hasTaken: () => Promise<T | false>): Promise<T> {
   ensureFile(host.files, { path: CONFIG, content, mode: PUBLIC });
-  await systemctl(host, (await activeState(host, UNIT)) === "active" ? "reload" : "restart", UNIT);
-  const proof = await poll(host.clock, PATIENCE_MS, hasTaken);
+  const isRunning = (await activeState(host, UNIT)) === "active";
+  const proof = await withoutKeepAlive(host, isRunning, async () => {
+    await systemctl(host, isRunning ? "reload" : "restart", UNIT);
+    return poll(host.clock, PATIENCE_MS, hasTaken);
+  });
   if (proof) return proof;
   const complaint =
     lastComplaint(host.files.read(ERROR_LOG)) ?? `see ${ERROR_LOG}, and who has port ${STATUS_SERVER.port}`;
   throw new SetupError(`nginx did not take its configuration: ${complaint}`);
+}
+
+/** A reload closes the connections that are between two requests, and a busy client would lose the one that it is sending. */
+async function withoutKeepAlive<T>(host: Host, hasClients: boolean, reload: () => Promise<T>): Promise<T> {
+  ensureFile(host.files, { path: CLOSING_FLAG, content: "", mode: PUBLIC });
+  try {
+    if (hasClients) await host.clock.sleep(NOTICE_MS);
+    const result = await reload();
+    // The old workers are told to go a moment after the new ones have started.
+    if (hasClients) await host.clock.sleep(NOTICE_MS / 2);
+    return result;
+  } finally {
+    host.files.remove(CLOSING_FLAG);
+  }
 }
 
 /** The check cannot see that a port is taken. nginx then has to serve the previous file, and to boot on it too. */

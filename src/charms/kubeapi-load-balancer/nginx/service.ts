@@ -12,7 +12,7 @@ import { ensureSysctl } from "../../../machine/sysctl.ts";
 import { alwaysRestart, enableUnit, reloadUnits } from "../../../machine/systemd.ts";
 import type { Identity } from "../../../pki/store.ts";
 import { type Balancer, myTurn } from "../declarations.ts";
-import { CONFIG, type Proxying, renderConfig, TLS_DIRECTORY } from "./config.ts";
+import { CLOSING_FLAG, CONFIG, type Proxying, renderConfig, TLS_DIRECTORY } from "./config.ts";
 import { askStatus, check, load, orRevert, UNIT, vacateStatusPort } from "./reload.ts";
 import { CONTEXTS, optionOf, type Tuning } from "./tuning.ts";
 
@@ -103,6 +103,8 @@ async function serve(context: Balancer, identity: Identity, proxying: Proxying):
       return load(host, config.content, versionServing);
     });
   }
+  // A hook that was killed may have left it.
+  ensureAbsent(host.files, CLOSING_FLAG);
   await model.unit.setWorkloadVersion(version);
 }
 
