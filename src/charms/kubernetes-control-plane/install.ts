@@ -3,7 +3,6 @@ import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { removeProgram } from "../../machine/program.ts";
-import { LOCAL_API } from "./addresses.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { drainingFiles } from "./draining.ts";
 import {
@@ -15,7 +14,7 @@ import {
   SIGNING_KEY,
   WEBHOOK_HOME,
 } from "./paths.ts";
-import { isServing, takeApiServersTurn } from "./rolling.ts";
+import { isInService, takeApiServersTurn } from "./rolling.ts";
 import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/access.ts";
 
 const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
@@ -25,7 +24,7 @@ export const SNAPS = [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS];
 
 export function installSnaps(context: ControlPlane): Promise<void> {
   return ensureSnaps(context, SNAPS, async () => {
-    if (await isServing(context, LOCAL_API)) await context.need(takeApiServersTurn);
+    if (await isInService(context)) await context.need(takeApiServersTurn);
   });
 }
 

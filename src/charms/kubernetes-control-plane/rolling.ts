@@ -1,17 +1,21 @@
 /** Control planes restart one at a time, and never the last API server that is ready. */
+
 import { turns, Unmet, waiting } from "../../juju/index.ts";
+import { configuredFlag, unitOf } from "../../kubernetes/component.ts";
 import { CDK } from "../../kubernetes/paths.ts";
 import { SetupError } from "../../machine/command.ts";
 import { RolledBack } from "../../machine/daemon.ts";
 import { UnreachableError } from "../../machine/host.ts";
 import { poll } from "../../machine/poll.ts";
+import { invocationOf } from "../../machine/systemd.ts";
 import { httpsUrl, type Server } from "../../net/url.ts";
 import { loadIdentity } from "../../pki/store.ts";
+import { LOCAL_API } from "./addresses.ts";
 import type { ControlPlane } from "./declarations.ts";
 
 export const { myTurn, passTurn } = turns("peer");
 
-/** The last unit to restart may not have opened its port yet. */
+/** The last unit to restart may not have opened its port yet, and a busy server is slow. */
 const PATIENCE_MS = 10_000;
 
 /** For a daemon of which the cluster needs no particular one. */
@@ -39,8 +43,16 @@ export async function objectionToStopping(context: ControlPlane): Promise<string
   return `no other API server is ready. Bring up or remove ${others.map(({ unit }) => unit).join(", ")}`;
 }
 
+/** Whether this unit's API server has clients to lose. One slow answer must not pass for being down. */
+export async function isInService(context: ControlPlane): Promise<boolean> {
+  const { host } = context;
+  if (!invocationOf(host, unitOf("kube-apiserver"))) return false;
+  if (!configuredFlag(host, "kube-apiserver", "etcd-servers")) return false;
+  return !!(await poll(host.clock, PATIENCE_MS, () => isServing(context, LOCAL_API)));
+}
+
 /** Asks with this unit's client certificate, which every API server knows, whatever has become of the tokens. */
-export async function isServing({ host }: ControlPlane, server: Server): Promise<boolean> {
+async function isServing({ host }: ControlPlane, server: Server): Promise<boolean> {
   const identity = loadIdentity(host.files, CDK);
   if (!identity) return false;
   try {

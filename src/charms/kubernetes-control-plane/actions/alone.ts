@@ -1,4 +1,5 @@
 /** An action cannot wait for a turn, since peer data stands still while it runs. So actions queue on a Lease. */
+
 import type { V1Lease } from "@kubernetes/client-node";
 import { type ActionCall, ActionFailure } from "../../../juju/index.ts";
 import { KubeClient } from "../../../kubernetes/client.ts";
@@ -7,6 +8,7 @@ import { LOCAL_API } from "../addresses.ts";
 import { runApiServer } from "../api-server.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { isInService } from "../rolling.ts";
 import { keepBootstrapToken } from "../webhook/access.ts";
 
 const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
@@ -29,7 +31,7 @@ export async function restartAlone(
   restart: () => Promise<void>,
 ): Promise<void> {
   const api = await context.want(connectLocally);
-  if (!api || !(await api.isReady())) return restart();
+  if (!api || !(await isInService(context))) return restart();
   await acquire(context, api, progress);
   try {
     await restart();

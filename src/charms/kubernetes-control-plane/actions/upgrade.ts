@@ -1,11 +1,10 @@
 import { ActionFailure } from "../../../juju/index.ts";
 import { configuredFlag } from "../../../kubernetes/component.ts";
 import { upgradeAction } from "../../../kubernetes/upgrade.ts";
-import { LOCAL_API } from "../addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { nameNode } from "../identity.ts";
 import { SNAPS } from "../install.ts";
-import { isServing, objectionToStopping } from "../rolling.ts";
+import { isInService, objectionToStopping } from "../rolling.ts";
 import { connectLocally, restartAlone } from "./alone.ts";
 
 async function locate({ host, need }: ControlPlane) {
@@ -15,8 +14,7 @@ async function locate({ host, need }: ControlPlane) {
 
 export const upgrade = upgradeAction(SNAPS, locate, (context: ControlPlane, call, moveSnaps) =>
   restartAlone(context, call, async () => {
-    const objection =
-      !call.params.force && (await isServing(context, LOCAL_API)) && (await objectionToStopping(context));
+    const objection = !call.params.force && (await isInService(context)) && (await objectionToStopping(context));
     if (objection) throw new ActionFailure(`Not upgrading, since ${objection}. To insist, add force=true`);
     await moveSnaps();
   }),

@@ -10,7 +10,7 @@ import { LOCAL_API } from "../addresses.ts";
 import { planApiServer } from "../api-settings.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { inTurn, isServing, takeApiServersTurn } from "../rolling.ts";
+import { inTurn, isInService, takeApiServersTurn } from "../rolling.ts";
 import { keepBootstrapToken, LOCAL_WEBHOOK, WEBHOOK, WEBHOOK_UNIT } from "./access.ts";
 import { nodeFlags } from "./node-flags.ts";
 import type { WebhookSettings } from "./settings.ts";
@@ -60,7 +60,7 @@ export const webhookAnswers = ({ host }: ControlPlane, ca: string): Promise<bool
 async function stopApiServer(context: ControlPlane): Promise<void> {
   // With no other server to go to, that moment of refusals is the lesser evil.
   const isAlone = (await context.relations.peer.everyone()).length === 1;
-  if (isAlone || !runsProgram(context.host, WEBHOOK, WEBHOOK_UNIT) || !(await isServing(context, LOCAL_API))) return;
+  if (isAlone || !runsProgram(context.host, WEBHOOK, WEBHOOK_UNIT) || !(await isInService(context))) return;
   await context.need(planApiServer);
   await context.need(takeApiServersTurn);
   await systemctl(context.host, "stop", unitOf("kube-apiserver"));
