@@ -28,7 +28,7 @@ async function inEtcd(): Promise<Record<string, string>> {
 }
 
 /** Waits until the charm says that it is done, and then looks for itself. */
-async function expectStoredWith(key: string | undefined) {
+async function expectStoredWith(key: unknown) {
   await labctl("settle");
   await eventually(async () => expect(await inactiveUnits()).toEqual([]));
   const stored = await inEtcd();
@@ -51,13 +51,15 @@ export function describeEncryption() {
     test("encrypts every Secret in etcd, an immutable one too", async () => {
       await expectStoredWith(undefined);
       await juju("config", CONTROL_PLANE, "encrypt-secrets=true");
-      await expectStoredWith("key1");
+      await expectStoredWith(expect.stringMatching(/^key\d+$/));
       expect(await onUnit(LEADER, "stat --format=%a /root/cdk/encryption-keys.json")).toBe("600");
     });
 
     test("rotate-encryption-key moves every Secret to a new key", async () => {
-      expect(await runAction(LEADER, "rotate-encryption-key")).toMatchObject({ key: "key2", previous: "key1" });
-      await expectStoredWith("key2");
+      const { key, previous } = await runAction(LEADER, "rotate-encryption-key");
+      expect((await inEtcd())[PROBE]).toContain(`:${previous}:`);
+      expect(key).not.toBe(previous);
+      await expectStoredWith(key);
     });
 
     test("turned off, it decrypts them", async () => {

@@ -9,8 +9,8 @@ import { describeRolling } from "./rolling.ts";
 useLab("bundles/ha.yaml");
 
 describeRolling();
-describeCertificates();
 describeEtcd();
 describeEncryption();
 describeDoctor();
+describeCertificates();
 describeRemoval();
