@@ -33,6 +33,8 @@ const PATIENCE_AFTER_START_MS = 90_000;
 const PATIENCE_MS = 30_000;
 /** Whatever a daemon depends on may falter, on every unit at once, and that must not pass for being down. */
 const PATIENCE_BEFORE_RESTART_MS = 10_000;
+/** A daemon that was only slow may have met a busy machine, so its settings get one more try. */
+const SECOND_TRY_MS = 10 * 60_000;
 /** A daemon found dead this often in one wait is crashing, and more waiting will not help. */
 const MOST_TIMES_DOWN = 12;
 
@@ -71,7 +73,7 @@ export async function ensureDaemon(host: Host, daemon: Daemon): Promise<boolean>
   const trial = trialOf(host, unit).read();
   if (outcome === "unready" && !trial?.wasServing) return false;
   const reason = (await lastWords(host, unit)) || `see journalctl -u ${unit}`;
-  if (trial && !trial.refusal) await rollBack(host, daemon, trial, reason);
+  if (trial && !trial.refusal) await rollBack(host, daemon, trial, outcome, reason);
   if (outcome === "crashing") throw new SetupError(`${unit} keeps stopping: ${reason}`);
   return false;
 }
@@ -80,7 +82,9 @@ export async function ensureDaemon(host: Host, daemon: Daemon): Promise<boolean>
 async function prepareRestart(host: Host, daemon: Daemon): Promise<void> {
   const { unit, undo } = daemon;
   const [inputs, earlier] = [startedWith(host, unit).read(), trialOf(host, unit).read()];
-  if (earlier?.refusal?.of === attemptOf(host, daemon)) throw rolledBack(unit, earlier.refusal.reason);
+  const refusal = earlier?.refusal?.of === attemptOf(host, daemon) ? earlier.refusal : undefined;
+  if (refusal && host.clock.now().getTime() < (refusal.until ?? Number.POSITIVE_INFINITY))
+    throw rolledBack(unit, refusal.reason);
   const patienceMs = inputs && daemon.beforeRestart ? PATIENCE_BEFORE_RESTART_MS : 0;
   const wasServing =
     !!invocationOf(host, unit) && !!(await poll(host.clock, patienceMs, async () => daemon.isReady?.(true) ?? true));
@@ -91,7 +95,7 @@ async function prepareRestart(host: Host, daemon: Daemon): Promise<void> {
   if (!earlier && !canGoBack) return;
   // Settings that never came up are no way back.
   const before = earlier ?? { noted, inputs, files: {} };
-  const trial = { ...before, files: { ...files, ...before.files }, refusal: undefined };
+  const trial = { ...before, files: { ...files, ...before.files }, refusal: undefined, isSecondTry: !!refusal };
   trialOf(host, unit).write({ ...trial, wasServing: wasServing || !!earlier?.wasServing });
 }
 
@@ -111,7 +115,7 @@ async function restart(host: Host, daemon: Daemon): Promise<void> {
 }
 
 /** Throws if the daemon comes up on its old settings. If it does not, the new ones were not at fault, and are put back. */
-async function rollBack(host: Host, daemon: Daemon, trial: Trial, reason: string): Promise<void> {
+async function rollBack(host: Host, daemon: Daemon, trial: Trial, outcome: Outcome, reason: string): Promise<void> {
   const { unit } = daemon;
   startedWith(host, unit).remove();
   restoreFiles(host, trial.files);
@@ -119,7 +123,8 @@ async function rollBack(host: Host, daemon: Daemon, trial: Trial, reason: string
   await reloadUnits(host);
   await systemctl(host, "restart", unit);
   if ((await awaitReady(host, daemon, PATIENCE_AFTER_START_MS)) === "ready") {
-    trialOf(host, unit).write({ ...trial, refusal: { of: attemptOf(host, daemon), reason } });
+    const until = outcome === "unready" && !trial.isSecondTry ? host.clock.now().getTime() + SECOND_TRY_MS : undefined;
+    trialOf(host, unit).write({ ...trial, refusal: { of: attemptOf(host, daemon), reason, until } });
     if (trial.inputs) startedWith(host, unit).write(trial.inputs);
     throw rolledBack(unit, reason);
   }

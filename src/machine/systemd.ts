@@ -76,7 +76,9 @@ export async function lastWords(host: Host, unit: string): Promise<string> {
   ]);
   const lines = stdout.split("\n").filter((line) => line.trim());
   return oneLine(
-    lines.findLast((line) => /^[EF]\d{4} | C \| |\b(error|fatal|panic|emerg)\b/i.test(line)) ?? lines.at(-1) ?? "",
+    lines.findLast((line) => /^[EF]\d{4} | C \| |^(?![IW]\d{4} ).*\b(error|fatal|panic|emerg)\b/i.test(line)) ??
+      lines.at(-1) ??
+      "",
   );
 }
 

@@ -13,7 +13,8 @@ const schema = v.object({
   noted: v.optional(v.string()),
   inputs: v.optional(v.string()),
   wasServing: v.boolean(),
-  refusal: v.optional(v.object({ of: v.string(), reason: v.string() })),
+  isSecondTry: v.optional(v.boolean()),
+  refusal: v.optional(v.object({ of: v.string(), reason: v.string(), until: v.optional(v.number()) })),
 });
 
 /** What a daemon ran on before a change, kept only until it has come up on the new settings. */

@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { timerOf } from "../../src/charms/kubernetes-control-plane/refresh-timer.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
 import { CHARMS, Cluster } from "../support/world/cluster.ts";
+import { json } from "../support/world/network.ts";
 import { readFlags } from "../support/world/reading.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
 
@@ -126,6 +127,25 @@ describe("control planes", () => {
       await runAlone("cp/0");
     }
     await allActive(cluster);
+  });
+
+  test("settings on which the server is only slow get a second try, and no third", async () => {
+    const host = model.host("cp/0");
+    let isSlow = true;
+    host.onRequest(({ url }) =>
+      isSlow && url.endsWith("127.0.0.1:6443/readyz") && flagOn("v")[0] === "9" ? json(500, {}) : undefined,
+    );
+    model.configure("cp", { "api-extra-args": "v=9" });
+    await runAlone("cp/0");
+    await cluster.settle();
+    const tries = async () => restarted(await cluster.later(15 * MINUTE)).length;
+    expect([await tries(), await tries(), flagOn("v")]).toEqual([1, 0, ["2", "2", "2"]]);
+
+    isSlow = false;
+    await act(cluster, "cp/0", "restart");
+    await allActive(cluster);
+    expect(flagOn("v")).toEqual(["9", "9", "9"]);
+    await configure("cp", { "api-extra-args": "v=2" });
   });
 
   test("a unit that failed and then dies does not hold up the correction for good", async () => {
