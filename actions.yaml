@@ -24,6 +24,12 @@ cis-benchmark:
       default: https://github.com/aquasecurity/kube-bench/releases/download/v0.11.2/kube-bench_0.11.2_linux_amd64.tar.gz#sha256=26ecc7074560c761bd9fbc0f9dd4bb6b951b092c32654d96864607482e79ae42
       description: The URL of an archive that holds kube-bench, in the same form as config. The default is for amd64. upstream builds the latest release with the go snap.
   additionalProperties: false
+doctor:
+  description: Check this unit, and show each fault with its cause and the command that mends it. It changes nothing and shows no secret.
+  additionalProperties: false
+reconcile:
+  description: "Do now what every hook does, with nothing taken from earlier ones: put right whatever has drifted."
+  additionalProperties: false
 drain:
   description: Cordon this unit's Node and evict its pods, as far as their disruption budgets allow. DaemonSets' pods stay. If it fails, the Node stays cordoned.
   params:
@@ -39,6 +45,9 @@ drain:
       type: boolean
       default: false
       description: Evict pods that have emptyDir volumes, too, whose data is then lost.
+  additionalProperties: false
+rotate-encryption-key:
+  description: Add a key for `encrypt-secrets`. Once every API server has it, all Secrets are encrypted with it; the leader's status shows the progress. Old keys stay, for etcd snapshots. Run it on the leader.
   additionalProperties: false
 finish-migration:
   description: Close the way back to the Python charm. It deletes the signing key from peer data and leader settings, which leaves it in a Juju secret alone. Run it on the leader.
@@ -71,7 +80,7 @@ pre-upgrade-check:
   description: Report version skew, etcd's health, nodes that are not Ready and deprecated APIs in use. `ready` is true if none stands in the way of the next minor version.
   additionalProperties: false
 restart:
-  description: Restart this unit's API server, controller manager and scheduler in turn. It fails at the first that does not come back.
+  description: Restart this unit's API server, controller manager and scheduler in turn. It waits while the action runs on another unit, and fails at the first daemon that does not come back.
   additionalProperties: false
 rotate-tokens:
   description: Replace the tokens of one unit, or of every unit and daemon. An old token is revoked once its holder runs on the new one. Run it on the leader.
@@ -93,7 +102,7 @@ upgrade:
     force:
       type: boolean
       default: false
-      description: Go ahead even if that skips a minor version or breaks Kubernetes' rules on version skew.
+      description: Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, or stops the last API server that is ready.
   additionalProperties: false
 user-create:
   description: Give a new user a token, and leave a kubeconfig for it in /home/ubuntu. It grants no rights by itself.

@@ -4,6 +4,10 @@ options:
     type: string
     default: "1.35/stable"
     description: Snap channel of Kubernetes. A change within a minor version applies at once; one across minor versions waits for the `upgrade` action.
+  drain-timeout:
+    type: string
+    default: "2m"
+    description: How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's.
   ignore-missing-cni:
     type: boolean
     default: false
@@ -116,6 +120,10 @@ options:
     type: string
     default: ""
     description: Prefixes, as words, of the names of kube-system pods that the status should not wait for.
+  encrypt-secrets:
+    type: boolean
+    default: false
+    description: Encrypt Secrets in etcd, old ones too, with keys that a Juju secret holds. Turning it off decrypts them. It cannot be combined with Vault.
   allow-privileged:
     type: string
     default: auto
@@ -152,6 +160,10 @@ options:
     type: string
     default: "10.152.183.0/24"
     description: The network of Service addresses, or one per IP family with the primary first. Once the cluster is up, a network can only be widened, and a second family added.
+  stagger-snap-refreshes:
+    type: boolean
+    default: true
+    description: Give each unit its own hour of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.
   token-grace-period:
     type: string
     default: "1h"
