@@ -66,20 +66,20 @@ export function invocationOf(host: Host, unit: string): string | undefined {
   return host.files.readLink(`/run/systemd/units/invocation:${unit}`);
 }
 
-/** The daemon's own account of why it stopped: its last line that looks like an error, or else its last line. */
+const LIKE_AN_ERROR = /^[EF]\d{4} |^(?![IW]\d{4} ).*\b(error|fatal|panic|emerg)\b/i;
+
+/**
+ * The daemon's own account of why it stopped: what it has lately told the journal is fatal, or its last line that looks
+ * like an error, or else its last line.
+ */
 export async function lastWords(host: Host, unit: string): Promise<string> {
-  const { stdout } = await host.run("journalctl", [
-    `_SYSTEMD_UNIT=${unit}`,
-    "--lines=50",
-    "--output=cat",
-    "--no-pager",
-  ]);
-  const lines = stdout.split("\n").filter((line) => line.trim());
-  return oneLine(
-    lines.findLast((line) => /^[EF]\d{4} | C \| |^(?![IW]\d{4} ).*\b(error|fatal|panic|emerg)\b/i.test(line)) ??
-      lines.at(-1) ??
-      "",
-  );
+  const read = async (...filters: string[]) => {
+    const args = [`_SYSTEMD_UNIT=${unit}`, ...filters, "--lines=50", "--output=cat", "--no-pager", "--quiet"];
+    return (await host.run("journalctl", args)).stdout.split("\n").filter((line) => line.trim());
+  };
+  const fatal = await read("--priority=crit", "--since=-2min");
+  const lines = fatal.length > 0 ? fatal.slice(-1) : await read();
+  return oneLine(lines.findLast((line) => LIKE_AN_ERROR.test(line)) ?? lines.at(-1) ?? "");
 }
 
 /** Whether this machine is a container, which shares its kernel's settings with its host. */

@@ -77,7 +77,7 @@ export function describeEtcd() {
       // Any hook would start a member that was merely stopped.
       const lost = units.filter((unit) => unit !== survivor);
       for (const unit of lost) await labctl("power-off", unit);
-      await expect(runAction(survivor, "recover-quorum")).rejects.toThrow(/pass confirm=true/);
+      await expect(runAction(survivor, "recover-quorum", "--wait=5m")).rejects.toThrow(/pass confirm=true/);
       await runAction(survivor, "recover-quorum", "confirm=true", "--wait=10m");
       for (const unit of lost) {
         await labctl("power-on", unit);

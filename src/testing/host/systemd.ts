@@ -210,7 +210,9 @@ export class FakeSystemd {
   }
 
   journalctl(args: readonly string[]): CommandResult {
-    const { words, values } = parseArguments(args, ["-u", "--unit", "-n", "--lines", "-o", "--output"]);
+    const { words, values, has } = parseArguments(args, ["-u", "--unit", "-n", "--lines", "-o", "--output"]);
+    // These daemons only write to their standard streams, which have one low priority.
+    if (has("--priority")) return "";
     const units = [...values("-u", "--unit"), ...words.map((word) => word.replace(/^_SYSTEMD_UNIT=/, ""))];
     const [count = "0"] = values("-n", "--lines");
     return lines(units.flatMap((unit) => this.#service(unit).journal).slice(-Number(count)));
