@@ -18,21 +18,26 @@ import {
   juju,
   kubectl,
   labctl,
+  labOnly,
+  labTest,
   trace,
   units,
-  useLab,
+  useCluster,
 } from "./support/lab.ts";
 
 const CONTROL_PLANE = "kubernetes-control-plane/0";
 const WORKERS = ["kubernetes-worker/0", "kubernetes-worker/1"];
 
-useLab();
+useCluster();
 
-test("every unit is active, no hook has failed and three nodes are Ready", async () => {
+test("every unit is active and three nodes are Ready", async () => {
   expect(Object.keys(await units())).toHaveLength(11);
   expect(await inactiveUnits()).toEqual([]);
-  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
   expect((await readyNodes()).sort()).toEqual((await Promise.all([CONTROL_PLANE, ...WORKERS].map(hostnameOf))).sort());
+});
+
+labTest("no hook has failed", async () => {
+  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
 });
 
 describe("with a Service on one worker and its client on the other", () => {
@@ -51,7 +56,7 @@ describe("with a Service on one worker and its client on the other", () => {
     expect(await kubectl("exec", "web", "--", "hostname")).toBe("web");
   });
 
-  test("config-changed again writes nothing and restarts nothing", async () => {
+  labTest("config-changed again writes nothing and restarts nothing", async () => {
     const folders = "/etc /root /home /opt/charm-programs /var/snap/*/common /var/snap/*/*/args /var/lib/charm*";
     // The audit log is the API server's own.
     const listFiles = `shopt -s nullglob; find $(ls -d ${folders} 2>/dev/null) -type f ! -name audit.log -printf '%p %i %C@\\n' | sort`;
@@ -79,7 +84,7 @@ describe("with a Service on one worker and its client on the other", () => {
     expect({ files: await files(), versions: await versions() }).toEqual(before);
   });
 
-  test.each([WORKERS[0], CONTROL_PLANE])("%s comes back by itself after a power cut", async (unit) => {
+  labTest.each([WORKERS[0], CONTROL_PLANE])("%s comes back by itself after a power cut", async (unit) => {
     const node = await hostnameOf(unit);
     const lastHeard = () => kubectl("get", "lease", node, "-n=kube-node-lease", "-o=jsonpath={.spec.renewTime}");
 
@@ -125,15 +130,15 @@ describe("the token webhook", () => {
   });
 });
 
-describeSurface();
-describeOperations();
-describeAddons();
+labOnly(describeSurface);
+labOnly(describeOperations);
+labOnly(describeAddons);
 describeBackups();
-describeMonitoring();
+labOnly(describeMonitoring);
 // Last, since there is no way back from it.
-describeEncryption();
+labOnly(describeEncryption);
 
-test("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
+labTest("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
   const processes = labProcesses();
   const hostNamespaces = namespacesOf(["self"]);
   const labNamespaces = [...namespacesOf(processes)].filter((namespace) => !hostNamespaces.has(namespace));

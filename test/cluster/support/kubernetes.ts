@@ -1,7 +1,9 @@
 import { expect } from "vitest";
-import { create, eventually, kubectl } from "./lab.ts";
+import { create, eventually, IS_LAB, kubectl } from "./lab.ts";
 
-const BUSYBOX = "lab.invalid/busybox:1";
+const BUSYBOX = IS_LAB
+  ? { image: "lab.invalid/busybox:1", imagePullPolicy: "Never" }
+  : { image: "rocks.canonical.com/cdk/busybox:1.36" };
 
 export async function list(kind: string, ...flags: string[]) {
   return JSON.parse(await kubectl("get", kind, "--output=json", ...flags)).items;
@@ -23,7 +25,7 @@ export async function runPod(name: string, node: string, script: string) {
     metadata: { name, labels: { app: name } },
     spec: {
       nodeSelector: { "kubernetes.io/hostname": node },
-      containers: [{ name, image: BUSYBOX, imagePullPolicy: "Never", command: ["sh", "-c", script] }],
+      containers: [{ name, ...BUSYBOX, command: ["sh", "-c", script] }],
     },
   });
   await eventually(async () => expect((await list("pods", `--selector=app=${name}`)).filter(isReady)).toHaveLength(1));

@@ -1,8 +1,22 @@
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
-import { afterAll, beforeAll, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { RealModel } from "./real-controller.ts";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+
+/** With `CLUSTER_TESTS_MODEL`, tests run on that model of a real controller, and not in the lab. */
+const real = process.env.CLUSTER_TESTS_MODEL ? new RealModel(process.env.CLUSTER_TESTS_MODEL) : undefined;
+export const IS_LAB = !real;
+
+/** A test that needs `labctl`, the trace or one of the lab's stand-ins. A real controller skips it. */
+export const labTest = test.runIf(IS_LAB);
+
+/** The same for all the tests that `define` declares. */
+export function labOnly(define: () => void) {
+  if (IS_LAB) define();
+  else describe.skip("in the lab only", define);
+}
 
 /** Only `up` downloads anything, and parsing extra roots doubles what each of these many commands costs. */
 const env = { NODE_EXTRA_CA_CERTS: undefined };
@@ -10,15 +24,23 @@ const env = { NODE_EXTRA_CA_CERTS: undefined };
 const run = async (program: string, args: string[], input?: string) =>
   (await execa(`${ROOT}lab/${program}`, args, { cwd: ROOT, env, input: input ?? "" })).stdout;
 
-export const juju = (...args: string[]) => run("juju", args);
-export const labctl = (...args: string[]) => run("labctl", args);
-export const kubectl = (...args: string[]) => labctl("kubectl", ...args);
+const runKubectl = (args: string[], input?: string) =>
+  real ? real.kubectl(args, input) : run("labctl", ["kubectl", ...args], input);
+
+export const juju = (...args: string[]) => (real ? real.juju(args) : run("juju", args));
+export const kubectl = (...args: string[]) => runKubectl(args);
+
+export async function labctl(...args: string[]) {
+  if (real) throw new Error(`labctl ${args[0]} needs the lab: declare this test with labTest or labOnly`);
+  return run("labctl", args);
+}
 
 export const create = (...items: object[]) =>
-  run("labctl", ["kubectl", "create", "--filename=-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  runKubectl(["create", "--filename=-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
 
 /** Runs `labctl up` with these arguments before a file's tests. A lab that was already up is someone else's, and stays. */
 export function useLab(...args: string[]) {
+  if (real) throw new Error("This file needs the lab: unset CLUSTER_TESTS_MODEL, or run only core.test.ts");
   // For working on a test: it then runs on the lab that is up, and leaves it so.
   if (process.env.LAB_IS_UP) return;
   let isOurs = false;
@@ -30,6 +52,33 @@ export function useLab(...args: string[]) {
   afterAll(async () => {
     if (isOurs) await labctl("down");
   });
+}
+
+const REAL_DEPLOYMENT_MS = 60 * 60_000;
+
+/** Gives a file's tests the cluster of `bundles/core.yaml`. On a real controller it must have been deployed already. */
+export function useCluster() {
+  if (!real) return useLab();
+  beforeAll(
+    async () => {
+      // A model that does not exist is not worth waiting for.
+      await status();
+      await vi.waitFor(expectDeployed, { timeout: REAL_DEPLOYMENT_MS, interval: 15_000 });
+      await real.signIn((await runAction("kubernetes-control-plane/leader", "get-kubeconfig")).kubeconfig);
+      await kubectl("wait", "nodes", "--all", "--for=condition=Ready", "--timeout=5m");
+    },
+    REAL_DEPLOYMENT_MS + 10 * 60_000,
+  );
+  afterAll(() => real.signOut());
+}
+
+/** Subordinates appear only once their principals run, so having no inactive unit is not enough. */
+async function expectDeployed() {
+  const all = Object.entries(await units());
+  const hasNoUnit = (app: string) => !all.some(([name]) => name.startsWith(`${app}/`));
+  expect(Object.keys((await status()).applications).filter(hasNoUnit)).toEqual([]);
+  expect(await inactiveUnits()).toEqual([]);
+  expect(all.filter(([, unit]) => unit["juju-status"].current !== "idle").map(([name]) => name)).toEqual([]);
 }
 
 /** Repeats a check until it passes. */
