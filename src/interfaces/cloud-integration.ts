@@ -1,7 +1,8 @@
 /** `aws-integration`, `gcp-integration` and `azure-integration`. They differ in their keys, and in what `completed` echoes. */
+
 import { hash } from "node:crypto";
 import * as v from "valibot";
-import { type Bag, type BoundEndpoint, endpoint, type Relation, readJson } from "../juju/index.ts";
+import { type Bag, type BoundEndpoint, endpoint, type Relation, readUntrustedJson } from "../juju/index.ts";
 import { readText } from "./text.ts";
 
 /** By their keys in the databag. */
@@ -43,7 +44,9 @@ export class IntegrationRequirer {
     for (const relation of await this.endpoint.relations()) {
       const receipt = await this.#publish(relation, { ...identity, ...wishes });
       const machine = identity[this.dialect.identity[0]] ?? "";
-      const answers = (await relation.units()).map(({ data }) => readJson(completions, data.completed)?.[machine]);
+      const answers = (await relation.units()).map(
+        ({ data }) => readUntrustedJson(completions, data.completed)?.[machine],
+      );
       if (!answers.includes(receipt)) pending.push((await relation.appName()) ?? "the integrator");
     }
     return pending;
@@ -68,7 +71,7 @@ export class IntegrationRequirer {
 }
 
 const decode = (text: string): unknown => {
-  const value = readJson(v.unknown(), text);
+  const value = readUntrustedJson(v.unknown(), text);
   return value === undefined ? text : value;
 };
 

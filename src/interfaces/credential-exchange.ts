@@ -3,6 +3,7 @@
  * leader answers under that id in application data, with the URI of a Juju secret that only that unit may read (across
  * models, where Juju grants to whole applications, its siblings may too).
  */
+
 import * as v from "valibot";
 import {
   type Bag,
@@ -10,7 +11,7 @@ import {
   blocked,
   type Excerpt,
   type Relation,
-  readJson,
+  readUntrustedJson,
   type SecretContent,
 } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
@@ -36,7 +37,7 @@ const readAnswer = (entry: unknown): Answer | undefined => (v.is(answerSchema, e
 
 /** All that application data says under `key`, by request id. */
 export function readAnswers(bag: Bag, key: string): Map<string, Answer> {
-  const entries = Object.entries(readJson(anyObject, bag[key]) ?? {});
+  const entries = Object.entries(readUntrustedJson(anyObject, bag[key]) ?? {});
   return new Map(entries.flatMap(([id, entry]) => (v.is(answerSchema, entry) ? [[id, entry] as const] : [])));
 }
 
@@ -85,7 +86,7 @@ export class Answers {
    * that it cannot see stands for as long as that holds tokens. Resolves to the units that got no secret, or no word.
    */
   async publish(relation: Relation, decisions: readonly Decision[], scope: Scope): Promise<string[]> {
-    const before = readJson(anyObject, (await relation.ownApp.read())[this.key]) ?? {};
+    const before = readUntrustedJson(anyObject, (await relation.ownApp.read())[this.key]) ?? {};
     const visible = new Set(await relation.unitNames());
     const answers = new Map<string, unknown>();
     for (const [id, entry] of Object.entries(before)) {
@@ -172,7 +173,7 @@ export class Inbox {
   /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit, unless a Python leader may have answered since. */
   async read(relation: Relation, user: string, { mayBeStale = false } = {}): Promise<SecretContent | undefined> {
     const { request_id = "" } = await relation.ownUnit.read();
-    const answer = readAnswer(readJson(anyObject, (await this.appData(relation))[this.key])?.[request_id]);
+    const answer = readAnswer(readUntrustedJson(anyObject, (await this.appData(relation))[this.key])?.[request_id]);
     if (answer?.user !== user) return undefined;
     if ("secret" in answer) return this.endpoint.model.secrets.read({ uri: answer.secret });
     if (mayBeStale) return undefined;
@@ -188,7 +189,7 @@ export class Inbox {
 /** The bag, with the JSON object under `key` cut down to one entry. */
 export function withOnly(bag: Bag, key: string, entry: string): Bag {
   if (!bag[key]) return bag;
-  return { ...bag, [key]: JSON.stringify({ [entry]: readJson(anyObject, bag[key])?.[entry] }) };
+  return { ...bag, [key]: JSON.stringify({ [entry]: readUntrustedJson(anyObject, bag[key])?.[entry] }) };
 }
 
 /** Users and groups end up in a comma-separated store and in statuses. */

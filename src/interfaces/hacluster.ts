@@ -1,8 +1,9 @@
 /** Pacemaker resources, from a principal to its hacluster subordinate. */
+
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
-import { type BoundEndpoint, endpoint, readJson, words } from "../juju/index.ts";
+import { type BoundEndpoint, endpoint, readUntrustedJson, words } from "../juju/index.ts";
 import { type Address, kindOf, readAddresses } from "../net/address.ts";
 
 const INTERFACE = "hacluster";
@@ -58,7 +59,7 @@ function serviceResource(service: string): Resource {
 /** Python spaces the same resources differently, and any rewrite makes hacluster load them all again. */
 function meaningOf(text: string | undefined): unknown {
   const wordsOf = v.pipe(v.string(), v.transform(words));
-  return readJson(v.union([stringList, v.record(v.string(), wordsOf)]), text);
+  return readUntrustedJson(v.union([stringList, v.record(v.string(), wordsOf)]), text);
 }
 
 /** The principal's side. */
@@ -94,8 +95,8 @@ export class HaRequirer {
     for (const { ownUnit } of await this.endpoint.relations()) {
       const before = await ownUnit.read();
       const everNamed = [
-        ...Object.keys(readJson(stringMap, before.json_resources) ?? {}),
-        ...(readJson(stringList, before.json_delete_resources) ?? []),
+        ...Object.keys(readUntrustedJson(stringMap, before.json_resources) ?? {}),
+        ...(readUntrustedJson(stringList, before.json_delete_resources) ?? []),
       ];
       const values = {
         json_resources: agents,
@@ -122,10 +123,10 @@ export class HaProvider {
   async resources(): Promise<Omit<HaResources, "dns"> | undefined> {
     const [relation] = await this.endpoint.relations();
     const data = (await relation?.units())?.[0]?.data ?? {};
-    const params = readJson(stringMap, data.json_resource_params);
+    const params = readUntrustedJson(stringMap, data.json_resource_params);
     if (!params) return undefined;
     const vips = readAddresses(Object.values(params).map((text) => /\b(?:ip|ipv6addr)="([^"]+)"/.exec(text)?.[1]));
-    return { vips, services: readJson(stringList, data.json_systemd_services) ?? [] };
+    return { vips, services: readUntrustedJson(stringList, data.json_systemd_services) ?? [] };
   }
 
   async announceClustered(): Promise<void> {

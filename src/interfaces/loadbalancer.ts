@@ -1,6 +1,7 @@
 /** Requests for load balancers and the addresses that answer them, both in application data. */
+
 import * as v from "valibot";
-import { type BoundEndpoint, blocked, endpoint, type Relation, readJson, waiting } from "../juju/index.ts";
+import { type BoundEndpoint, blocked, endpoint, type Relation, readUntrustedJson, waiting } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 import { type Address, readAddresses } from "../net/address.ts";
 import { isPort, mendAddress } from "../net/url.ts";
@@ -62,7 +63,7 @@ export class BalancerProvider {
     for (const relation of await this.endpoint.relations()) {
       for (const [key, text] of Object.entries(await relation.appData()).sort()) {
         if (!key.startsWith(REQUEST)) continue;
-        const request = readJson(requestSchema, text);
+        const request = readUntrustedJson(requestSchema, text);
         if (!request) {
           this.endpoint.log.warn(`Ignoring the malformed ${key} of ${await relation.appName()}`);
           continue;
@@ -121,7 +122,7 @@ export class BalancerRequirer {
   async request({ name, isPublic, listenPort, backendPort, healthPath }: Wish): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations()) {
       // Cloud providers name what they make after the id, so it has to last.
-      const before = readJson(v.object({ id: v.string() }), (await ownApp.read())[REQUEST + name]);
+      const before = readUntrustedJson(v.object({ id: v.string() }), (await ownApp.read())[REQUEST + name]);
       const request = {
         id: before?.id ?? this.endpoint.host.randomBytes(16).toString("hex"),
         name,
@@ -141,7 +142,7 @@ export class BalancerRequirer {
   async address(name: string): Promise<Address | undefined> {
     const [relation] = await this.endpoint.relations();
     if (!relation) return undefined;
-    const response = readJson(responseSchema, (await relation.appData())[RESPONSE + name]);
+    const response = readUntrustedJson(responseSchema, (await relation.appData())[RESPONSE + name]);
     if (response?.error) {
       const reason = response.error_message ?? Object.values(response.error_fields).join("; ");
       throw blocked(`Blocked by ${this.endpoint.name}: ${reason || response.error}`);

@@ -1,6 +1,14 @@
 /** Extra tokens, such as the one for monitoring, from the control plane to the units that ask. */
+
 import * as v from "valibot";
-import { type Bag, type BoundEndpoint, endpoint, readJson, type SecretContent, waiting } from "../juju/index.ts";
+import {
+  type Bag,
+  type BoundEndpoint,
+  endpoint,
+  readUntrustedJson,
+  type SecretContent,
+  waiting,
+} from "../juju/index.ts";
 import {
   Answers,
   Inbox,
@@ -29,7 +37,7 @@ const toSecret = (tokens: ByUser): SecretContent => ({ tokens: sorted(tokens) })
 const usersOf = (groups: ByUser) => Object.keys(groups).sort().join(",");
 
 /** The requests or the tokens in a databag or a secret. */
-export const readByUser = (text: string | undefined): ByUser => readJson(byUser, text) ?? {};
+export const readByUser = (text: string | undefined): ByUser => readUntrustedJson(byUser, text) ?? {};
 
 export interface TokensRequest extends Requester {
   readonly groups: ByUser;
@@ -55,7 +63,7 @@ export class TokensProvider {
     const requests: TokensRequest[] = [];
     for (const relation of await this.endpoint.relations()) {
       for (const { name, data } of await relation.units({ only })) {
-        const groups = readJson(v.pipe(byUser, v.maxEntries(MOST_USERS)), data.requests ?? "{}");
+        const groups = readUntrustedJson(v.pipe(byUser, v.maxEntries(MOST_USERS)), data.requests ?? "{}");
         if (!groups) this.endpoint.log.warn(`Ignoring the malformed token requests of ${name}`);
         else if (usersOf(groups))
           requests.push({ ...readRequester(relation, name, data, !wantsUnitData(name)), groups });
@@ -82,7 +90,7 @@ export class TokensProvider {
         ...("tokens" in outcome ? { content: toSecret(outcome.tokens) } : outcome),
       }));
       undelivered.push(...(await this.#answers.publish(relation, inSchema, scope)));
-      const before = Object.entries(readJson(byUser, (await relation.ownUnit.read()).tokens) ?? {});
+      const before = Object.entries(readUntrustedJson(byUser, (await relation.ownUnit.read()).tokens) ?? {});
       const standing = before.filter(([, token]) => !scope.includesToken(token));
       const plain = here.flatMap((decision) =>
         "tokens" in decision && !decision.request.requestId ? Object.entries(decision.tokens) : [],
@@ -118,7 +126,7 @@ export class TokensRequirer {
     await this.#inbox.open(relation);
     relation.ownUnit.update({ requests: sorted({ [user]: group }) });
 
-    const tokenIn = (bag: Bag | undefined) => readJson(byUser, bag?.tokens)?.[user] || [];
+    const tokenIn = (bag: Bag | undefined) => readUntrustedJson(byUser, bag?.tokens)?.[user] || [];
     const excerpt = { id: user, of: (bag: Bag) => withOnly(bag, "tokens", user) };
     const plain = (await relation.units({ excerpt })).flatMap(({ data }) => tokenIn(data));
     const fromLeader = await this.#inbox.read(relation, user, { mayBeStale: plain.length > 0 });

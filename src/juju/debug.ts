@@ -1,5 +1,6 @@
 import { packTexts } from "../machine/archive.ts";
 import { SetupError } from "../machine/command.ts";
+import { UBUNTU_HOME } from "../machine/paths.ts";
 import { type Action, defineAction } from "./action.ts";
 import type { Context } from "./context.ts";
 import { Redactor } from "./redactor.ts";
@@ -17,7 +18,6 @@ export interface Diagnostics<C> {
   readonly facts?: Readonly<Record<string, (context: C) => unknown>>;
 }
 
-const HOME = "/home/ubuntu";
 const LINES = 2000;
 
 const MACHINE: Readonly<Record<string, Command>> = {
@@ -35,13 +35,13 @@ const MACHINE: Readonly<Record<string, Command>> = {
 /** The `debug` action. It works on a unit in any state, since that is when it is wanted. */
 export function debugAction<C extends Context>(diagnostics: Diagnostics<C>): Action<C> {
   return defineAction({
-    description: `Collect logs and facts about this unit in an archive under ${HOME}. It holds no key or token.`,
+    description: `Collect logs and facts about this unit in an archive under ${UBUNTU_HOME}. It holds no key or token.`,
     async run(context: C) {
       const { host, model } = context;
       const name = `debug-${host.clock.now().toISOString().replace(/\D/g, "").slice(0, 14)}`;
-      const path = `${HOME}/${name}.tar.gz`;
+      const path = `${UBUNTU_HOME}/${name}.tar.gz`;
       const texts = (await collect(context, diagnostics)).map(([file, text]) => [`${name}/${file}`, scrub(text)]);
-      await packTexts(host, Object.fromEntries(texts), { path, owner: host.files.stat(HOME) });
+      await packTexts(host, Object.fromEntries(texts), { path, owner: host.files.stat(UBUNTU_HOME) });
       return {
         path,
         command: `juju scp ${model.unit.name}:${path} .`,

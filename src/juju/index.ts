@@ -1,4 +1,4 @@
-export { readJson } from "../machine/json.ts";
+export { readJson, readUntrustedJson } from "../machine/json.ts";
 export { type Action, type ActionCall, ActionFailure, defineAction, requireLeader } from "./action.ts";
 export { type Charm, defineCharm, isCharm } from "./charm.ts";
 export type { Context, HookContext, Step } from "./context.ts";
@@ -21,7 +21,7 @@ export { type OwnAddresses, ownAddresses } from "./model/own-addresses.ts";
 export type { Excerpt, Relation, RemoteUnit } from "./model/relation.ts";
 export type { OwnedSecret, Secrets } from "./model/secrets.ts";
 export type { Port, Unit } from "./model/unit.ts";
-export { parseDuration, words } from "./parse.ts";
+export { oneOf, parseDuration, words } from "./parse.ts";
 export { ranPython, readPythonState } from "./python-state.ts";
 export { rollCall } from "./roll-call.ts";
 export { active, blocked, maintenance, type Status, Unmet, waiting } from "./status.ts";

@@ -17,6 +17,22 @@ interface Declaration<Raw, T> {
   readonly required?: boolean;
   /** To refuse a value, throw an error that names the offending part and shows a good one. */
   readonly parse?: (raw: Raw) => T;
+  /** Keeps text as it came, for a document. Otherwise it is trimmed, byte-order mark included, and its lines end in LF. */
+  readonly verbatim?: Raw extends string ? boolean : never;
+  /** The most characters that text may have: by default 65536, or 1048576 if it is verbatim. */
+  readonly maxLength?: Raw extends string ? number : never;
+}
+
+function readText(text: string, verbatim: boolean, maxLength: number): string {
+  if (text.length > maxLength) throw new Error(`it has ${text.length} characters, and the limit is ${maxLength}`);
+  if (text.includes("\0")) throw new Error("it is not plain text: if it came from a file, save that as UTF-8");
+  return verbatim ? text : text.trim().replace(/\r\n?/g, "\n");
+}
+
+/** Fits a reason into a status, however much it quotes. Its example is at the end, so the middle goes. */
+function abridge(reason: string): string {
+  const line = reason.replace(/\p{Cc}/gu, " ");
+  return line.length > 300 ? `${line.slice(0, 100)}…${line.slice(-200)}` : line;
 }
 
 function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
@@ -25,17 +41,28 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
   function declare({
     parse = (raw) => raw,
     required = false,
+    verbatim = false,
+    maxLength = verbatim ? 1 << 20 : 1 << 16,
     ...described
-  }: Declaration<Raw, unknown>): Input<unknown> {
+  }: Omit<Declaration<Raw, unknown>, "verbatim" | "maxLength"> & {
+    verbatim?: boolean;
+    maxLength?: number;
+  }): Input<unknown> {
     return {
       type,
       required,
       ...described,
       read(raw = described.default) {
-        // Juju has already checked the value against `type`.
-        if (raw !== undefined) return parse(raw as Raw);
-        if (required) throw new Error("it has to be set");
-        return undefined;
+        if (raw === undefined) {
+          if (required) throw new Error("it has to be set");
+          return undefined;
+        }
+        try {
+          // Juju has already checked the value against `type`.
+          return parse((typeof raw === "string" ? readText(raw, verbatim, maxLength) : raw) as Raw);
+        } catch (error) {
+          throw new Error(abridge(reasonOf(error)), { cause: error });
+        }
       },
     };
   }

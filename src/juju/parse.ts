@@ -3,12 +3,25 @@ export function words(text: string): string[] {
   return text.split(/[\s,]+/).filter(Boolean);
 }
 
-const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+/** A parser for one of a few words, in any letter case. It gives the word as `choices` spells it. */
+export function oneOf<const Choice extends string>(choices: readonly [Choice, Choice, ...Choice[]]) {
+  return (text: string): Choice => {
+    const choice = choices.find((each) => each.toLowerCase() === text.toLowerCase());
+    if (choice === undefined)
+      throw new Error(`"${text}" is not ${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}`);
+    return choice;
+  };
+}
 
-/** Milliseconds, from text such as `90s`, `1h30m` or `7d`. */
+const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DURATION = /^(0|(\d+([smhd]|(sec|second|min|minute|hr|hour|day)s?))+)$/;
+
+/** Milliseconds, from text such as `90s`, `1h30m` or `7 days`. */
 export function parseDuration(text: string): number {
   const compact = text.replace(/\s/g, "").toLowerCase();
-  if (!/^(0|(\d+[smhd])+)$/.test(compact)) throw new Error(`"${text}" is not a duration (such as 90s, 1h30m or 7d)`);
-  const parts = [...compact.matchAll(/(\d+)([smhd])/g)];
-  return parts.reduce((total, [, count, unit = ""]) => total + Number(count) * (UNIT_MS[unit] ?? 0), 0);
+  if (!DURATION.test(compact)) throw new Error(`"${text}" is not a duration (such as 90s, 1h30m or 7d)`);
+  const parts = [...compact.matchAll(/(?<!\d)(\d+)([smhd])/g)];
+  const duration = parts.reduce((total, [, count, unit = ""]) => total + Number(count) * (UNIT_MS[unit] ?? 0), 0);
+  if (!Number.isSafeInteger(duration)) throw new Error(`"${text}" is too long a duration (such as 90s, 1h30m or 7d)`);
+  return duration;
 }

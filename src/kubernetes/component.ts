@@ -6,7 +6,7 @@ import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart, invocationOf } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
 import { withCisFlags } from "./cis/flags.ts";
-import { type Arguments, type Flags, mergeArguments, toArguments } from "./extra-args.ts";
+import { type Arguments, type Flags, mergeArguments, renderArguments, toArguments } from "./extra-args.ts";
 
 /** One of Kubernetes' daemons, which comes as a snap of the same name. */
 export interface Component {
@@ -63,14 +63,6 @@ export function untilRestart<T>(
 ): Promise<T> {
   const invocation = invocationOf(host, unit);
   return invocation ? model.recall([unit, invocation, inputs], observe) : observe();
-}
-
-/** The snap's launcher hands this to bash, so whatever is special inside double quotes is escaped. */
-function renderArguments(args: Arguments): string {
-  return args
-    .toSorted(([a], [b]) => Number(a > b) - Number(a < b))
-    .map(([name, value]) => `--${name}="${value.replace(/["$`\\]/g, "\\$&")}"`)
-    .join(" ");
 }
 
 export function configFile(path: string, config: object): FileSpec {

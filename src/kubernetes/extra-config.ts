@@ -5,6 +5,7 @@ export const extraConfigOption = (daemon: string, example: string) =>
   option.string({
     description: `A YAML mapping to lay over ${daemon}'s configuration file, such as \`${example}\`. Mappings are merged at every depth, and anything else is replaced.`,
     default: "{}",
+    verbatim: true,
     parse: (text) => parseMapping(text, example),
   });
 

@@ -1,9 +1,12 @@
+import * as v from "valibot";
+import { parse } from "yaml";
 import { ensureFile, ensureHomeFile, type FileSpec, PRIVATE } from "../machine/files.ts";
 import type { Files } from "../machine/host.ts";
+import { UBUNTU_HOME } from "../machine/paths.ts";
 import { toYaml } from "../machine/yaml.ts";
 import { httpsUrl } from "../net/url.ts";
 import type { ApiAccess } from "./client.ts";
-import { ROOT_KUBECONFIG, UBUNTU_HOME } from "./paths.ts";
+import { ROOT_KUBECONFIG } from "./paths.ts";
 
 export function kubeconfig(user: string, { server, ca, token }: ApiAccess) {
   const cluster = { server: httpsUrl(server), "certificate-authority-data": Buffer.from(ca).toString("base64") };
@@ -27,4 +30,23 @@ export function ensureLoginKubeconfigs(files: Files, user: string, access: ApiAc
   ensureFile(files, file);
   ensureHomeFile(files, UBUNTU_HOME, ".kube/config", file.content);
   return file.content;
+}
+
+const schema = v.object({
+  clusters: v.looseTuple([
+    v.object({ cluster: v.object({ server: v.string(), "certificate-authority-data": v.string() }) }),
+  ]),
+  users: v.looseTuple([v.object({ user: v.object({ token: v.pipe(v.string(), v.regex(/^[\x21-\x7e]+$/)) }) })]),
+});
+
+/** The first cluster and user. Undefined unless the text is a kubeconfig with a token. */
+export function readKubeconfig(text: string): { url: string; ca: string; token: string } | undefined {
+  try {
+    const { clusters, users } = v.parse(schema, parse(text, { logLevel: "error" }));
+    const { server: url, "certificate-authority-data": ca } = clusters[0].cluster;
+    return { url, ca: Buffer.from(ca, "base64").toString(), token: users[0].user.token };
+  } catch {
+    // The parser's error would quote the file.
+    return undefined;
+  }
 }

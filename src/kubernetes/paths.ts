@@ -6,7 +6,6 @@ export const CDK = "/root/cdk";
 export const TLS = identityPaths(CDK);
 
 export const ROOT_KUBECONFIG = "/root/.kube/config";
-export const UBUNTU_HOME = "/home/ubuntu";
 export const KUBELET_KUBECONFIG = `${CDK}/kubeconfig`;
 export const PROXY_KUBECONFIG = `${CDK}/kubeproxyconfig`;
 

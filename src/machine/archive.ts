@@ -9,7 +9,7 @@ const SLOW = { timeoutMs: 30 * 60_000, env: { LC_ALL: "C" } };
 
 export interface Destination {
   readonly path: string;
-  /** Root by default. Pass `files.stat("/home/ubuntu")` for an archive that `juju scp` is to fetch. */
+  /** Root by default. Pass `files.stat(UBUNTU_HOME)` for an archive that `juju scp` is to fetch. */
   readonly owner?: { readonly uid: number; readonly gid: number };
 }
 
@@ -53,6 +53,8 @@ export function packTexts(host: Host, texts: Texts, to: Destination) {
 export interface Limits {
   /** Of all members together, once unpacked. */
   readonly mostBytes: number;
+  /** For an archive whose members are read into memory. */
+  readonly mostBytesEach?: number;
   readonly mostMembers: number;
 }
 
@@ -101,9 +103,11 @@ async function listMembers(host: Host, path: string, copy: string): Promise<Memb
 export function checkMembers(path: string, members: readonly Member[], limits: Limits): void {
   const refusal = (reason: string) => new SetupError(`Refusing ${path}: ${reason}`);
   if (members.length > limits.mostMembers) throw refusal(`it has more than ${limits.mostMembers} members`);
-  for (const { name, type } of members) {
+  for (const { name, type, size } of members) {
     if (escapes(name)) throw refusal(`"${name.slice(0, 100)}" leads out of it`);
     if (type !== "-" && type !== "d") throw refusal(`"${name.slice(0, 100)}" is a link or a special file`);
+    if (size > (limits.mostBytesEach ?? Infinity))
+      throw refusal(`"${name.slice(0, 100)}" holds more than ${limits.mostBytesEach} bytes`);
   }
   if (members.reduce((total, { size }) => total + size, 0) > limits.mostBytes) throw tooLarge(path, limits);
 }

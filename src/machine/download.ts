@@ -14,7 +14,7 @@ export interface Download {
 export function parseDownload(text: string): Download {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !["https:", "http:", "file:"].includes(url.protocol))
-    throw new Error("it is not an https, http or file URL");
+    throw new Error("it is not an https, http or file URL (such as https://example.com/checks.zip)");
   const [, named, digest] = /^#(\w+)=([0-9a-f]+)$/.exec(url.hash.toLowerCase()) ?? [];
   const hash = HASHES.find((each) => each === named);
   const sum = hash && digest ? { hash, digest } : undefined;

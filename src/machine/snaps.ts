@@ -24,7 +24,8 @@ export interface SnapFile {
 }
 
 const DOWNLOAD = { timeoutMs: 20 * 60_000 };
-const LOCAL = "local:";
+/** Starts the `source` of a file. By itself, it is the channel of a snap that something else installed from one. */
+export const LOCAL = "local:";
 const RISKS = ["stable", "candidate", "beta", "edge"];
 
 const channelRecord = (host: Host, name: string) =>

@@ -10,6 +10,7 @@ export type Address = string & { readonly __brand: "Address" };
 export type AddressKind = "ipv4" | "ipv6" | "name";
 
 const LABEL = /^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?$/;
+const LONGEST_NAME = 253;
 
 export const LOOPBACK = "127.0.0.1" as Address;
 /** To listen on. Go takes it to mean both families. */
@@ -21,6 +22,7 @@ export function readAddress(text: string | undefined): Address | undefined {
     .trim()
     .toLowerCase()
     .replace(/^\[(.*)\]$/, "$1");
+  if (bare.length > LONGEST_NAME + 1) return undefined;
   if (isIPv4(bare)) return bare as Address;
   if (bare.includes(":")) {
     // A zone means nothing to another machine.
@@ -30,7 +32,8 @@ export function readAddress(text: string | undefined): Address | undefined {
   }
   const name = bare.replace(/\.$/, "");
   // A name that ends in a number is a mistyped IPv4 address.
-  const isName = name.length <= 253 && !/(^|\.)\d+$/.test(name) && name.split(".").every((label) => LABEL.test(label));
+  const isName =
+    name.length <= LONGEST_NAME && !/(^|\.)\d+$/.test(name) && name.split(".").every((label) => LABEL.test(label));
   return isName ? (name as Address) : undefined;
 }
 
@@ -39,13 +42,15 @@ export function readAddresses(texts: readonly (string | undefined)[]): Address[]
   return [...new Set(texts.flatMap((text) => readAddress(text) ?? []))];
 }
 
+/** For quoting what may be a URL with a password. */
+export const withoutLogin = (text: string): string => text.replace(/^(\w+:\/\/)?.*@/s, "$1…@");
+
 export function parseAddress(text: string): Address {
   const address = readAddress(text);
   if (address) return address;
-  const hint = /:\/\/|^[^:]+:\d+$|\]:\d+$/.test(text)
-    ? "leave out the scheme and the port"
-    : "such as 10.0.0.9, fd00::9 or api.example.com";
-  throw new Error(`"${text}" is not an IP address or a host name (${hint})`);
+  const advice = /:\/\/|^[^:]+:\d+$|\]:\d+$/.test(text) ? ": leave out the scheme and the port" : "";
+  const example = "such as 10.0.0.9, fd00::9 or api.example.com";
+  throw new Error(`"${withoutLogin(text)}" is not an IP address or a host name${advice} (${example})`);
 }
 
 export function kindOf(address: Address): AddressKind {

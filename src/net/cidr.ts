@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { type Address, kindOf, parseAddress, readAddress } from "./address.ts";
+import { type Address, isIp, kindOf, parseAddress, readAddress } from "./address.ts";
 
 export interface Cidr {
   /** The network's own address: host bits are cleared. */
@@ -8,11 +8,12 @@ export interface Cidr {
 }
 
 export function readCidr(text: string): Cidr | undefined {
-  const [host, prefix] = text.split("/");
+  const [, host, prefix] = /^([^/]+)\/(\d+)$/.exec(text) ?? [];
   const address = readAddress(host);
-  if (!address || !ipaddr.isValidCIDR(text) || !ipaddr.isValid(address)) return undefined;
+  const cidr = `${address}/${prefix}`;
+  if (!address || !isIp(address) || !ipaddr.isValidCIDR(cidr)) return undefined;
   const family = address.includes(":") ? ipaddr.IPv6 : ipaddr.IPv4;
-  return { network: parseAddress(family.networkAddressFromCIDR(text).toString()), prefix: Number(prefix) };
+  return { network: parseAddress(family.networkAddressFromCIDR(cidr).toString()), prefix: Number(prefix) };
 }
 
 export function parseCidr(text: string): Cidr {

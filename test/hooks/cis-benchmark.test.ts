@@ -113,7 +113,7 @@ test("the Python charm's remedies are read once", async () => {
 });
 
 test.each([
-  [{ apply: "all" }, '"all" is not one of none'],
+  [{ apply: "all" }, '"all" is not none, conservative, dangerous or reset'],
   [{ config: "checks.zip" }, "Invalid parameter config: it is not an https, http or file URL"],
   [{ release: "http://mirror.test/bench.tgz" }, "use https, or add #sha256"],
   [{ release: `${urlOf("bench.tgz")}#crc=12` }, "its ending is not a sum"],

@@ -99,7 +99,7 @@ describe("rotation", () => {
     const unit = await serving();
     const refuses = (params, reason) => expect(unit.run("rotate-ca", params)).rejects.toThrow(reason);
     await refuses({ force: true }, "No rotation is waiting");
-    await refuses({ "stop-after": "drop" }, "neither trust nor reissue");
+    await refuses({ "stop-after": "drop" }, "is not trust or reissue");
     await unit.run("rotate-ca");
     await refuses({ force: true, "stop-after": "trust" }, "give one of them");
     expect((await unit.run("rotate-ca", { force: true })).results).toMatchObject({ stage: "reissue", skipped: "w/0" });

@@ -108,7 +108,7 @@ describe("the action", () => {
 
   test.each([
     ["compact", { revision: "--help" }, "is not a revision"],
-    ["snapshot", { "keys-version": "v4" }, "is neither v2 nor v3"],
+    ["snapshot", { "keys-version": "v4" }, "is not v2 or v3"],
     ["snapshot", { target: "here" }, "is not an absolute path"],
     ["snap-upgrade", {}, "is retired"],
   ])("%s %j fails", (name, params, reason) => expect(act(name, params)).rejects.toThrow(reason));

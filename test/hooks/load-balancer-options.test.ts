@@ -116,7 +116,7 @@ describe("directives", () => {
     ["allow: [a, b]", "allow has to have one value"],
     ["allow all: null", "null removes a default by its name alone"],
     ["gzip on", "it is not a mapping"],
-    ["{gzip: on, gzip: off}", "Map keys must be unique"],
+    ["{gzip: on, gzip: off}", "it is not valid YAML at line 1, column 12, where a key is repeated"],
     ["daemon: off", "daemon cannot be changed here"],
     ["proxy_read_timeout: 5s", "proxy_read_timeout cannot be changed here: use the option"],
   ])("%j never reaches nginx", async (text, reason) => {

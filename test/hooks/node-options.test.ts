@@ -122,7 +122,7 @@ describe("the control plane", () => {
     [{ "audit-policy": "kind: Policy" }, "blocked: Invalid option audit-policy: it has no list of rules"],
     [{ "authn-webhook-ca": "hello" }, "blocked: Invalid option authn-webhook-ca: it is not a certificate"],
     [{ "authn-webhook-endpoint": "a.test:443" }, "blocked: Invalid option authn-webhook-endpoint: it is not a URL"],
-    [{ "authorization-mode": "Node,RABC" }, 'blocked: Invalid option authorization-mode: "RABC" is not one of'],
+    [{ "authorization-mode": "Node,RABC" }, 'blocked: Invalid option authorization-mode: "RABC" is not Node, RBAC,'],
     [{ "authorization-mode": "Node,RBAC,Webhook" }, "blocked: Option authorization-mode has Webhook: set"],
     [{ "authorization-mode": "Webhook" }, "blocked: Option authorization-mode has Webhook: set"],
     [{ "authorization-webhook-config-file": KUBECONFIG }, "is unused without the Webhook mode"],

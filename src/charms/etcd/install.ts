@@ -4,6 +4,7 @@ import {
   inspectSnapFile,
   installedSnap,
   installSnap,
+  LOCAL,
   sideloadFoundation,
   sideloadSnap,
   snapFile,
@@ -14,8 +15,6 @@ import { inTurn } from "./turns.ts";
 
 const SNAP = { name: "etcd" };
 const DEFAULT_CHANNEL = "3.4/stable";
-/** What `surveySnap` records for a snap that something else installed from a file. */
-const UNKNOWN_FILE = "local:";
 
 export async function installEtcd(context: Etcd): Promise<void> {
   const { host, model, report } = context;
@@ -44,7 +43,7 @@ async function findChange({ host, model, options }: Etcd): Promise<(() => Promis
   }
   const file = snapFile(host, path);
   const isInstalled =
-    installed?.channel === UNKNOWN_FILE
+    installed?.channel === LOCAL
       ? installed.version === (await model.recall(["snap", file], () => inspectSnapFile(host, file))).version
       : installed?.channel === file.source;
   return isInstalled ? undefined : () => sideloadSnap(host, SNAP, file);

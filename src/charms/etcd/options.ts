@@ -22,14 +22,14 @@ function parseMilliseconds(ms: number): number {
 }
 
 function parseSnapshotCount(text: string): number {
-  if (text.trim().toLowerCase() === "auto") return 100_000;
-  if (!/^[1-9]\d{0,14}$/.test(text.trim())) throw new Error(`"${text}" is neither auto nor a count (such as 10000)`);
+  if (text.toLowerCase() === "auto") return 100_000;
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new Error(`"${text}" is neither auto nor a count (such as 10000)`);
   return Number(text);
 }
 
 function parseCipherSuites(text: string): string[] {
   // Go has two names for its ChaCha20 suites, and every etcd knows the shorter.
-  const suites = words(text).map((suite) => suite.replace(/POLY1305_SHA256$/, "POLY1305"));
+  const suites = words(text.toUpperCase()).map((suite) => suite.replace(/POLY1305_SHA256$/, "POLY1305"));
   if (suites.length === 0) return CIPHER_SUITES;
   const unknown = suites.find((suite) => !KNOWN_SUITE.test(suite));
   if (unknown) throw new Error(`"${unknown}" is not a supported TLS 1.2 suite (such as ${CIPHER_SUITES[0]})`);
@@ -40,8 +40,10 @@ function parseCipherSuites(text: string): string[] {
 }
 
 function parseNagiosNames(text: string): string {
-  if (!/^[\w .,:@/+-]*$/.test(text)) throw new Error(`"${text}" has characters that Nagios does not allow in a name`);
-  return text.trim();
+  const names = text.replace(/,?\n+/g, ",");
+  if (!/^[\w .,:@/+-]*$/.test(names))
+    throw new Error(`"${text}" has characters that Nagios does not allow in a name (such as prod-k8s)`);
+  return names;
 }
 
 export const options = {
@@ -49,13 +51,19 @@ export const options = {
     description:
       "Snap channel of etcd. `auto` installs 3.4/stable and then leaves the snap alone. Any other value moves the units to that channel, one at a time. The `etcd` resource takes its place.",
     default: "auto",
-    parse: (text) => (text.trim().toLowerCase() === "auto" ? undefined : parseChannel(text)),
+    parse: (text) => (text.toLowerCase() === "auto" ? undefined : parseChannel(text)),
   }),
   snapd_refresh: option.string({
     description:
       "When snapd may update this machine's snaps, in the syntax of its `refresh.timer`. `max` is once a month, at another time on each unit, and an empty value is snapd's own four times a day.",
     default: "max",
-    parse: (text) => text.trim(),
+    // snapd judges the rest. To it, two commas part one schedule from the next.
+    parse: (text) =>
+      text
+        .toLowerCase()
+        .split(",")
+        .map((part) => part.trim())
+        .join(","),
   }),
   port: option.int({ description: "The port for clients.", default: 2379, parse: parsePort }),
   management_port: option.int({

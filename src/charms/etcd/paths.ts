@@ -9,6 +9,3 @@ export const DEFAULT_DATA = "/var/snap/etcd/current";
 /** Under /media, which is what the snap's `removable-media` plug opens to it. */
 export const MOUNT_POINT = "/media/etcd";
 export const VOLUME_DATA = `${MOUNT_POINT}/data`;
-
-/** Where `juju scp` can fetch from. */
-export const HOME = "/home/ubuntu";

@@ -2,11 +2,11 @@ import * as v from "valibot";
 import { runTo } from "../../machine/command.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import { WEEKDAYS } from "../../machine/refresh-timer.ts";
+import { DAY_MS } from "../../pki/lifetime.ts";
 import type { Etcd } from "./declarations.ts";
 import { installEtcd } from "./install.ts";
 import { staggered, timeOfDay } from "./stagger.ts";
 
-const DAY_MS = 86_400_000;
 const MONTHLY = /^([a-z]{3}[1-5])(,\d\d:\d\d)?$/;
 
 const applied = v.object({ option: v.string(), timer: v.string() });

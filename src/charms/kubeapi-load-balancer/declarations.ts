@@ -9,6 +9,7 @@ const directivesIn = (context: string, example: string) =>
   option.string({
     description: `Directives for nginx's ${context} context, as a YAML mapping such as \`${example}\`. A key replaces a default or adds a directive, and null removes a default.`,
     default: "",
+    verbatim: true,
     parse: parseChanges,
   });
 

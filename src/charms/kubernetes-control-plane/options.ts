@@ -1,9 +1,9 @@
-import { option, parseDuration, words } from "../../juju/index.ts";
+import { oneOf, option, parseDuration, words } from "../../juju/index.ts";
 import { extraArgsOption } from "../../kubernetes/extra-args.ts";
 import { frontOptions } from "../../kubernetes/front-address.ts";
 import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
-import { kindOf } from "../../net/address.ts";
+import { kindOf, withoutLogin } from "../../net/address.ts";
 import { type Cidr, parseCidr } from "../../net/cidr.ts";
 import { accessOptions } from "./access/options.ts";
 import { addonOptions } from "./addons/declarations.ts";
@@ -19,25 +19,23 @@ export const options = {
     description:
       "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",
     default: "auto",
-    parse(text) {
-      const choice = text.trim().toLowerCase();
-      if (choice !== "auto" && choice !== "true" && choice !== "false")
-        throw new Error(`"${text}" is not auto, true or false`);
-      return choice;
-    },
+    parse: oneOf(["auto", "true", "false"]),
   }),
   "api-extra-args": extraArgsOption("the API server"),
   "controller-manager-extra-args": extraArgsOption("the controller manager"),
   "default-cni": option.string({
     description: "With several CNI applications related, the one that pods use. Empty picks the alphabetically first.",
     default: "",
-    parse: (text) => text.trim().toLowerCase(),
+    parse(text) {
+      if (!/^[\w.-]*$/.test(text)) throw new Error(`"${text}" is not the name of one application (such as calico)`);
+      return text.toLowerCase();
+    },
   }),
   dns_domain: option.string({
     description: "The DNS domain under which Services are named.",
     default: "cluster.local",
     parse(text) {
-      const domain = text.trim().toLowerCase().replace(/\.$/, "");
+      const domain = text.toLowerCase().replace(/\.$/, "");
       if (!isDnsName(domain)) throw new Error(`"${text}" is not a domain (such as cluster.local)`);
       return domain;
     },
@@ -45,12 +43,7 @@ export const options = {
   "image-registry": option.string({
     description: "The registry, with any path, from which nodes pull the cluster's own images.",
     default: "rocks.canonical.com:443/cdk",
-    parse(text) {
-      const registry = text.trim().replace(/\/+$/, "");
-      if (!/^[\w.:[\]-]+(\/[\w.-]+)*$/.test(registry))
-        throw new Error(`"${text}" is not a registry (such as registry.example.com:5000/k8s)`);
-      return registry;
-    },
+    parse: parseRegistry,
   }),
   labels: labelsOption("node-role.kubernetes.io/control-plane="),
   "register-with-taints": option.string({
@@ -77,6 +70,13 @@ export const options = {
     parse: parseDuration,
   }),
 };
+
+function parseRegistry(text: string): string {
+  const registry = text.replace(/(?<!\/)\/+$/, "");
+  if (/^[\w.:[\]-]+(\/[\w.-]+)*$/.test(registry)) return registry;
+  const advice = /:\/\/|@/.test(text) ? ": leave out the scheme and any login" : "";
+  throw new Error(`"${withoutLogin(text)}" is not a registry${advice} (such as registry.example.com:5000/k8s)`);
+}
 
 export function parseServiceCidrs(text: string): [Cidr, ...Cidr[]] {
   const [first = parseCidr(text), ...others] = words(text).map(parseCidr);

@@ -1,4 +1,5 @@
-import { CDK, UBUNTU_HOME } from "../../kubernetes/paths.ts";
+import { CDK } from "../../kubernetes/paths.ts";
+import { UBUNTU_HOME } from "../../machine/paths.ts";
 
 export const SIGNING_KEY = `${CDK}/serviceaccount.key`;
 export const ETCD_TLS = `${CDK}/etcd`;

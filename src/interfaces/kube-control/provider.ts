@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type BoundEndpoint, endpoint, type Relation, readJson } from "../../juju/index.ts";
+import { type BoundEndpoint, endpoint, type Relation, readUntrustedJson } from "../../juju/index.ts";
 import { Answers, markerOf, type Requester, readRequester, SCHEMA, type Scope } from "../credential-exchange.ts";
 import {
   type ClusterFacts,
@@ -44,7 +44,7 @@ export class KubeControlProvider {
       for (const { name, data } of await relation.units({ only })) {
         const { kubelet_user: user, auth_group: group } = data;
         if (!user || !group) continue;
-        const schemas = readJson(v.array(v.number()), data.schema_vers) ?? [0];
+        const schemas = readUntrustedJson(v.array(v.number()), data.schema_vers) ?? [0];
         requests.push({ ...readRequester(relation, name, data, schemas.includes(SCHEMA)), user, group, schemas });
       }
     }

@@ -1,5 +1,6 @@
 import * as v from "valibot";
-import { type Bag, type BagChanges, readJson, type SecretContent } from "../../juju/index.ts";
+import type { Bag, BagChanges, SecretContent } from "../../juju/index.ts";
+import { readUntrustedJson } from "../../juju/index.ts";
 import { type Address, readAddress } from "../../net/address.ts";
 import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../../net/url.ts";
 import { readText } from "../text.ts";
@@ -53,7 +54,7 @@ export function writeFacts(facts: ClusterFacts & Placement): BagChanges {
 
 export function readFacts(bag: Bag): ClusterFacts | undefined {
   const { "cluster-tag": name, domain: dnsDomain, "registry-location": imageRegistry } = bag;
-  const apiServers = readHttpsUrls(readJson(v.array(v.string()), bag["api-endpoints"]) ?? []);
+  const apiServers = readHttpsUrls(readUntrustedJson(v.array(v.string()), bag["api-endpoints"]) ?? []);
   if (!name || !dnsDomain || !imageRegistry || apiServers.length === 0) return undefined;
   const defaultCni = readText(bag["default-cni"]) ?? "";
   const dnsAddress = readAddress(bag["sdn-ip"]);
@@ -93,5 +94,5 @@ export type UnitEntry = v.InferOutput<typeof unitEntry>;
 
 export function readUnitEntries(bag: Bag): Map<string, UnitEntry | undefined> {
   const entries = v.record(v.string(), v.fallback(v.optional(unitEntry), undefined));
-  return new Map(Object.entries(readJson(entries, bag.creds) ?? {}));
+  return new Map(Object.entries(readUntrustedJson(entries, bag.creds) ?? {}));
 }

@@ -1,5 +1,6 @@
 import * as v from "valibot";
-import { type Bag, readJson } from "../../juju/index.ts";
+import type { Bag } from "../../juju/index.ts";
+import { readUntrustedJson } from "../../juju/index.ts";
 import { readSan, sortedSans } from "../../pki/names.ts";
 import type { Slot } from "./wire.ts";
 
@@ -26,7 +27,7 @@ export function readRequests(bag: Bag) {
   };
 
   if (bag.common_name) {
-    const sans = readJson(sanList, bag.sans ?? "[]");
+    const sans = readUntrustedJson(sanList, bag.sans ?? "[]");
     if (sans) add("first-server", bag.common_name, sans);
     else problems.push(`sans is not a JSON list of at most ${MOST_SANS} names`);
   }
@@ -34,7 +35,7 @@ export function readRequests(bag: Bag) {
     ["server", "cert_requests"],
     ["client", "client_cert_requests"],
   ] as const) {
-    const requests = readJson(requestsByName, bag[key] ?? "{}");
+    const requests = readUntrustedJson(requestsByName, bag[key] ?? "{}");
     if (!requests) problems.push(`${key} is malformed`);
     for (const [commonName, { sans }] of Object.entries(requests ?? {})) add(kind, commonName, sans);
   }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
-import { type Bag, type Excerpt, readJson } from "../../juju/index.ts";
+import type { Bag, Excerpt } from "../../juju/index.ts";
+import { readUntrustedJson } from "../../juju/index.ts";
 import { fingerprint } from "../../machine/fingerprint.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 
@@ -35,7 +36,7 @@ export const writePair = (prefix: string, { cert, key }: KeyPair): Bag => ({
 
 export function readAnswer(bag: Bag, addressee: string, { kind, commonName }: Slot): KeyPair | undefined {
   if (kind === "first-server") return readPair(bag, `${addressee}.server`);
-  const pairs = readJson(pairsByName, bag[`${addressee}.${ANSWER_KEYS[kind]}`]) ?? {};
+  const pairs = readUntrustedJson(pairsByName, bag[`${addressee}.${ANSWER_KEYS[kind]}`]) ?? {};
   return Object.hasOwn(pairs, commonName) ? pairs[commonName] : undefined;
 }
 
@@ -47,7 +48,7 @@ export function writeAnswers(addressee: string, answers: readonly Answer[], publ
     const pairs = answers.filter(({ slot }) => slot.kind === kind).map(({ slot, pair }) => [slot.commonName, pair]);
     if (pairs.length === 0) continue;
     const [byName, before = ""] = [Object.fromEntries(pairs), published[`${addressee}.${key}`]];
-    bag[`${addressee}.${key}`] = isDeepStrictEqual(readJson(pairsByName, before), byName)
+    bag[`${addressee}.${key}`] = isDeepStrictEqual(readUntrustedJson(pairsByName, before), byName)
       ? before
       : JSON.stringify(byName);
   }

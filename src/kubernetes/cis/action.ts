@@ -1,4 +1,4 @@
-import { type Action, type Context, defineAction, param } from "../../juju/index.ts";
+import { type Action, type Context, defineAction, oneOf, param } from "../../juju/index.ts";
 import { parseDownload } from "../../machine/download.ts";
 import type { Target } from "./benchmark.ts";
 import { storeRemedyFlags } from "./flags.ts";
@@ -14,12 +14,6 @@ const OLDER = releaseUrl("0.6.8", "5f9c5231949bd022a6993f5297cc05bb80a1b7c36a43c
 const MODES = ["none", "conservative", "dangerous", "reset"] as const;
 const NEXT = 'Re-run with "apply=none" to generate a new report.';
 
-function parseMode(text: string): (typeof MODES)[number] {
-  const mode = MODES.find((each) => each === text);
-  if (!mode) throw new Error(`"${text}" is not one of ${MODES.join(", ")}`);
-  return mode;
-}
-
 /** The `cis-benchmark` action. Its remedies reach the daemons through `withCisFlags`. */
 export function cisBenchmark(target: Target): Action<Context> {
   return defineAction({
@@ -31,7 +25,7 @@ export function cisBenchmark(target: Target): Action<Context> {
           "dangerous also adds those that can break workloads, such as AlwaysPullImages. reset takes them all away.",
         // The Python worker declares no default.
         default: target === "node" ? undefined : "none",
-        parse: parseMode,
+        parse: oneOf(MODES),
       }),
       config: param.string({
         description:
@@ -45,7 +39,7 @@ export function cisBenchmark(target: Target): Action<Context> {
           "The URL of an archive that holds kube-bench, in the same form as config. The default is for amd64. " +
           "upstream builds the latest release with the go snap.",
         default: target === "master" ? NEWER : OLDER,
-        parse: (text) => (text === "" || text === "upstream" ? "upstream" : parseDownload(text)),
+        parse: (text) => (text === "" || text.toLowerCase() === "upstream" ? "upstream" : parseDownload(text)),
       }),
     },
     reconcile: true,

@@ -3,7 +3,7 @@ import { type ActionResults, type Context, readJson } from "../../juju/index.ts"
 import { runTo, SetupError } from "../../machine/command.ts";
 import type { Download } from "../../machine/download.ts";
 import { ensureHomeFile } from "../../machine/files.ts";
-import { UBUNTU_HOME } from "../paths.ts";
+import { UBUNTU_HOME } from "../../machine/paths.ts";
 import { mergeFlags, readRemedyFlags, storeRemedyFlags } from "./flags.ts";
 import { installConfig, installProgram, type Release } from "./install.ts";
 import { type Finding, remedyFor } from "./remedies.ts";

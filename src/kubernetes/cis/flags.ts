@@ -9,14 +9,9 @@ const flagsByComponent = v.record(v.string(), v.record(v.string(), flagValue));
 
 export type FlagsByComponent = Readonly<Record<string, Flags>>;
 
-/** The flags that remedies have added to one daemon, such as `kubelet`. It costs no process. */
-export async function cisFlags(context: Context, component: string): Promise<Flags> {
-  return (await readRemedyFlags(context))[component] ?? {};
-}
-
-/** A daemon's own flags with the remedies' on top. The operator's extra args go on top of these. */
+/** A daemon's own flags with the remedies' on top. The operator's extra args go on top of these. It costs no process. */
 export async function withCisFlags(context: Context, component: string, flags: Flags): Promise<Flags> {
-  return mergeFlags(flags, await cisFlags(context, component));
+  return mergeFlags(flags, (await readRemedyFlags(context))[component] ?? {});
 }
 
 /** A list adds to what is there, so that a remedy which enables one admission plugin disables no other. */

@@ -1,3 +1,3 @@
 /** The CIS Kubernetes Benchmark, run by kube-bench. */
 export { cisBenchmark } from "./action.ts";
-export { cisFlags, withCisFlags } from "./flags.ts";
+export { withCisFlags } from "./flags.ts";

@@ -1,5 +1,4 @@
 import * as v from "valibot";
-import { parse } from "yaml";
 import { isSetUp } from "../../juju/doctor/daemons.ts";
 import type { Exam } from "../../juju/doctor/exam.ts";
 import { reconcile, some } from "../../juju/doctor/fault.ts";
@@ -10,6 +9,7 @@ import { httpsUrl, readHttpsUrl } from "../../net/url.ts";
 import { shareRoot } from "../../pki/flaws.ts";
 import type { ApiAccess } from "../client.ts";
 import { unitOf } from "../component.ts";
+import { readKubeconfig } from "../kubeconfig.ts";
 
 export interface Expected {
   readonly path: string;
@@ -20,24 +20,6 @@ export interface Expected {
 }
 
 export type Kubeconfig = Expected & ApiAccess;
-
-const schema = v.object({
-  clusters: v.looseTuple([
-    v.object({ cluster: v.object({ server: v.string(), "certificate-authority-data": v.string() }) }),
-  ]),
-  users: v.looseTuple([v.object({ user: v.object({ token: v.pipe(v.string(), v.regex(/^[\x21-\x7e]+$/)) }) })]),
-});
-
-function parseKubeconfig(text: string) {
-  try {
-    const { clusters, users } = v.parse(schema, parse(text, { logLevel: "error" }));
-    const { server: url, "certificate-authority-data": ca } = clusters[0].cluster;
-    return { url, ca: Buffer.from(ca, "base64").toString(), token: users[0].user.token };
-  } catch {
-    // The parser's error would quote the file.
-    return undefined;
-  }
-}
 
 /** Those that can be used. Files that are wrong in the same way make one fault. */
 export function readKubeconfigs(exam: Exam, expected: readonly Expected[], ca: string): Kubeconfig[] {
@@ -57,7 +39,7 @@ export function readKubeconfigs(exam: Exam, expected: readonly Expected[], ca: s
 
 /** Or else what is wrong with the file. */
 function readAccess(text: string, ca: string, conceal: (token: string) => void): ApiAccess | string {
-  const file = parseKubeconfig(text);
+  const file = readKubeconfig(text);
   if (!file) return "missing, or not a kubeconfig with a token";
   conceal(file.token);
   const server = readHttpsUrl(file.url);

@@ -1,4 +1,3 @@
-import * as v from "valibot";
 import * as runtime from "../../interfaces/container-runtime.ts";
 import * as cni from "../../interfaces/kubernetes-cni.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
@@ -65,6 +64,7 @@ export const nodeOptions = {
     description:
       "Kernel parameters, as a YAML mapping. A container shares its host's kernel, so there they have to be set on the host.",
     default: `{${DEFAULT_SYSCTL.join(", ")}}`,
+    verbatim: true,
     parse: parseKernelParameters,
   }),
 };
@@ -85,15 +85,14 @@ export type NodeContext = Context<typeof nodeOptions, typeof nodeProvides & type
 
 function parseKernelParameters(text: string): KernelParameters {
   const example = "{vm.swappiness: 10}";
-  const mapping = parseMapping(text, example, "failsafe");
-  const parameter = v.record(v.pipe(v.string(), v.regex(/^\w[\w./-]*$/)), v.pipe(v.string(), v.regex(/^[^\n]+$/)));
-  const result = v.safeParse(parameter, mapping);
-  if (!result.success)
-    throw new Error(`"${v.getDotPath(result.issues[0])}" is not a parameter with one value (such as ${example})`);
-  for (const [key, value] of Object.entries(result.output)) {
+  const entries = Object.entries(parseMapping(text, example, { asText: true })).map(([key, given]) => {
+    const value = typeof given === "string" ? given.trim() : "";
+    if (!/^\w[\w./*-]*$/.test(key) || !/[./]/.test(key) || !/^[\t\P{Cc}]+$/u.test(value))
+      throw new Error(`"${key}" is not a parameter with one value (such as ${example})`);
     const name = key.replaceAll("/", ".");
     const expected = KUBELET_EXPECTS[name] ?? value;
     if (value !== expected) throw new Error(`the kubelet starts only with ${name}: ${expected}`);
-  }
-  return result.output;
+    return [key, value];
+  });
+  return Object.fromEntries(entries);
 }

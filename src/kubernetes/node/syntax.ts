@@ -1,10 +1,12 @@
 import { words } from "../../juju/index.ts";
 
 const NAME = /[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?/.source;
-const KEY = `(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}`;
+const DNS_LABEL = /[a-z0-9](?:[a-z0-9-]*[a-z0-9])?/.source;
+const KEY = `(?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME}`;
 const LABEL = new RegExp(`^(${KEY})=(${NAME})?$`);
 const REMOVAL = new RegExp(`^(${KEY})(?:=[\\w.-]*)?-$`);
-const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(NoSchedule|PreferNoSchedule|NoExecute)$`);
+const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(\\w+)$`);
+const EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 /** Null removes a label. */
 export type Labels = Readonly<Record<string, string | null>>;
@@ -29,7 +31,8 @@ export function parseLabels(text: string): Labels {
 
 export function parseTaints(text: string): Taint[] {
   const taints = words(text).map((word) => {
-    const [, key, value, effect] = TAINT.exec(word) ?? [];
+    const [, key, value, typed] = TAINT.exec(word) ?? [];
+    const effect = EFFECTS.find((each) => each.toLowerCase() === typed?.toLowerCase());
     if (!key || !effect) throw new Error(`"${word}" is not a taint (such as dedicated=gpu:NoSchedule)`);
     return { key, effect, ...(value && { value }) };
   });

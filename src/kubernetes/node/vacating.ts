@@ -1,9 +1,9 @@
 import type { V1Node } from "@kubernetes/client-node";
-import { parseDocument } from "yaml";
 import { appOf } from "../../juju/index.ts";
 import { readHttpsUrl } from "../../net/url.ts";
 import { type ApiAccess, KubeClient } from "../client.ts";
 import { configuredFlag } from "../component.ts";
+import { readKubeconfig } from "../kubeconfig.ts";
 import { KUBELET_KUBECONFIG, ROOT_KUBECONFIG } from "../paths.ts";
 import { isUnit } from "../tokens/token.ts";
 import { nodePath } from "./name.ts";
@@ -38,10 +38,9 @@ function isAnothers(token: string, unit: string): boolean {
 }
 
 function readAccess({ host, model }: NodeContext, path: string): ApiAccess | undefined {
-  const document = parseDocument(host.files.read(path) ?? "");
-  const field = (kind: string, name: string) => `${document.getIn([`${kind}s`, 0, kind, name]) ?? ""}`;
-  const [server, token] = [readHttpsUrl(field("cluster", "server")), field("user", "token")];
-  const ca = Buffer.from(field("cluster", "certificate-authority-data"), "base64").toString();
-  model.conceal(token);
-  return server && token && ca ? { server, ca, token } : undefined;
+  const file = readKubeconfig(host.files.read(path) ?? "");
+  if (!file) return undefined;
+  model.conceal(file.token);
+  const server = readHttpsUrl(file.url);
+  return server && file.ca ? { server, ca: file.ca, token: file.token } : undefined;
 }

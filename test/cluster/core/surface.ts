@@ -41,16 +41,26 @@ export function describeSurface() {
       const [worker] = await unitsOf("kubernetes-worker");
       const argv = async () => (await onUnit(worker, "tr '\\0' '\\n' </proc/$(pgrep -x kubelet)/cmdline")).split("\n");
       const before = await argv();
-      const literal = [
+      const text = [
+        'system-reserved="memory=400Mi"',
+        '--kube-reserved="cpu=10m, memory=10Mi"',
         "eviction-hard=memory.available<700Mi",
-        "feature-gates=AllAlpha=false,AllBeta=true",
+        "feature-gates=AllAlpha=true,AllBeta=true --feature-gates=AllAlpha=false",
+        "v=1 --v=2",
         "cert-dir=/run/$(id)`id`",
-      ];
-      const text = ['system-reserved="memory=400Mi"', ...literal].join(" ");
+      ].join(" ");
 
       const hooks = await hooksDuring(() => juju("config", "kubernetes-worker", `kubelet-extra-args=${text}`));
       const added = (await argv()).filter((word) => !before.includes(word));
-      expect(added.sort()).toEqual(["system-reserved=memory=400Mi", ...literal].map((flag) => `--${flag}`).sort());
+      expect(added).toEqual([
+        "--cert-dir=/run/$(id)`id`",
+        "--eviction-hard=memory.available<700Mi",
+        "--feature-gates=AllAlpha=false,AllBeta=true",
+        "--kube-reserved=cpu=10m, memory=10Mi",
+        "--system-reserved=memory=400Mi",
+        "--v=1",
+        "--v=2",
+      ]);
       const daemons = hooks.flatMap(({ restarts }) => restarts).filter((name) => name.endsWith(".daemon.service"));
       expect(daemons).toEqual(Array(2).fill("snap.kubelet.daemon.service"));
 

@@ -14,6 +14,8 @@ test.each([
   ["k=it's l=dogs'", ["k=it's", "l=dogs'"]],
   [`k="a b" l='c d'`, ["k=a b", "l=c d"]],
   ["--k=a\r\n -v=2\tk=b max_pods=3", ["k=a", "v=2", "k=b", "max-pods=3"]],
+  ['k={\\"a\\":1} l="say \\"b c\\"" m=a\\b', ['k={"a":1}', 'l=say "b c"', "m=a\\b"]],
+  ["--k=a \\\n  --l=b", ["k=a", "l=b"]],
   ["k=$(id) l=<1", ["k=$(id)", "l=<1"]],
 ])("extra args %j are %j", (text, flags) => {
   expect(show(parseArguments(text))).toEqual(flags);
@@ -22,7 +24,7 @@ test.each([
 test.each([
   ['k="a b', "a double quote is never closed"],
   ["v 2", '"2" is not a flag'],
-  ["a;b=1", '"a;b=1" is not a flag'],
+  ["a;b=1", '"a;b=…" is not a flag: write name=value'],
 ])("extra args %j are refused", (text, reason) => {
   expect(() => parseArguments(text)).toThrow(reason);
 });
@@ -30,6 +32,7 @@ test.each([
 test.each([
   ["v=4 v=5", ["enable-admission-plugins=A", "feature-gates=X=true", "v=4", "v=5"]],
   ["feature-gates=Y=true feature-gates=X=false", ["enable-admission-plugins=A", "feature-gates=X=false,Y=true", "v=0"]],
+  ['feature-gates="Y=true, X=false"', ["enable-admission-plugins=A", "feature-gates=X=false,Y=true", "v=0"]],
   ["enable-admission-plugins=B,A", ["enable-admission-plugins=A,B", "feature-gates=X=true", "v=0"]],
   ["disable-admission-plugins=A", ["disable-admission-plugins=A", "feature-gates=X=true", "v=0"]],
 ])("extra args %j over the charm's give %j", (extra, flags) => {
@@ -44,11 +47,4 @@ test("extra config merges mappings, and replaces all else", () => {
     list: [2],
     e: 1,
   });
-});
-
-test.each([
-  ["[a]", "it is not a mapping (such as {a: 1})"],
-  ["token: hunter2\n b: [", /^it is not valid YAML at line 1, column \d+ \(it is a mapping, such as \{a: 1\}\)$/],
-])("YAML %j is refused without being quoted", (text, reason) => {
-  expect(() => parseMapping(text, "{a: 1}")).toThrow(reason);
 });

@@ -5,7 +5,7 @@ import { digestOf, packTexts, withUnpacked } from "../../../src/machine/archive.
 import { FakeHost } from "../../../src/testing/index.ts";
 import { addArchiveTools, archiveOf, toText } from "../../support/world/archives.ts";
 
-const LIMITS = { mostBytes: 1000, mostMembers: 5 };
+const LIMITS = { mostBytes: 1000, mostBytesEach: 900, mostMembers: 5 };
 
 function machineWith(archive) {
   const host = addArchiveTools(new FakeHost());
@@ -54,6 +54,7 @@ test.each([
   ['"hard" is a link', () => oddArchive({ path: "hard", type: "Link", linkpath: "b" })],
   ["a special file", () => oddArchive({ path: "null", type: "CharacterDevice", devmaj: 1, devmin: 3 })],
   ["more than 1000 bytes", () => archiveOf({ a: "x".repeat(600), b: "x".repeat(600) })],
+  ['"a" holds more than 900 bytes', () => archiveOf({ a: "x".repeat(901) })],
   ["more than 5 members", () => archiveOf(Object.fromEntries([..."abcdef"].map((name) => [name, ""])))],
 ])("nothing is unpacked when: %s", async (reason, archive) => {
   const host = machineWith(archive());

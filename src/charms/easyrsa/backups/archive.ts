@@ -1,6 +1,7 @@
 /** A backup is EasyRSA's `pki` directory in a tar archive, so that either charm can restore the other's. */
+
 import * as v from "valibot";
-import { ActionFailure, readJson } from "../../../juju/index.ts";
+import { ActionFailure, readUntrustedJson } from "../../../juju/index.ts";
 import { type Destination, packTexts, withUnpacked } from "../../../machine/archive.ts";
 import type { Host } from "../../../machine/host.ts";
 import { expiryOfAuthority, identify, type KeyPair, splitBundle, verifyPair } from "../../../pki/certificate.ts";
@@ -16,7 +17,7 @@ const ledger = v.object({ version: v.literal(1), units: v.record(v.string(), pai
 /** PEM. Without it, clients that know only an earlier root would be cut off. The Python charm ignores this too. */
 const CROSS_SIGNED = "cross-signed.crt";
 
-const LIMITS = { mostBytes: 512 << 20, mostMembers: 200_000 };
+const LIMITS = { mostBytes: 512 << 20, mostBytesEach: 128 << 20, mostMembers: 200_000 };
 
 export type PairsByUnit = Readonly<Record<string, readonly KeyPair[]>>;
 
@@ -47,7 +48,7 @@ export function readBackup(host: Host, path: string): Promise<Copy & { crossSign
     if ((expiryOfAuthority(copy.root) ?? 0) <= host.clock.now()) throw refusal("its CA has expired");
 
     const text = readText(host.files, `${directory}/${LEDGER}`);
-    const units = text === undefined ? {} : readJson(ledger, text)?.units;
+    const units = text === undefined ? {} : readUntrustedJson(ledger, text, LIMITS.mostBytesEach)?.units;
     if (!units) throw refusal(`its ${LEDGER} is damaged or from a newer charm`);
     // A pair that is known to be one unit's goes to no other.
     const owned = new Set(Object.values(units).flatMap((pairs) => pairs.map(({ cert }) => cert)));

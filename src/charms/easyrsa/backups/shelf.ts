@@ -1,15 +1,16 @@
 /** The directory of backups on a unit. */
+
 import { ActionFailure } from "../../../juju/index.ts";
 import type { Destination } from "../../../machine/archive.ts";
 import type { Files, Host } from "../../../machine/host.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { privateDirectory } from "../../../machine/scratch.ts";
 
-const HOME = "/home/ubuntu";
-export const SHELF = `${HOME}/easyrsa_backup`;
+export const SHELF = `${UBUNTU_HOME}/easyrsa_backup`;
 
 export function parseName(name: string): string {
   if (!/^[^/\0]{1,255}$/.test(name) || name === "." || name === "..")
-    throw new Error(`"${name}" is not the name of a file in ${SHELF}`);
+    throw new Error(`"${name}" is not the name of a file in ${SHELF} (such as one that list-backups shows)`);
   return name;
 }
 
@@ -26,7 +27,7 @@ export function findBackup(files: Files, name: string): string {
 /** Where a backup made now goes. */
 export async function placeBackup(host: Host, suffix = ""): Promise<Destination> {
   requirePlainShelf(host.files);
-  const owner = host.files.stat(HOME);
+  const owner = host.files.stat(UBUNTU_HOME);
   await privateDirectory(host, SHELF);
   if (owner) host.files.chown(SHELF, owner.uid, owner.gid);
   const time = host.clock.now().toISOString().slice(0, 19).replace("T", "_").replaceAll(":", "-");

@@ -1,16 +1,11 @@
-import { isStage, type Stage } from "../../../interfaces/tls-certificates/index.ts";
-import { ActionFailure, defineAction, param, requireLeader } from "../../../juju/index.ts";
+import type { Stage } from "../../../interfaces/tls-certificates/index.ts";
+import { ActionFailure, defineAction, oneOf, param, requireLeader } from "../../../juju/index.ts";
 import { answerRequests } from "../answers.ts";
 import { keepAuthority, requireAuthority } from "../authority.ts";
 import type { EasyRsa } from "../declarations.ts";
 import { type Roots, storeAuthority } from "../secret.ts";
 import { findStragglers } from "./progress.ts";
 import { beginRotation, bundleOf, endStage } from "./stages.ts";
-
-function parseStage(text: string): Stage {
-  if (!isStage(text)) throw new Error(`"${text}" is neither trust nor reissue`);
-  return text;
-}
 
 export const rotateCa = defineAction({
   description:
@@ -19,7 +14,7 @@ export const rotateCa = defineAction({
   params: {
     "stop-after": param.string({
       description: "Hold the rotation after the stage trust or reissue, until this action is run again.",
-      parse: parseStage,
+      parse: oneOf<Stage>(["trust", "reissue"]),
     }),
     force: param.boolean({
       description:

@@ -1,11 +1,11 @@
 import { defineAction, ownAddresses } from "../../../juju/index.ts";
 import { packTexts } from "../../../machine/archive.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import type { Etcd } from "../declarations.ts";
-import { HOME } from "../paths.ts";
 import { requireMember } from "./support.ts";
 
-const ARCHIVE = `${HOME}/etcd_credentials.tar.gz`;
+const ARCHIVE = `${UBUNTU_HOME}/etcd_credentials.tar.gz`;
 
 export const packageClientCredentials = defineAction({
   description: `Write ${ARCHIVE}, with a client certificate that can read and change every key.`,
@@ -24,7 +24,7 @@ export const packageClientCredentials = defineAction({
       "etcd_credentials/client.key": identity.client.key,
       "etcd_credentials/README.txt": readme,
     };
-    await packTexts(host, texts, { path: ARCHIVE, owner: host.files.stat(HOME) });
+    await packTexts(host, texts, { path: ARCHIVE, owner: host.files.stat(UBUNTU_HOME) });
     return { path: ARCHIVE, copy: { cmd: `juju scp ${model.unit.name}:${ARCHIVE} .` } };
   },
 });

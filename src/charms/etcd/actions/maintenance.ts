@@ -39,8 +39,8 @@ export const compact = defineAction({
       description: "The oldest revision to keep. Empty stands for the current one.",
       default: "",
       parse(text) {
-        if (!/^([1-9]\d*)?$/.test(text.trim())) throw new Error(`"${text}" is not a revision (such as 1042)`);
-        return text.trim();
+        if (!/^([1-9]\d*)?$/.test(text)) throw new Error(`"${text}" is not a revision (such as 1042)`);
+        return text;
       },
     }),
     physical: param.boolean({ description: "Whether to wait until the history is off the disk.", default: false }),

@@ -1,6 +1,7 @@
 import { ActionFailure, type ActionResults, defineAction, param, requireLeader } from "../../../juju/index.ts";
 import { digestOf, packDirectory, withUnpacked } from "../../../machine/archive.ts";
 import type { Host } from "../../../machine/host.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { isServing, tolerate } from "../api.ts";
 import { readConfig } from "../config.ts";
 import { localMember } from "../daemon.ts";
@@ -10,7 +11,7 @@ import type { Etcd } from "../declarations.ts";
 import { newToken } from "../founding.ts";
 import { installEtcd } from "../install.ts";
 import { runMember } from "../member.ts";
-import { COMMON, DEFAULT_DATA, HOME } from "../paths.ts";
+import { COMMON, DEFAULT_DATA } from "../paths.ts";
 import { restoreOrder } from "../restoring.ts";
 import { checkSeat, describeSeat } from "../seat.ts";
 import { mountVolume } from "../volume.ts";
@@ -26,7 +27,7 @@ export const restore = defineAction({
   description:
     "Replace all of the cluster's keys with those in the `snapshot` resource, after checking it. The other units then rejoin by themselves. Run it on the leader.",
   params: {
-    target: directoryParam("The directory for the archive of the present keys.", HOME),
+    target: directoryParam("The directory for the archive of the present keys.", UBUNTU_HOME),
     "skip-backup": param.boolean({
       description: "Whether to do without that archive. Each member's data is set aside on its machine in any case.",
       default: true,
@@ -81,6 +82,6 @@ async function backUp(host: Host, target: string): Promise<ActionResults> {
   const stamp = host.clock.now().toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
   const path = `${target}/etcd-data-${stamp}.tar.gz`;
   if (await isServing(host, member.identity, member.config.localServer)) await saveSnapshot(host, member.config, path);
-  else await packDirectory(host, dataDir, ["./member"], { path, owner: host.files.stat(HOME) });
+  else await packDirectory(host, dataDir, ["./member"], { path, owner: host.files.stat(UBUNTU_HOME) });
   return { path, sha256sum: await digestOf(host, path) };
 }

@@ -1,26 +1,23 @@
-import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
+import { ActionFailure, defineAction, oneOf, param } from "../../../juju/index.ts";
 import { digestOf, packDirectory } from "../../../machine/archive.ts";
 import { runTo } from "../../../machine/command.ts";
 import type { Host } from "../../../machine/host.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { isServing } from "../api.ts";
 import type { Config } from "../config.ts";
 import { findData, requireRoom, SLOW } from "../data.ts";
 import type { Etcd } from "../declarations.ts";
 import { etcdctl, flagsToReach, withWorkspace } from "../etcdctl.ts";
-import { HOME } from "../paths.ts";
 import { directoryParam, requireMember } from "./support.ts";
 
 export const snapshot = defineAction({
   description: "Write a consistent snapshot of the cluster's keys to an archive on this unit.",
   params: {
-    target: directoryParam("The directory for the archive.", `${HOME}/etcd-snapshots`),
+    target: directoryParam("The directory for the archive.", `${UBUNTU_HOME}/etcd-snapshots`),
     "keys-version": param.string({
       description: "`v3`, where Kubernetes keeps its data, or `v2`, whose archives the `restore` action refuses.",
       default: "v3",
-      parse(text) {
-        if (text !== "v2" && text !== "v3") throw new Error(`"${text}" is neither v2 nor v3`);
-        return text;
-      },
+      parse: oneOf(["v2", "v3"]),
     }),
   },
   async run({ host, model }: Etcd, { params }) {
@@ -51,7 +48,7 @@ export function saveSnapshot(host: Host, config: Config, path: string): Promise<
   return withWorkspace(host, async (workspace) => {
     await requireRoom(host, `${findData(host, config) ?? config.dataDir}/member/snap/db`, workspace);
     await etcdctl("take a snapshot", host, [...flagsToReach(config), "snapshot", "save", `${workspace}/db`]);
-    await packDirectory(host, workspace, ["."], { path, owner: host.files.stat(HOME) });
+    await packDirectory(host, workspace, ["."], { path, owner: host.files.stat(UBUNTU_HOME) });
   });
 }
 
@@ -62,6 +59,6 @@ function saveV2(host: Host, config: Config, path: string): Promise<void> {
     await requireRoom(host, member, workspace);
     await runTo("copy the data", host, ["cp", "--archive", member, `${workspace}/member`], SLOW);
     await etcdctl("take a snapshot", host, ["backup", `--data-dir=${workspace}`, `--backup-dir=${workspace}/v2`], 2);
-    await packDirectory(host, `${workspace}/v2`, ["."], { path, owner: host.files.stat(HOME) });
+    await packDirectory(host, `${workspace}/v2`, ["."], { path, owner: host.files.stat(UBUNTU_HOME) });
   });
 }

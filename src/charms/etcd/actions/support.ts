@@ -15,7 +15,7 @@ export const directoryParam = (description: string, directory: string) =>
     description,
     default: directory,
     parse(path) {
-      if (!path.startsWith("/")) throw new Error(`"${path}" is not an absolute path`);
+      if (!/^\/\P{Cc}*$/u.test(path)) throw new Error(`"${path}" is not an absolute path (such as ${directory})`);
       return posix.resolve(path);
     },
   });

@@ -6,7 +6,7 @@ export const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 
 /** Seconds, or undefined for never. systemd's calendar repeats evenly only what divides an hour or a day. */
 function parseInterval(text: string): number | undefined {
-  const seconds = text.trim() ? parseDuration(text) / 1000 : 0;
+  const seconds = text ? parseDuration(text) / 1000 : 0;
   if (seconds === 0) return undefined;
   const [step, period] = seconds < HOUR ? [MINUTE, HOUR] : [HOUR, DAY];
   if (seconds % step !== 0 || period % seconds !== 0) {
@@ -21,9 +21,11 @@ function parseCount(count: number): number {
 }
 
 function parseDirectory(text: string): string {
-  if (!/^\/[\w ./@:+-]+$/.test(text)) throw new Error(`"${text}" is not an absolute path of plain characters`);
+  if (!/^\/[\w ./@:+-]+$/.test(text))
+    throw new Error(`"${text}" is not an absolute path of plain characters (such as /srv/backups)`);
   const path = posix.resolve(text);
-  if (`${path}/`.startsWith(`${DEFAULT_DATA}/`)) throw new Error(`${path} is among etcd's own data`);
+  if (`${path}/`.startsWith(`${DEFAULT_DATA}/`))
+    throw new Error(`${path} is among etcd's own data: choose another (such as /srv/backups)`);
   return path;
 }
 

@@ -1,5 +1,5 @@
 /** The operator's own directives, from the options `nginx-{main,events,http}-config`. */
-import { parse } from "yaml";
+import { parseMapping } from "../../../machine/mapping.ts";
 import { type Directive, splitWords } from "./syntax.ts";
 
 /** A directive as it is written, or the name of a default to remove. */
@@ -14,7 +14,7 @@ export type Tuning = Readonly<Record<(typeof CONTEXTS)[number], readonly Change[
 
 export const PID_FILE = "/run/nginx.pid";
 
-const EXAMPLE = "such as {worker_connections: 512}";
+const EXAMPLE = "{worker_connections: 512}";
 
 /** `nginx -t` accepts these, and they would do harm or nothing. */
 const RESERVED = new Map([
@@ -25,30 +25,19 @@ const RESERVED = new Map([
 ]);
 
 export function parseChanges(text: string): Change[] {
-  if (!text.trim()) return [];
-  return [...readMapping(text)].map(([key, value]) => {
-    const [name = "", ...leading] = typeof key === "string" ? splitWords(key) : [];
-    if (!/^[a-z]\w*$/i.test(name)) throw new Error(`"${key}" is not the name of a directive (${EXAMPLE})`);
-    if (value !== null && typeof value !== "string") throw new Error(`${name} has to have one value (${EXAMPLE})`);
+  // Of two `deny` keys, losing one would let clients in.
+  return Object.entries(parseMapping(text, EXAMPLE, { asText: true, uniqueKeys: true })).map(([key, value]) => {
+    const [first = "", ...leading] = splitWords(key);
+    const name = first.toLowerCase();
+    if (!/^[a-z]\w*$/.test(name)) throw new Error(`"${key}" is not the name of a directive (such as ${EXAMPLE})`);
+    if (value !== null && typeof value !== "string")
+      throw new Error(`${name} has to have one value (such as ${EXAMPLE})`);
     const reason = RESERVED.get(name);
     if (reason && !(name === "pid" && value === PID_FILE)) throw new Error(`${name} cannot be changed here: ${reason}`);
     if (value !== null) return { set: [name, ...leading, ...splitWords(value)] };
     if (leading.length > 0) throw new Error(`null removes a default by its name alone, which "${key}" is not`);
     return { remove: name };
   });
-}
-
-function readMapping(text: string): Map<unknown, unknown> {
-  let mapping: unknown;
-  try {
-    // Every scalar but null stays as it is spelt, so `on` reaches nginx as `on`.
-    mapping = parse(text, { schema: "failsafe", customTags: ["null"], mapAsMap: true, logLevel: "error" }) ?? new Map();
-  } catch (error) {
-    const [reason] = /[^\n]*[^\n:]/.exec((error as Error).message) ?? [];
-    throw new Error(`${reason} (it is a YAML mapping, ${EXAMPLE})`);
-  }
-  if (!(mapping instanceof Map)) throw new Error(`it is not a mapping (${EXAMPLE})`);
-  return mapping;
 }
 
 /** Each header is a default of its own, so that setting one keeps those that `kubectl exec` depends on. */

@@ -1,27 +1,30 @@
-import { X509Certificate } from "node:crypto";
-import { option, words } from "../../../juju/index.ts";
+import { oneOf, option, words } from "../../../juju/index.ts";
 import { parseMapping } from "../../../machine/mapping.ts";
+import { parseCertificates, unwrapPem } from "../../../pki/pem.ts";
 import { DEFAULT_AUDIT_POLICY } from "./audit-policy.ts";
 
-const MODES = ["Node", "RBAC", "Webhook", "ABAC", "AlwaysAllow", "AlwaysDeny"];
+const MODES = ["Node", "RBAC", "Webhook", "ABAC", "AlwaysAllow", "AlwaysDeny"] as const;
 
 export const accessOptions = {
   "audit-policy": option.string({
     description:
       "Which requests go into /root/cdk/audit/audit.log, as an audit Policy in YAML. Empty records none. The default leaves out the bodies that hold credentials.",
     default: DEFAULT_AUDIT_POLICY,
+    verbatim: true,
     parse: (text) => (text === DEFAULT_AUDIT_POLICY ? text : documentWith("rules", text)),
   }),
   "audit-webhook-config": option.string({
     description: "A kubeconfig that names a service to which audit events are sent as well.",
     default: "",
+    verbatim: true,
     parse: (text) => documentWith("clusters", text),
   }),
   "authn-webhook-ca": option.string({
     description:
       "PEM certificates to trust for authn-webhook-endpoint, besides the machine's and the cluster's. The service's own certificate may be given, and is then accepted under any name.",
     default: "",
-    parse: parseCertificates,
+    verbatim: true,
+    parse: (text) => (text.trim() ? parseCertificates(unwrapPem(text)).map(String) : []),
   }),
   "authn-webhook-endpoint": option.string({
     description:
@@ -37,6 +40,7 @@ export const accessOptions = {
   "authorization-webhook-config-file": option.string({
     description: "The text, not the path, of a kubeconfig that names the service behind the Webhook authorizer.",
     default: "",
+    verbatim: true,
     parse: (text) => documentWith("clusters", text),
   }),
   "trust-shared-client-certificate": option.boolean({
@@ -49,35 +53,22 @@ export const accessOptions = {
 /** The text as it is, if it is a mapping with this list; undefined if it is empty. The API server judges the rest. */
 function documentWith(list: string, text: string): string | undefined {
   if (!text.trim()) return undefined;
-  if (!Array.isArray(parseMapping(text, `{${list}: [...]}`)[list])) throw new Error(`it has no list of ${list}`);
+  const example = `{${list}: [...]}`;
+  if (!Array.isArray(parseMapping(text, example)[list]))
+    throw new Error(`it has no list of ${list} (such as ${example})`);
   return text;
 }
 
 function parseModes(text: string): string[] {
-  const modes = words(text).map((word) => {
-    const mode = MODES.find((known) => known.toLowerCase() === word.toLowerCase());
-    if (!mode) throw new Error(`"${word}" is not one of ${MODES.join(", ")}`);
-    return mode;
-  });
+  const modes = words(text).map(oneOf(MODES));
   if (modes.length === 0) throw new Error("it names no authorizer (such as Node,RBAC)");
   return [...new Set(modes)];
 }
 
 function parseEndpoint(text: string): string | undefined {
-  if (!text.trim()) return undefined;
+  if (!text) return undefined;
   // It is not quoted, since it may hold a password.
-  if (!/^\s*https?:\/\//i.test(text) || !URL.canParse(text))
+  if (!/^https?:\/\/.+$/i.test(text) || !URL.canParse(text))
     throw new Error("it is not a URL (such as https://auth.example.com:8443/webhook)");
   return new URL(text).href;
-}
-
-function parseCertificates(text: string): string[] {
-  if (!text.trim()) return [];
-  const pem = text.includes("-----") ? text : Buffer.from(text, "base64").toString();
-  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [pem];
-  try {
-    return blocks.map((block) => new X509Certificate(block).toString());
-  } catch {
-    throw new Error("it is not a certificate in PEM (which starts with -----BEGIN CERTIFICATE-----)");
-  }
 }

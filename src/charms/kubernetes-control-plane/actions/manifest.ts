@@ -11,9 +11,13 @@ export const applyManifest = defineAction({
     json: param.string({
       description: "One object, or a List of them, as JSON.",
       required: true,
+      maxLength: 16 << 20,
       parse(text) {
         // It is not quoted, since it may be a Secret.
-        if (!readJson(v.object({ kind: v.string() }), text)) throw new Error("it is not a JSON object with a kind");
+        if (!readJson(v.object({ kind: v.string() }), text))
+          throw new Error(
+            'it is not a JSON object with a kind (such as {"apiVersion": "v1", "kind": "List", "items": []})',
+          );
         return text;
       },
     }),

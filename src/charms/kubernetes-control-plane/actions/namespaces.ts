@@ -12,10 +12,9 @@ const params = {
   name: param.string({
     description: "The namespace's name.",
     required: true,
-    parse(text) {
-      const name = text.trim();
+    parse(name) {
       if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name))
-        throw new Error(`"${text}" is not up to 63 lower-case letters, digits and inner hyphens (such as team-a)`);
+        throw new Error(`"${name}" is not up to 63 lower-case letters, digits and inner hyphens (such as team-a)`);
       return name;
     },
   }),

@@ -1,10 +1,11 @@
 import { ActionFailure, defineAction, param, parseDuration } from "../../../juju/index.ts";
 import { kubeconfig } from "../../../kubernetes/kubeconfig.ts";
-import { UBUNTU_HOME } from "../../../kubernetes/paths.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import { isUnit } from "../../../kubernetes/tokens/token.ts";
 import { ensureAbsent, ensureHomeFile } from "../../../machine/files.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { toYaml } from "../../../machine/yaml.ts";
+import { DAY_MS } from "../../../pki/lifetime.ts";
 import { obtainCertificates } from "../certificates.ts";
 import { revokeExpired } from "../credentials/expiry.ts";
 import { openTokenStore } from "../credentials/store.ts";
@@ -14,15 +15,14 @@ import { externalEndpoint } from "../endpoints.ts";
 const RESERVED =
   /^(admin|(system:)?kube-(controller-manager|proxy|scheduler)|system:monitoring|(kubelet|system:node:|system:cos:|juju:).*)$/;
 
-const LONGEST_LIFETIME_MS = 36_500 * 86_400_000;
+const LONGEST_LIFETIME_MS = 36_500 * DAY_MS;
 
 const userName = param.string({
   description: "The user's name.",
   required: true,
-  parse(text) {
-    const name = text.trim();
+  parse(name) {
     if (!/^[A-Za-z0-9:@.-]{2,200}$/.test(name))
-      throw new Error(`"${text}" is not 2 to 200 letters, digits, colons, at signs, dots and hyphens`);
+      throw new Error(`"${name}" is not 2 to 200 letters, digits, colons, at signs, dots and hyphens (such as dev1)`);
     if (RESERVED.test(name)) throw new Error(`"${name}" is reserved for the cluster itself`);
     return name;
   },
@@ -45,12 +45,12 @@ export const listUsers = defineAction({
 });
 
 export const createUser = defineAction({
-  description: "Give a new user a token, and leave a kubeconfig for it in /home/ubuntu. It grants no rights by itself.",
+  description: `Give a new user a token, and leave a kubeconfig for it in ${UBUNTU_HOME}. It grants no rights by itself.`,
   params: {
     name: userName,
     groups: param.string({
       description: "The user's groups, separated by commas.",
-      parse: (text) => [...new Set(text.split(/[,\r\n]/).flatMap((group) => group.trim() || []))],
+      parse: (text) => [...new Set(text.split(/[,\n]/).flatMap((group) => group.trim() || []))],
     }),
     lifetime: param.string({
       description: "How long the token works, such as `8h` or `90d`. Without it, until the user is deleted.",

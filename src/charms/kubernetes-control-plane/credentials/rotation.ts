@@ -13,7 +13,7 @@ export const rotateTokens = defineAction({
     unit: param.string({
       description: "Only this unit's tokens, such as kubernetes-worker/3.",
       parse(text) {
-        const unit = text.trim().toLowerCase();
+        const unit = text.toLowerCase();
         if (!isUnit(unit)) throw new Error(`"${text}" is not a unit (such as kubernetes-worker/3)`);
         return unit;
       },

@@ -3,6 +3,7 @@ import type { VaultServer } from "../../../interfaces/vault-kv.ts";
 import { oneLine } from "../../../machine/command.ts";
 import { type Host, type HttpRequest, UnreachableError } from "../../../machine/host.ts";
 import { readJson } from "../../../machine/json.ts";
+import { SYSTEM_ROOTS } from "../../../machine/paths.ts";
 
 export interface VaultAccess {
   readonly servers: readonly VaultServer[];
@@ -23,7 +24,6 @@ export class VaultError extends Error {
   }
 }
 
-const SYSTEM_ROOTS = "/etc/ssl/certs/ca-certificates.crt";
 const TIMEOUT_MS = 5000;
 
 const failure = v.object({ errors: v.array(v.string()) });

@@ -6,12 +6,12 @@ import { checkServerIdentity, rootCertificates } from "node:tls";
 import type { Logger } from "pino";
 import * as v from "valibot";
 import { readJson } from "../../../machine/json.ts";
+import { SYSTEM_ROOTS } from "../../../machine/paths.ts";
 import type { Verdict } from "./authenticator.ts";
 import { readBody } from "./request.ts";
 import type { WebhookSettings } from "./settings.ts";
 
 const TIMEOUT_MS = 10_000;
-const MACHINE_ROOTS = "/etc/ssl/certs/ca-certificates.crt";
 
 const answer = v.object({ status: v.looseObject({ authenticated: v.optional(v.boolean()) }) });
 
@@ -26,7 +26,7 @@ export class Upstream {
     clusterCa: string,
     private readonly log: Logger,
   ) {
-    const roots = existsSync(MACHINE_ROOTS) ? [readFileSync(MACHINE_ROOTS, "utf8")] : rootCertificates;
+    const roots = existsSync(SYSTEM_ROOTS) ? [readFileSync(SYSTEM_ROOTS, "utf8")] : rootCertificates;
     const pinned = trusted.map((pem) => new X509Certificate(pem).fingerprint256);
     const tls: https.AgentOptions = {
       ca: [...roots, clusterCa, ...trusted],

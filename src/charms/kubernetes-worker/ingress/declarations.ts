@@ -1,32 +1,33 @@
 import * as http from "../../../interfaces/http.ts";
 import { option, words } from "../../../juju/index.ts";
-import { isIp, readAddress } from "../../../net/address.ts";
+import { isIp, readAddress, withoutLogin } from "../../../net/address.ts";
 import { parseCidr } from "../../../net/cidr.ts";
+import { checkPrivateKey, parseCertificates, unwrapPem } from "../../../pki/pem.ts";
 
-/** Keeps PEM byte for byte, and never quotes the value. */
-function pemParser(what: string, label: RegExp) {
+function pemParser(check: (pem: string) => unknown) {
   return (text: string): string => {
     if (!text.trim()) return "";
-    const pem = [text, Buffer.from(text, "base64").toString()].find((candidate) => label.test(candidate));
-    if (!pem) throw new Error(`it is not a ${what} in PEM, nor the base64 of one`);
+    const pem = unwrapPem(text);
+    check(pem);
     return pem;
   };
 }
 
+/** Each keeps its spelling, less any brackets, since a change reloads every controller. */
 function parseNetworks(text: string): string {
-  const networks = words(text);
-  for (const network of networks) {
+  const networks = words(text).map((network) => {
     const address = readAddress(network);
-    if (!address || !isIp(address) || network.includes("[")) parseCidr(network);
-  }
+    if (!address || !isIp(address)) parseCidr(network);
+    return network.replace(/[[\]]/g, "");
+  });
   return networks.join(",");
 }
 
-function parseImage(text: string): string | undefined {
-  const image = text.trim();
-  if (image === "" || image === "auto") return undefined;
+function parseImage(image: string): string | undefined {
+  if (image === "" || image.toLowerCase() === "auto") return undefined;
   if (!/^[\w[][\w.:/@[\]-]*$/.test(image) || image.includes("//")) {
-    throw new Error(`"${text}" is not an image (such as registry.k8s.io/ingress-nginx/controller:v1.11.5)`);
+    const example = "registry.k8s.io/ingress-nginx/controller:v1.11.5";
+    throw new Error(`"${withoutLogin(image)}" is not an image (such as ${example})`);
   }
   return image;
 }
@@ -41,12 +42,14 @@ export const ingressOptions = {
     description:
       "The certificate for hosts that have none of their own, as PEM or its base64. Set it together with its key. Without one, ingress-nginx signs its own.",
     default: "",
-    parse: pemParser("certificate", /-----BEGIN CERTIFICATE-----/),
+    verbatim: true,
+    parse: pemParser(parseCertificates),
   }),
   "ingress-default-ssl-key": option.string({
     description: "The private key of ingress-default-ssl-certificate, as PEM or its base64.",
     default: "",
-    parse: pemParser("private key", /-----BEGIN (\w+ )?PRIVATE KEY-----/),
+    verbatim: true,
+    parse: pemParser(checkPrivateKey),
   }),
   "ingress-proxy-real-ip-cidr": option.string({
     description: "The networks or addresses, separated by commas, of the proxies whose forwarded headers are believed.",
