@@ -21,6 +21,8 @@ export interface PackerOptions {
   readonly cache?: string;
 }
 
+export type PackedCharm = CompiledCharm & { readonly archive: string };
+
 /** Writes `.charm` files that all carry the same Node, which it compresses at most once. */
 export class Packer {
   private constructor(
@@ -44,8 +46,12 @@ export class Packer {
   }
 
   /** Packs the charm in `folder` as `<outDir>/<name>.charm`. The same sources and tools give the same bytes. */
-  async pack(folder: string, outDir: string, options?: CompileOptions): Promise<CompiledCharm & { archive: string }> {
-    const charm = await compileCharm(folder, options);
+  async pack(folder: string, outDir: string, options?: CompileOptions): Promise<PackedCharm> {
+    return this.archive(await compileCharm(folder, options), outDir);
+  }
+
+  /** Like `pack`, for a charm that is already compiled. */
+  async archive(charm: CompiledCharm, outDir: string): Promise<PackedCharm> {
     const archive = join(outDir, `${charm.description.metadata.name}.charm`);
     await writeZip(archive, [...charm.files, ...this.runtimeFiles], this.zippedBinary);
     return { ...charm, archive };

@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import * as esbuild from "esbuild";
 import { messageOf, PackError } from "./errors.ts";
+import { layout, PACKAGE_NAME } from "./layout.ts";
 
 export interface Bundle {
   readonly code: string;
@@ -15,6 +16,13 @@ export interface BundleOptions {
   readonly forbidden: readonly string[];
 }
 
+/** Whoever imports the package gets the packer's copy, since a second would have an `Unmet` that the first cannot catch. */
+const ONE_COPY = {
+  [PACKAGE_NAME]: layout.mainExport,
+  [`${PACKAGE_NAME}/program`]: layout.programExport,
+  [`${PACKAGE_NAME}/testing`]: layout.testingExport,
+};
+
 /**
  * One CommonJS file, which Node starts faster than a module. It is not minified, so stack traces name real functions,
  * and whatever is reached only through `import()` is evaluated only then.
@@ -24,6 +32,7 @@ export async function bundle(entry: string | esbuild.StdinOptions, options: Bund
     .build({
       ...(typeof entry === "string" ? { entryPoints: [entry] } : { stdin: entry }),
       absWorkingDir: options.projectRoot,
+      alias: ONE_COPY,
       bundle: true,
       platform: "node",
       target: "node20",

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { CharmDescription } from "../juju/description.ts";
 import type { Charm } from "../juju/index.ts";
 import { toYaml } from "../machine/yaml.ts";
@@ -26,22 +26,24 @@ export interface CompileOptions {
 const ADDED_WHEN_PACKING = ["manifest.yaml", "bin/node", "bin/node.sha256", "bin/node.LICENSE"];
 
 // The launcher calls `main`, so that packing can load the bundle and ask what it holds.
-const ENTRY = `
-import * as exported from "./charm.ts";
+const entryFor = (source: string) => `
+import * as exported from "./${basename(source)}";
 import { isCharm } from ${JSON.stringify(layout.library)};
 export { main } from ${JSON.stringify(layout.library)};
 export const charms = [...new Set(Object.values(exported))].filter(isCharm);
 `;
 
-/** Compiles a folder that holds `charm.ts`, and perhaps `programs/` and `files/`. */
+/** Compiles a folder that holds `charm.ts` or `charm.js`, and perhaps `programs/` and `files/`. */
 export async function compileCharm(path: string, { forbidden = [] }: CompileOptions = {}): Promise<CompiledCharm> {
-  if (!existsSync(join(path, "charm.ts"))) throw new PackError(`${path} is not a charm's folder: it has no charm.ts.`);
+  if (!existsSync(path)) throw new PackError(`There is no folder ${path}.`);
   const folder = await realpath(path);
+  const source = sourceOf(folder, "charm");
+  if (!source) throw new PackError(`${folder} is not a charm's folder: it has no charm.ts or charm.js.`);
   const options = { projectRoot: nearestWith("package.json", folder) ?? folder, forbidden };
 
-  const hooks = await bundle({ contents: ENTRY, resolveDir: folder, sourcefile: "dispatch.js" }, options);
-  const { description, programs } = await evaluate(hooks, join(folder, "charm.ts"));
-  const launcher = await bundle(join(dirname(layout.library), "launcher.ts"), options);
+  const hooks = await bundle({ contents: entryFor(source), resolveDir: folder, sourcefile: "dispatch.js" }, options);
+  const { description, programs } = await evaluate(hooks, source);
+  const launcher = await bundle(layout.launcher, options);
   const services = await Promise.all(programs.map((name) => bundleProgram(folder, name, options)));
 
   const files = [
@@ -80,9 +82,14 @@ async function evaluate({ code }: Bundle, source: string): Promise<Charm> {
 }
 
 async function bundleProgram(folder: string, name: string, options: BundleOptions) {
-  const entry = join(folder, "programs", `${name}.ts`);
-  if (!existsSync(entry)) throw new PackError(`The charm declares the program ${name}, but there is no ${entry}.`);
-  return { name, ...(await bundle(entry, options)) };
+  const entry = sourceOf(folder, `programs/${name}`);
+  if (entry) return { name, ...(await bundle(entry, options)) };
+  throw new PackError(`The charm declares the program ${name}, but there is no ${folder}/programs/${name}.ts or .js.`);
+}
+
+/** TypeScript comes first, since JavaScript beside it is most likely its output. */
+function sourceOf(folder: string, name: string): string | undefined {
+  return [".ts", ".js", ".mjs"].map((extension) => join(folder, name + extension)).find((path) => existsSync(path));
 }
 
 async function licenceOf(folder: string, projectRoot: string): Promise<CharmFile[]> {

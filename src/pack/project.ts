@@ -12,7 +12,7 @@ import { referencePage } from "./reference.ts";
 const ROOT_CHARM = "kubernetes-control-plane";
 
 export const shippingRules: CompileOptions = {
-  forbidden: ["src/testing", "src/pack", "lab"].map((folder) => join(layout.root, folder)),
+  forbidden: [join(layout.code, "testing"), join(layout.code, "pack"), join(layout.root, "lab")],
 };
 
 /** The folders of the named charms, or of all if none is named. */

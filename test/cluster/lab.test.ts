@@ -1,7 +1,8 @@
-/** The lab's own commands, tried on a charm written in shell and on machines that have only IPv6. */
+/** The lab's own commands, tried on a charm written in shell and on the example, on machines that have only IPv6. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { packExample } from "../interop/support/package.ts";
 import { useScratchFolder } from "./support/bundle.ts";
 import {
   eventually,
@@ -149,6 +150,27 @@ test("leadership moves when told to, and from a machine that loses power", async
   expect(await onUnit("probe/leader", "echo $JUJU_UNIT_NAME")).toBe("probe/0");
   expect(await hooksOf("probe/1", () => labctl("power-off", "probe/0"))).toContain("leader-elected");
   expect(await hooksOf("probe/0", () => labctl("power-on", "probe/0"))).toContain("start");
+});
+
+test("the example, packed by the installed npm package, serves another machine", async () => {
+  await juju("deploy", await packExample(folder), "--to", "0");
+  await labctl("settle");
+  const url = "http://[fd77::55]:8080";
+  expect((await units())["hello-web/0"]["workload-status"]).toMatchObject({
+    current: "active",
+    message: `Serving ${url}`,
+  });
+  expect((await runAction("hello-web/0", "get-url")).url).toBe(url);
+  const page = () => onUnit("probe/1", `curl --silent --show-error --globoff --max-time 60 '${url}'`);
+  expect(await page()).toBe("Hello, world");
+
+  await juju("config", "hello-web", "message=Ahoy");
+  await labctl("settle");
+  expect(await page()).toBe("Ahoy");
+
+  await juju("remove-application", "--no-prompt", "hello-web");
+  await labctl("settle");
+  await expect(page()).rejects.toThrow("return code 7");
 });
 
 test("applications relate, and a machine goes only with its last unit", async () => {

@@ -14,7 +14,7 @@ const MACHINE_PYTHON = [
   ...["manylinux2014", "manylinux_2_28", "manylinux_2_34"].map((glibc) => `--platform=${glibc}_x86_64`),
 ];
 
-async function supply(recipe: Recipe) {
+export async function supply(recipe: Recipe) {
   // The checkout's owner must still be able to write to .cache, and to delete it.
   const handOver = (...args: string[]) => execa("chown", [`--reference=${ROOT}`, ...args]);
   await mkdir(CACHE, { recursive: true });

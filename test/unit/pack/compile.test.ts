@@ -26,6 +26,15 @@ test("a charm may live anywhere, under any export name, with its own licence and
   expect(files).toContainEqual({ path: "templates/run", content: Buffer.from("#!/bin/sh"), executable: true });
 });
 
+test("a charm may be JavaScript, and import the package by its name", async () => {
+  const source = `import { defineCharm } from "charmed-kubernetes-ts";\nexport default ${charm("one")};`;
+  expect((await compileCharm(await folderWith({ "charm.js": source }))).description.metadata.name).toBe("one");
+});
+
+test("refuses a folder that is not there", async () => {
+  await expect(compileCharm("no/such")).rejects.toThrow("There is no folder no/such.");
+});
+
 test("no file says where it was built", async () => {
   const { files } = await compileCharm(greeter);
   expect(files.filter(({ content }) => content.toString().includes(layout.root)).map(({ path }) => path)).toEqual([]);

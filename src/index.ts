@@ -1,0 +1,30 @@
+/// <reference types="node" preserve="true" />
+// The package's main export: the charm library, with the helpers for a machine and its addresses.
+export type { Check, Checks, Exam } from "./juju/doctor/exam.ts";
+export type { Fault } from "./juju/doctor/fault.ts";
+export * from "./juju/index.ts";
+export { installPackages } from "./machine/apt.ts";
+export { runTo, SetupError } from "./machine/command.ts";
+export { type Daemon, ensureDaemon, RolledBack, retireDaemon } from "./machine/daemon.ts";
+export { EXECUTABLE, ensureAbsent, ensureFile, ensureLink, type FileSpec, PRIVATE, PUBLIC } from "./machine/files.ts";
+export * from "./machine/host.ts";
+export { poll } from "./machine/poll.ts";
+export { type Program, programDaemon, removeProgram } from "./machine/program.ts";
+export {
+  type InstalledSnap,
+  installedSnap,
+  installSnap,
+  parseChannel,
+  type Snap,
+  type SnapFile,
+  setSnapOption,
+  sideloadSnap,
+  snapFile,
+  surveySnap,
+  versionInStore,
+} from "./machine/snaps.ts";
+export { ensureSysctl, type KernelParameters } from "./machine/sysctl.ts";
+export { activeState, alwaysRestart, dropIn, systemctl, type UnitSections, unitFile } from "./machine/systemd.ts";
+export { type Address, type AddressKind, isIp, kindOf, parseAddress, readAddress } from "./net/address.ts";
+export { type Cidr, parseCidr, readCidr } from "./net/cidr.ts";
+export { httpsUrl, httpUrl, isPort, joinHostPort, onLoopback, type Server } from "./net/url.ts";
