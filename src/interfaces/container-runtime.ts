@@ -1,4 +1,4 @@
-import { type BoundEndpoint, endpoint, waiting } from "../juju/index.ts";
+import { type BoundEndpoint, blocked, endpoint, waiting } from "../juju/index.ts";
 import { missingRelation } from "./missing.ts";
 import { readText } from "./text.ts";
 
@@ -17,6 +17,9 @@ export class RuntimeProvider {
     if ((await this.endpoint.relations()).length === 0) throw missingRelation(this.endpoint, "containerd");
     const socket = (await this.#values("socket")).find(Boolean);
     if (!socket) throw waiting("Waiting for the container runtime");
+    // It becomes one of the kubelet's arguments.
+    if (!/^\P{C}{1,4096}$/u.test(socket))
+      throw blocked("The container runtime's socket is not a path: check that charm");
     return socket;
   }
 

@@ -36,8 +36,10 @@ function abridge(reason: string): string {
 }
 
 function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
-  function declare<T = Raw>(declaration: Declaration<Raw, T> & ({ default: Raw } | { required: true })): Input<T>;
-  function declare<T = Raw>(declaration: Declaration<Raw, T>): Input<T | undefined>;
+  function declare<T = Raw>(
+    declaration: Declaration<Raw, T> & ({ default: Raw } | { required: true }),
+  ): Input<NoInfer<T>>;
+  function declare<T = Raw>(declaration: Declaration<Raw, T>): Input<NoInfer<T> | undefined>;
   function declare({
     parse = (raw) => raw,
     required = false,

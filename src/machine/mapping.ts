@@ -27,10 +27,17 @@ const MOST_LEXEMES = 10 * MOST_VALUES;
 const TOO_DEEP = `it is nested more than ${MOST_LEVELS} deep`;
 const TOO_MANY = `it has more than ${MOST_VALUES} keys and values`;
 
+const LACKS_COLON = "a key needs a colon and a space after it";
 const HINTS: Partial<Record<ErrorCode, string>> = {
+  BAD_SCALAR_START: "text starts with a sign that needs quotes",
   DUPLICATE_KEY: "a key is repeated",
+  MULTILINE_IMPLICIT_KEY: LACKS_COLON,
   TAB_AS_INDENT: "a tab indents a line",
 };
+
+/** Text copied from a web page has these. To YAML they are letters, though they look like spaces. */
+const NO_BREAK_SPACE = "\u00a0";
+const HAS_NO_BREAK_SPACE = "a no-break space stands for a plain one";
 
 export interface Dialect {
   /** Every scalar but null stays as it is spelt, so `on` and `0755` are text. */
@@ -62,7 +69,10 @@ function parseValue(text: string, { asText = false, uniqueKeys = false }: Dialec
     new Error(`it is not valid YAML at ${placeOf(text, offset)}${hint ? `, where ${hint}` : ""}`);
 
   const [error] = documents.flatMap(({ errors }) => errors);
-  if (error) throw invalid(error.pos[0], HINTS[error.code]);
+  if (error) {
+    const isPasted = text.slice(...error.pos).includes(NO_BREAK_SPACE);
+    throw invalid(error.pos[0], isPasted ? HAS_NO_BREAK_SPACE : HINTS[error.code]);
+  }
   // A file may end in `---`.
   const [document, ...others] = documents;
   const second = others.find(({ contents }) => !isScalar(contents) || contents.source);
@@ -90,7 +100,7 @@ function* tokenize(text: string): Generator<CST.Token> {
   yield* parser.end();
 }
 
-/** The node that each alias stands for. On the way, it refuses `{a:1}`, which to YAML is one key without a value. */
+/** The node that each alias stands for. On the way, it refuses keys that are typing errors, as in `{a:1}`. */
 function findTargets(document: Document, invalid: (offset: number, hint: string) => Error): Map<unknown, unknown> {
   const [anchors, targets] = [new Map<string, unknown>(), new Map<unknown, unknown>()];
   visit(document, {
@@ -102,8 +112,10 @@ function findTargets(document: Document, invalid: (offset: number, hint: string)
       targets.set(alias, anchors.get(alias.source));
     },
     Pair(_, { key, value }) {
-      if (value === null && isScalar(key) && /[:=]/.test(key.source ?? ""))
-        throw invalid(key.range?.[0] ?? 0, "a key needs a colon and a space after it");
+      if (!isScalar(key)) return;
+      const [name, offset] = [key.source ?? "", key.range?.[0] ?? 0];
+      if (name.includes(NO_BREAK_SPACE)) throw invalid(offset, HAS_NO_BREAK_SPACE);
+      if (value === null && /[:=]/.test(name)) throw invalid(offset, LACKS_COLON);
     },
   });
   return targets;

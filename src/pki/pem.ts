@@ -2,11 +2,12 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { splitBundle } from "./certificate.ts";
 
 /**
- * PEM as an operator gives it: as text or base64, and perhaps indented. Go finds no block behind a byte-order mark or a
- * space, so those go. All else stays byte for byte, so that what is in service does not change.
+ * PEM as an operator gives it: as text or base64, and perhaps indented. Go finds no block behind a byte-order mark, a
+ * space or a bare CR, so those are mended. All else stays byte for byte, so that what is in service does not change.
  */
 export function unwrapPem(text: string): string {
-  const pem = text.includes("-----") ? text : Buffer.from(text.trim(), "base64").toString();
+  const decoded = text.includes("-----") ? text : Buffer.from(text.trim(), "base64").toString();
+  const pem = decoded.replace(/\r(?![\r\n]|$)/g, "\n");
   return /^[ \t\uFEFF]+-----BEGIN/m.test(pem) ? pem.replace(/^[ \t\uFEFF]+/gm, "") : pem;
 }
 

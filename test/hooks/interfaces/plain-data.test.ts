@@ -88,6 +88,11 @@ describe("container-runtime", () => {
     expect((await node(from("c/0", { socket: SOCKET, nvidia_enabled: "true" }))).value).toEqual([SOCKET, true]);
   });
 
+  test("a socket that could not be an argument blocks", async () => {
+    for (const socket of ['"a\\u0000"', "a".repeat(5000)])
+      expect((await node(from("c/0", { socket }))).status).toMatch(/^blocked: The container runtime's socket/);
+  });
+
   test("the node names its sandbox image before it has a socket", async () => {
     const { bag, status } = await node(from("c/0", { socket: '""' }));
     expect([bag, status]).toEqual([

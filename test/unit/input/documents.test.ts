@@ -33,6 +33,10 @@ describe("YAML", () => {
     ["a:\n\tb: 1", "line 2, column 1, where a tab indents a line"],
     ["{a: 1, maxPods:200}", "line 1, column 8, where a key needs a colon and a space"],
     ["a: 1\n---\nb: 2", "line 2, column 1, where a second document starts"],
+    ["a:\n\u00a0\u00a0b: 1", "line 2, column 1, where a no-break space"],
+    ["a:\u00a01\nb: 2", "line 1, column 1, where a no-break space"],
+    ["a:1\nb: 2", "line 1, column 1, where a key needs a colon and a space"],
+    ["a: @b", "line 1, column 4, where text starts with a sign that needs quotes"],
     ["a: *b", "line 1, column 4, where an alias has no anchor"],
     ["<<: 1", "for its tags or merge keys"],
   ])("%j is refused without being quoted", (text, reason) => {

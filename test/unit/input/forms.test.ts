@@ -68,6 +68,7 @@ test.each([
 test.each([
   ["text", (pem) => pem],
   ["indented", indent],
+  ["in lines that end in CR", (pem) => pem.replace(/\n(?=.)/gs, "\r").replaceAll("\r\r", "\r")],
   ["behind a byte-order mark", (pem) => `\uFEFF${pem}`],
   ["base64 in lines", wrapped],
   ["the base64 of a file with a byte-order mark", (pem) => wrapped(`\uFEFF${pem}`)],

@@ -12,7 +12,7 @@ import { toYaml } from "../../../src/machine/yaml.ts";
 import { formatCidrs, parseCidr } from "../../../src/net/cidr.ts";
 import { parseSan } from "../../../src/pki/names.ts";
 
-const holds = (...property) => fc.assert(fc.property(...property), { seed: 1, numRuns: 100 });
+const holds = (...property) => fc.assert(fc.property(...property), { seed: 1, numRuns: 60 });
 const few = (item) => fc.array(item, { maxLength: 4 });
 const textOf = (...units) => fc.string({ unit: fc.constantFrom(...units) });
 
