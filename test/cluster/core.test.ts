@@ -130,7 +130,7 @@ describe("the token webhook", () => {
   });
 });
 
-labOnly(describeSurface);
+describeSurface();
 labOnly(describeOperations);
 labOnly(describeAddons);
 describeBackups();

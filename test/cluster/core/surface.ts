@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { useScratchFolder } from "../support/bundle.ts";
 import { allActive, unitsOf } from "../support/credentials.ts";
-import { create, eventually, hooksDuring, juju, kubectl, onUnit, runAction, units } from "../support/lab.ts";
+import { create, eventually, hooksDuring, juju, kubectl, labTest, onUnit, runAction, units } from "../support/lab.ts";
 
 const APP = "kubernetes-control-plane";
 const UNIT = `${APP}/0`;
@@ -37,39 +37,43 @@ export function describeSurface() {
       expect((await runAction(UNIT, "namespace-list")).namespaces).toMatch(/^default, (?!.*team).*\.$/);
     });
 
-    test("C1: extra args reach the daemon as they were typed, restart nothing else, and vanish when cleared", async () => {
-      const [worker] = await unitsOf("kubernetes-worker");
-      const argv = async () => (await onUnit(worker, "tr '\\0' '\\n' </proc/$(pgrep -x kubelet)/cmdline")).split("\n");
-      const before = await argv();
-      const text = [
-        'system-reserved="memory=400Mi"',
-        '--kube-reserved="cpu=10m, memory=10Mi"',
-        "eviction-hard=memory.available<700Mi",
-        "feature-gates=AllAlpha=true,AllBeta=true --feature-gates=AllAlpha=false",
-        "v=1 --v=2",
-        "cert-dir=/run/$(id)`id`",
-      ].join(" ");
+    labTest(
+      "C1: extra args reach the daemon as they were typed, restart nothing else, and vanish when cleared",
+      async () => {
+        const [worker] = await unitsOf("kubernetes-worker");
+        const argv = async () =>
+          (await onUnit(worker, "tr '\\0' '\\n' </proc/$(pgrep -x kubelet)/cmdline")).split("\n");
+        const before = await argv();
+        const text = [
+          'system-reserved="memory=400Mi"',
+          '--kube-reserved="cpu=10m, memory=10Mi"',
+          "eviction-hard=memory.available<700Mi",
+          "feature-gates=AllAlpha=true,AllBeta=true --feature-gates=AllAlpha=false",
+          "v=1 --v=2",
+          "cert-dir=/run/$(id)`id`",
+        ].join(" ");
 
-      const hooks = await hooksDuring(() => juju("config", "kubernetes-worker", `kubelet-extra-args=${text}`));
-      const added = (await argv()).filter((word) => !before.includes(word));
-      expect(added).toEqual([
-        "--cert-dir=/run/$(id)`id`",
-        "--eviction-hard=memory.available<700Mi",
-        "--feature-gates=AllAlpha=false,AllBeta=true",
-        "--kube-reserved=cpu=10m, memory=10Mi",
-        "--system-reserved=memory=400Mi",
-        "--v=1",
-        "--v=2",
-      ]);
-      const daemons = hooks.flatMap(({ restarts }) => restarts).filter((name) => name.endsWith(".daemon.service"));
-      expect(daemons).toEqual(Array(2).fill("snap.kubelet.daemon.service"));
+        const hooks = await hooksDuring(() => juju("config", "kubernetes-worker", `kubelet-extra-args=${text}`));
+        const added = (await argv()).filter((word) => !before.includes(word));
+        expect(added).toEqual([
+          "--cert-dir=/run/$(id)`id`",
+          "--eviction-hard=memory.available<700Mi",
+          "--feature-gates=AllAlpha=false,AllBeta=true",
+          "--kube-reserved=cpu=10m, memory=10Mi",
+          "--system-reserved=memory=400Mi",
+          "--v=1",
+          "--v=2",
+        ]);
+        const daemons = hooks.flatMap(({ restarts }) => restarts).filter((name) => name.endsWith(".daemon.service"));
+        expect(daemons).toEqual(Array(2).fill("snap.kubelet.daemon.service"));
 
-      await juju("config", "kubernetes-worker", "--reset=kubelet-extra-args");
-      await allActive();
-      expect(await argv()).toEqual(before);
-    });
+        await juju("config", "kubernetes-worker", "--reset=kubelet-extra-args");
+        await allActive();
+        expect(await argv()).toEqual(before);
+      },
+    );
 
-    test("C4: a widened service-cidr gives Services the new part, and cannot be narrowed", async () => {
+    labTest("C4: a widened service-cidr gives Services the new part, and cannot be narrowed", async () => {
       await juju("config", APP, "service-cidr=10.152.182.0/23");
       await allActive();
       const spec = { clusterIP: "10.152.182.50", ports: [{ port: 80 }] };
