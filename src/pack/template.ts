@@ -58,8 +58,8 @@ import { active, ${typed("type Context, ")}defineCharm, ensureAbsent, ensureFile
 const GREETING_FILE = "/etc/${name}/greeting";
 
 function parseGreeting(text${typed(": string")})${typed(": string")} {
-  if (!text.trim()) throw new Error("it is empty (try Hello)");
-  return text.trim();
+  if (!text) throw new Error("it is empty (try Hello)");
+  return text;
 }
 
 const options = {

@@ -1,11 +1,11 @@
 /** The npm package, installed in empty folders outside the checkout. It needs npm's registry, but no root and no lab. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { digestOfFolder } from "../../lab/src/supplies/cache.ts";
 import { compileCharm } from "../../src/pack/compile.ts";
 import { writeTree } from "../../src/pack/files.ts";
-import { readCharm, unpackCharm } from "../../src/pack/index.ts";
+import { Packer, readCharm } from "../../src/pack/index.ts";
 import { layout, PACKAGE_NAME } from "../../src/pack/layout.ts";
 import { useScratchFolder } from "../cluster/support/bundle.ts";
 import { copyExample, lendCompressedNode, runIn, snapshot, tarballOf } from "./support/package.ts";
@@ -51,13 +51,8 @@ async function install(home: string, source: string) {
   await runIn(home, "npm", "install", source);
 }
 
-async function bundleOf(archive: string) {
-  const folder = `${archive}.unpacked`;
-  await unpackCharm(archive, folder);
-  return readFileSync(join(folder, "lib/charm.cjs"), "utf8");
-}
-
-function expectOneLibraryAndNoKit(bundle: string) {
+function expectOneLibraryAndNoKit(project: string, name: string) {
+  const bundle = readFileSync(join(project, "dist", name, "charm/lib/charm.cjs"), "utf8");
   expect(bundle.match(/^\/\/ .*juju\/status\.js$/gm)).toHaveLength(1);
   expect(bundle).not.toMatch(/^\/\/ .*\/lib\/(testing|pack|charms|kubernetes)\//m);
 }
@@ -65,6 +60,8 @@ function expectOneLibraryAndNoKit(bundle: string) {
 beforeAll(async () => {
   const source = await snapshot(scratch);
   await Promise.all([
+    // Compresses Node once, for the tests to borrow.
+    Packer.create(),
     install(homes["git URL"], source.url),
     tarballOf(source).then((tarball) => install(homes.tarball, tarball)),
   ]);
@@ -102,17 +99,7 @@ describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
 
     await lendCompressedNode(folder);
     await runIn(folder, "npm", "run", "pack");
-    expectOneLibraryAndNoKit(await bundleOf(join(folder, "dist/hello-web.charm")));
-  });
-
-  test("a new charm in JavaScript passes its tests on plain Node, and packs", async () => {
-    await charmTs(home, "init", "plain", "--js");
-    const folder = join(home, "plain");
-    expect((await runIn(folder, "npm", "test")).stdout).toMatch(/pass 2\n/);
-
-    await lendCompressedNode(folder);
-    await runIn(folder, "npm", "run", "pack");
-    expect((await readCharm(join(folder, "dist/plain.charm"))).config.options).toHaveProperty("greeting");
+    expectOneLibraryAndNoKit(folder, "hello-web");
   });
 });
 
@@ -127,7 +114,7 @@ describe.concurrent("the command", () => {
 
     // By another installation's command, so that there are two copies to choose from.
     await charmTs(homes["git URL"], "pack", folder, "--cache", layout.cache);
-    expectOneLibraryAndNoKit(await bundleOf(join(homes["git URL"], "dist/my-charm.charm")));
+    expectOneLibraryAndNoKit(homes["git URL"], "my-charm");
   });
 
   test("packs our five as the checkout does, and writes nothing to node_modules", async () => {
@@ -149,15 +136,23 @@ describe.concurrent("the command", () => {
     }
   });
 
-  test("refuses a charm that imports the test kit, in one line", async () => {
-    const folder = join(home, "leaky");
-    await charmTs(home, "init", "leaky", "--js");
-    writeFileSync(join(folder, "charm.js"), `import "${PACKAGE_NAME}/testing";`, { flag: "a" });
-    await expect(charmTs(home, "pack", "leaky")).rejects.toMatchObject({
+  test("starts a charm in JavaScript that passes its tests on plain Node, and packs", async () => {
+    await charmTs(homes["git URL"], "init", "plain", "--js");
+    const folder = join(homes["git URL"], "plain");
+    expect((await runIn(folder, "npm", "test")).stdout).toMatch(/pass 2\n/);
+
+    await lendCompressedNode(folder);
+    await runIn(folder, "npm", "run", "pack");
+    expect((await readCharm(join(folder, "dist/plain.charm"))).config.options).toHaveProperty("greeting");
+  });
+
+  test("refuses a folder with no charm in one line, and writes nothing", async () => {
+    const folder = join(home, "empty");
+    mkdirSync(folder);
+    await expect(charmTs(folder, "pack")).rejects.toMatchObject({
       exitCode: 1,
-      stderr: expect.stringMatching(
-        /^error: charm\.js imports .*testing\/index\.js, which must not ship in a charm\.$/m,
-      ),
+      stderr: expect.stringMatching(/^error: .*empty is not a charm's folder: it has no charm\.ts or charm\.js\.$/m),
     });
+    expect(readdirSync(folder)).toEqual([]);
   });
 });

@@ -52,6 +52,11 @@ test.each([
   ["a file in the place of our folder", { "charm.ts": ONE, "files/bin": "" }, /in the place of bin,/],
   ["an import of the packer", { "charm.ts": `${ONE}import ${PACKER};` }, /charm\.ts imports .*pack\/errors\.ts/],
   [
+    "an import of the test kit",
+    { "charm.js": `${ONE}import "charmed-kubernetes-ts/testing";` },
+    /charm\.js imports .*testing\/index\.ts, which must not ship/,
+  ],
+  [
     "a program's lazy import of the packer",
     { "charm.ts": WITH_PROGRAM, "programs/daemon.ts": `import(${PACKER});` },
     /daemon\.ts imports .*pack\/errors\.ts, which must not ship/,
