@@ -131,7 +131,7 @@ describe("the token webhook", () => {
 });
 
 describeSurface();
-labOnly(describeOperations);
+describeOperations();
 labOnly(describeAddons);
 describeBackups();
 labOnly(describeMonitoring);

@@ -138,7 +138,8 @@ test("a control plane from before 1.29 is adopted, past an option that this char
   expect(model.host("cp/0").disk.read(unit)).toContain("token-webhook");
 
   model.configure("cp", { extra_sans: "" });
-  await allActive(cluster);
+  await cluster.settle();
+  expect(cluster.statusOf("cp/0")).toMatch(/^waiting: Waiting to restart: no other API server is ready/);
   expect((await model.run("cp/0", "finish-migration")).message).toBe("Not every unit runs this charm yet: cp/1");
   expect(model.view.application("cp").leaderSettings).toEqual({ cluster_tag: python.name, [SIGNING_KEY]: python.key });
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { list, runPod } from "../support/kubernetes.ts";
-import { create, hooksDuring, hostnameOf, juju, kubectl, runAction } from "../support/lab.ts";
+import { create, hooksDuring, hostnameOf, juju, kubectl, labTest, runAction } from "../support/lab.ts";
 
 const WORKER = "kubernetes-worker";
 const UNIT = `${WORKER}/1`;
@@ -16,7 +16,7 @@ export function describeOperations() {
       });
     });
 
-    test("taints come and go with no restart", async () => {
+    labTest("taints come and go with no restart", async () => {
       const node = await hostnameOf(UNIT);
       const keys = () => kubectl("get", "node", node, "--output=jsonpath={.spec.taints[*].key}");
       const hooks = await hooksDuring(() => juju("config", WORKER, "taints=gpu=yes:NoSchedule"));

@@ -14,6 +14,7 @@ const shortcuts = {
     for (const [filter, file] of [
       [/pki\/issuer\.ts$/, "issuer.ts"],
       [/machine\/yaml\.ts$/, "to-yaml.ts"],
+      [/machine\/mapping\.ts$/, "mapping.ts"],
       [/^yaml$/, "yaml.ts"],
       [/^pino$/, "pino.ts"],
     ]) {
