@@ -51,6 +51,14 @@ async function install(home: string, source: string) {
   await runIn(home, "npm", "install", source);
 }
 
+/** Installing a project's own TypeScript and Vitest would take longer than all that is tested with them. */
+function lendTools(project: string) {
+  mkdirSync(join(project, "node_modules/.bin"), { recursive: true });
+  for (const tool of ["vitest", ".bin/vitest", ".bin/tsc"]) {
+    symlinkSync(join(layout.root, "node_modules", tool), join(project, "node_modules", tool));
+  }
+}
+
 function expectOneLibraryAndNoKit(project: string, name: string) {
   const bundle = readFileSync(join(project, "dist", name, "charm/lib/charm.cjs"), "utf8");
   expect(bundle.match(/^\/\/ .*juju\/status\.js$/gm)).toHaveLength(1);
@@ -91,10 +99,7 @@ describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
 
   test("the example passes its tests, and packs", async () => {
     const folder = await copyExample(home);
-    mkdirSync(join(folder, "node_modules/.bin"), { recursive: true });
-    for (const tool of ["vitest", ".bin/vitest", ".bin/tsc"]) {
-      symlinkSync(join(layout.root, "node_modules", tool), join(folder, "node_modules", tool));
-    }
+    lendTools(folder);
     expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +\d+ passed/);
 
     await lendCompressedNode(folder);
@@ -109,7 +114,9 @@ describe.concurrent("the command", () => {
   test("starts a charm that installs its own copy, passes its tests, and is packed with one library", async () => {
     await charmTs(home, "init", "my-charm");
     const folder = join(home, "my-charm");
+    await runIn(folder, "npm", "pkg", "delete", "devDependencies");
     await runIn(folder, "npm", "install");
+    lendTools(folder);
     expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +2 passed/);
 
     // By another installation's command, so that there are two copies to choose from.
