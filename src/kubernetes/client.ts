@@ -29,7 +29,9 @@ interface Page<T> {
 }
 
 const failure = v.object({ message: v.string() });
-const reasonIn = ({ body }: HttpResponse) => oneLine(readJson(failure, body)?.message ?? body);
+/** A balancer answers with a web page. */
+const reasonIn = ({ body }: HttpResponse) =>
+  oneLine(readJson(failure, body)?.message ?? /<title>([^<]{1,200})/.exec(body)?.[1] ?? body);
 const isPassing = ({ status }: HttpResponse) => status === 429 || status >= 500;
 
 /** The few calls that charms make, over one kept-alive connection. An API server that is away stops the step. */
