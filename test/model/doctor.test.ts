@@ -160,6 +160,8 @@ describe("on a cluster of these charms", () => {
   test("a token that is another's, or has been deleted", async () => {
     edit("w/0", KUBECONFIGS.proxy, cluster.kubeconfig("w/0", "proxy").token, cluster.kubeconfig("w/1", "proxy").token);
     await cure("w/0", /kubeproxyconfig signs in as juju:proxy:w\/1, not as juju:proxy:w\/0/);
+    diskOf("w/0").write(KUBECONFIGS.client, diskOf("w/0").read(KUBECONFIGS.proxy), 0o600);
+    await cure("w/0", /signs in as juju:proxy:w\/0, not as juju:client:w\/0/);
     const revoke = (owner, user) =>
       cluster.daemons.objects.delete(
         `${SECRETS}/${tokensOf(cluster, owner).find((each) => user.test(each.user)).name}`,

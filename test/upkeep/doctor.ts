@@ -13,7 +13,8 @@ async function cure(unit: string, cause: RegExp) {
   const { report, faults } = await runAction(unit, "doctor");
   expect(report.split("\n")).toEqual([expect.stringMatching(cause)]);
   await juju(...faults[1].mend.split(" ").slice(1));
-  await isWell(unit);
+  // At once, since in time `update-status` would mend it anyway.
+  expect((await runAction(unit, "doctor")).report).toBe("No fault found");
 }
 
 export function describeDoctor() {

@@ -7,7 +7,7 @@ import { unitAt } from "../../../juju/doctor/relations.ts";
 import { ownAddresses } from "../../../juju/index.ts";
 import { describeRefusals, readKubeconfigs, tryKubeconfigs } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import * as node from "../../../kubernetes/doctor/node.ts";
-import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import type { Worker } from "../declarations.ts";
 import { checkKubeControl, checkTokensRelation } from "./supply.ts";
@@ -62,7 +62,10 @@ async function checkTokens(exam: WorkerExam) {
   }
   if (refused.length === 0) return kubeconfigs;
   const supply = await given(checkKubeControl);
-  const isAsIssued = refused.some(({ token }) => supply?.copies.some(({ tokens }) => tokens.includes(token)));
+  const inOrderOfCopies = [KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG];
+  const isAsIssued = refused.some(({ path, token }) =>
+    supply?.copies.some(({ tokens }) => tokens[inOrderOfCopies.indexOf(path)] === token),
+  );
   found({ ...describeRefusals(refused), mend: supply && isAsIssued ? reconcile(leaderOf(supply.app)) : mend });
   return kubeconfigs;
 }
