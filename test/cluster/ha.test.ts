@@ -21,6 +21,7 @@ import {
   juju,
   kubectl,
   labctl,
+  longTest,
   onUnit,
   ROOT,
   runAction,
@@ -172,31 +173,34 @@ test("a client certificate gets through the balancer only with tls-passthrough",
   expect(await whoAmI()).toBe("system:kubelet");
 });
 
-test("with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running", async () => {
-  for (const side of ["external", "internal"]) {
-    await juju("remove-relation", `${CP}:loadbalancer-${side}`, LB);
-    await allActive();
-  }
-  expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
+longTest(
+  "with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running",
+  async () => {
+    for (const side of ["external", "internal"]) {
+      await juju("remove-relation", `${CP}:loadbalancer-${side}`, LB);
+      await allActive();
+    }
+    expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
 
-  const node = await hostnameOf(W0);
-  const controlPlanes = await unitsOf(CP);
-  const lastHeard = async (via) =>
-    Date.parse(
-      await onUnit(
-        via,
-        `kubectl --kubeconfig=/root/.kube/config get lease ${node} -n kube-node-lease -o jsonpath={.spec.renewTime}`,
-      ),
+    const node = await hostnameOf(W0);
+    const controlPlanes = await unitsOf(CP);
+    const lastHeard = async (via) =>
+      Date.parse(
+        await onUnit(
+          via,
+          `kubectl --kubeconfig=/root/.kube/config get lease ${node} -n kube-node-lease -o jsonpath={.spec.renewTime}`,
+        ),
+      );
+    // With only one left, whichever the kubelet was using is very likely off, and the proxy has to find the last.
+    const [survivor, ...others] = [await leaderOf(CP), ...controlPlanes].filter(
+      (unit, index, all) => all.indexOf(unit) === index,
     );
-  // With only one left, whichever the kubelet was using is very likely off, and the proxy has to find the last.
-  const [survivor, ...others] = [await leaderOf(CP), ...controlPlanes].filter(
-    (unit, index, all) => all.indexOf(unit) === index,
-  );
-  const hooks = await hooksDuring(async () => {
-    for (const unit of others) await labctl("power-off", unit);
-    const cutAt = Date.now();
-    await eventually(async () => expect(await lastHeard(survivor)).toBeGreaterThan(cutAt));
-  });
-  expect(hooks.filter(({ unit, hook }) => unit === W0 && hook !== "update-status")).toEqual([]);
-  expect(await usersOn(W0)).toEqual(await ownUsers(W0));
-});
+    const hooks = await hooksDuring(async () => {
+      for (const unit of others) await labctl("power-off", unit);
+      const cutAt = Date.now();
+      await eventually(async () => expect(await lastHeard(survivor)).toBeGreaterThan(cutAt));
+    });
+    expect(hooks.filter(({ unit, hook }) => unit === W0 && hook !== "update-status")).toEqual([]);
+    expect(await usersOn(W0)).toEqual(await ownUsers(W0));
+  },
+);

@@ -4,7 +4,17 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { readyNodes, whoHas } from "../cluster/support/kubernetes.ts";
-import { eventually, hostnameOf, juju, kubectl, labctl, onUnit, runAction, units } from "../cluster/support/lab.ts";
+import {
+  eventually,
+  hostnameOf,
+  juju,
+  kubectl,
+  labctl,
+  longTest,
+  onUnit,
+  runAction,
+  units,
+} from "../cluster/support/lab.ts";
 import type { Builder } from "./support/charmcraft.ts";
 import { allActive, BALANCER, CONTROL_PLANE, WORKER } from "./support/cluster.ts";
 import { readBy, zipPythonCharm } from "./support/python-charms.ts";
@@ -138,7 +148,7 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
     describeKubeControl(builder, scratch);
     describeLoadBalancer(scratch);
 
-    test("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
+    longTest("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
       const before = await Promise.all(REQUIRERS.map(({ application }) => readBy(application)));
       await juju("add-unit", CONTROL_PLANE);
       await allActive();
