@@ -5,7 +5,7 @@ import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
 
 const ROOT = join(import.meta.dirname, "../../..");
-const SHORTCUTS = join(import.meta.dirname, "shortcuts");
+const SHORTCUTS = join(import.meta.dirname, "../shortcuts");
 
 /** Pure and slow, so the simulation remembers their results. */
 const shortcuts = {
@@ -17,6 +17,7 @@ const shortcuts = {
       [/machine\/mapping\.ts$/, "mapping.ts"],
       [/^yaml$/, "yaml.ts"],
       [/^pino$/, "pino.ts"],
+      [/^node:crypto$/, "crypto.ts"],
     ]) {
       bundler.onResolve({ filter }, ({ importer }) =>
         importer.startsWith(SHORTCUTS) ? undefined : { path: join(SHORTCUTS, file) },

@@ -1,4 +1,4 @@
-import * as real from "../../../../src/machine/mapping.ts";
+import * as real from "../../../src/machine/mapping.ts";
 import { cached } from "./cached.ts";
 
 export const { isMapping } = real;

@@ -1,5 +1,5 @@
-import * as real from "../../../../src/pki/issuer.ts";
-import { dayOf } from "../../../../src/pki/lifetime.ts";
+import * as real from "../../../src/pki/issuer.ts";
+import { dayOf } from "../../../src/pki/lifetime.ts";
 
 /**
  * Stands in for the issuer in the simulation, where signing would take most of the time. Every pair is the real
