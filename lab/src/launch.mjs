@@ -6,10 +6,15 @@ import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSyn
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { deserialize, serialize } from "node:v8";
+import { Script } from "node:vm";
+
+const COMMANDS = ["juju", "labctl"];
 
 const root = resolve(fileURLToPath(import.meta.url), "../../..");
 const folder = `/var/cache/ck-lab/programs-v1-${createHash("sha256").update(root).digest("hex").slice(0, 12)}`;
 const stampsFile = join(folder, "stamps.json");
+const controllerProgram = join(folder, "controller.cjs");
 
 function stampOf(source) {
   const info = statSync(join(root, source), { throwIfNoEntry: false });
@@ -35,23 +40,40 @@ function replace(file, content) {
   renameSync(`${file}.${process.pid}`, file);
 }
 
+function load(name, { source, cachedData }) {
+  const filename = `${name}.cjs`;
+  const script = new Script(`(function (module, exports, require) {${source}\n})`, { filename, cachedData });
+  const module = { exports: {} };
+  script.runInThisContext()(module, module.exports, createRequire(import.meta.url));
+  return { script, main: module.exports.main };
+}
+
+/** Compiling is most of what a short command costs. V8 cannot tell one source's code from another's, so they share a file. */
+function storeCompiled(name, source) {
+  const cachedData = load(name, { source }).script.createCachedData();
+  replace(join(folder, `${name}.compiled`), serialize({ source, cachedData }));
+}
+
 async function build() {
   const esbuild = await import("esbuild");
   const { outputFiles, metafile } = await esbuild.build({
-    entryPoints: ["controller", "juju", "labctl"].map((name) => ({ in: `lab/src/${name}/main.ts`, out: name })),
+    entryPoints: ["controller", ...COMMANDS].map((name) => ({ in: `lab/src/${name}/main.ts`, out: name })),
     absWorkingDir: root,
     outdir: folder,
-    outExtension: { ".js": ".cjs" },
     bundle: true,
     platform: "node",
     format: "cjs",
+    // A `Script` has no module loader.
+    supported: { "dynamic-import": false },
     banner: { js: '"use strict";' },
     metafile: true,
     write: false,
     logLevel: "silent",
   });
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  for (const { path, contents } of outputFiles) replace(path, contents);
+  const sourceOf = (name) => outputFiles.find(({ path }) => path === join(folder, `${name}.js`)).text;
+  replace(controllerProgram, sourceOf("controller"));
+  for (const name of COMMANDS) storeCompiled(name, sourceOf(name));
   const own = Object.keys(metafile.inputs).filter((source) => !source.includes("node_modules/"));
   const sources = [...own, "package-lock.json", "lab/src/launch.mjs"];
   replace(stampsFile, JSON.stringify(Object.fromEntries(sources.map((source) => [source, stampOf(source)]))));
@@ -68,5 +90,5 @@ try {
 }
 
 const [name, ...args] = process.argv.slice(2);
-const { main } = createRequire(import.meta.url)(join(folder, `${name}.cjs`));
-await main(args, { root, controllerProgram: join(folder, "controller.cjs") });
+const { main } = load(name, deserialize(readFileSync(join(folder, `${name}.compiled`))));
+await main(args, { root, controllerProgram });

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { execa } from "execa";
 
 /** Told what is about to take a while, in words fit for the user. */
 export type Progress = (message: string) => void;
@@ -11,6 +10,8 @@ const LINES_SHOWN_ON_FAILURE = 15;
 
 /** Runs a host program to its end and returns its output. It dies with this process, even if that is killed. */
 export async function runTool(argv: readonly string[], cwd = "/"): Promise<string> {
+  // Most commands of the lab run no tool, and loading execa would be much of what they cost.
+  const { execa } = await import("execa");
   const result = await execa("setpriv", ["--pdeathsig", "KILL", "--", ...argv], {
     cwd,
     env: { PATH: `${SYSTEM_PATH}:${process.env.PATH ?? ""}`, LC_ALL: "C" },
