@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { runAsOwner } from "../lab/src/client/project.ts";
-import { progress } from "../lab/src/labctl/up.ts";
+import { progress } from "../lab/src/labctl/progress.ts";
 import { checkHost, down } from "../lab/src/machines/index.ts";
 import { messageOf } from "../src/pack/errors.ts";
 import { archiveOf, readUnpacked } from "./charms.ts";

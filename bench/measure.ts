@@ -1,4 +1,4 @@
-import { progress } from "../lab/src/labctl/up.ts";
+import { progress } from "../lab/src/labctl/progress.ts";
 import { describeUnit } from "../lab/src/labctl/waiting.ts";
 import type { Timing } from "./controller/stopwatch.ts";
 import type { Fleet } from "./fleet.ts";

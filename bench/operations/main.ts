@@ -1,7 +1,7 @@
 /** `npm run bench:operations`. See `--help`. */
 import { cpus } from "node:os";
 import { Command, Option } from "commander";
-import { progress } from "../../lab/src/labctl/up.ts";
+import { progress } from "../../lab/src/labctl/progress.ts";
 import { findLab } from "../../lab/src/machines/index.ts";
 import { messageOf } from "../../src/pack/errors.ts";
 import type { Tally } from "./client.ts";

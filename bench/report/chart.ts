@@ -34,14 +34,14 @@ const strokeOf = ([{ scenario, subject }]: Series) => ({
 });
 
 /** Maps the span of `domain` onto `from` to `to`. A single value goes in the middle. */
-export function logScale(domain: readonly number[], from: number, to: number): (value: number) => number {
+function logScale(domain: readonly number[], from: number, to: number): (value: number) => number {
   const [low, high] = [Math.log(Math.min(...domain)), Math.log(Math.max(...domain))];
   const share = (value: number) => (high === low ? 0.5 : (Math.log(value) - low) / (high - low));
   return (value) => Math.round(from + share(value) * (to - from));
 }
 
 /** The powers of ten that enclose the values. */
-export function decades(values: readonly number[]): number[] {
+function decades(values: readonly number[]): number[] {
   const [low, high] = [Math.floor(Math.log10(Math.min(...values))), Math.ceil(Math.log10(Math.max(...values)))];
   return Array.from({ length: high - low + 1 }, (_, index) => 10 ** (low + index));
 }

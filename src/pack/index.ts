@@ -1,4 +1,3 @@
-export { Packer, type PackerOptions } from "./archive.ts";
-export { PackError } from "./errors.ts";
-export { localRuntime, type NodeRuntime, pinnedRuntime } from "./runtime.ts";
-export { readCharm, type UnpackedCharm, unpackCharm } from "./unpack.ts";
+export { Packer } from "./archive.ts";
+export { localRuntime, pinnedRuntime } from "./runtime.ts";
+export { readCharm, unpackCharm } from "./unpack.ts";

@@ -18,7 +18,7 @@ const TRUST = {
   value: false,
 };
 
-export function configDocument({ id, charm, config }: ApplicationView) {
+function configDocument({ id, charm, config }: ApplicationView) {
   const settings = keyed(Object.entries(charm.config.options), ([name, { type, description, default: preset }]) => {
     const value = config[name];
     const source = value === undefined ? "unset" : value === preset ? "default" : "user";

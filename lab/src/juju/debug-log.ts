@@ -26,7 +26,7 @@ function isNamed(unit: string, name: string): boolean {
   return forms.some((form) => (name.endsWith("*") ? form.startsWith(name.slice(0, -1)) : form === name));
 }
 
-export function logLines(entries: readonly LogEntry[], { include, exclude = [], level = "TRACE" }: LogFlags): string[] {
+function logLines(entries: readonly LogEntry[], { include, exclude = [], level = "TRACE" }: LogFlags): string[] {
   const hidden = LEVELS.slice(0, LEVELS.indexOf(level));
   return entries
     .filter(({ unit }) => include?.some((name) => isNamed(unit, name)) ?? true)

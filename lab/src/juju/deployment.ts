@@ -55,6 +55,7 @@ async function deploy(project: Project, source: string, alias: string | undefine
     return console.error("Deploy of bundle completed.");
   }
   const units = placement(flags);
+  // With no lab, an upload would leave files that pass for the remains of one.
   await controller.snapshot();
   const charm = await uploadCharm(await locateCharm(project, source));
   const name = alias ?? charm.metadata.name;

@@ -40,7 +40,7 @@ async function status(names: string[], { format, relations, integrations }: Stat
 }
 
 /** As in Juju, the data is the other side's, and the unit's own bag shows only in a peer relation. */
-export function showUnitDocument(unit: UnitView, snapshot: Snapshot, endpoint?: string) {
+function showUnitDocument(unit: UnitView, snapshot: Snapshot, endpoint?: string) {
   const application = snapshot.applications.find(({ id }) => id === unit.application);
   const relations = snapshot.relations.flatMap((relation) => {
     const ends = endsOf(unit.application, relation);

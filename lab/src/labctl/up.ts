@@ -5,13 +5,13 @@ import { type Bundle, readBundle } from "../client/bundle-file.ts";
 import { controller } from "../client/controller.ts";
 import { type Project, runAsOwner } from "../client/project.ts";
 import { isLocal } from "../client/uploads.ts";
-import type { Snapshot } from "../controller/api.ts";
 import { CONTROLLER_LOG, CONTROLLER_SOCKET } from "../controller/paths.ts";
 import { checkHost, down, findLab, STATE_DIR, startDaemon, startLab } from "../machines/index.ts";
 import { provideHookTool } from "../supplies/hook-tool.ts";
 import { provideSupplies } from "../supplies/index.ts";
 import { CONTROL_PLANE, kubectl } from "./kubectl.ts";
-import { allActive, describeUnit, waitUntil } from "./waiting.ts";
+import { progress, showChanges } from "./progress.ts";
+import { allActive, waitUntil } from "./waiting.ts";
 
 export interface UpFlags {
   readonly empty?: boolean;
@@ -19,11 +19,6 @@ export interface UpFlags {
   readonly build: boolean;
   readonly kubernetes?: string[];
   readonly timeout: number;
-}
-
-export function progress(message: string): void {
-  const seconds = Math.floor(process.uptime());
-  console.error(`[${Math.floor(seconds / 60)}:${`${seconds % 60}`.padStart(2, "0")}] ${message}`);
 }
 
 /** Packs the bundle's charms that live in dist/. */
@@ -53,17 +48,6 @@ async function startController(project: Project, { ipv6, kubernetes }: UpFlags):
     await down();
     throw error;
   });
-}
-
-export function showChanges(): (snapshot: Snapshot) => void {
-  const shown = new Map<string, string>();
-  return ({ units }) => {
-    for (const unit of units) {
-      const line = describeUnit(unit);
-      if (shown.get(unit.id) !== line && unit.agent.status !== "allocating") progress(line);
-      shown.set(unit.id, line);
-    }
-  };
 }
 
 /** A unit is active once its Node is registered, which can be a moment before that is Ready. */

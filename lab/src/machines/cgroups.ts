@@ -106,7 +106,7 @@ export function everyProcess(): number[] {
   return [...new Set(foldersOf().flatMap(deepestFirst).flatMap(processesIn))];
 }
 
-export function moveSelfTo(folders: readonly string[]): void {
+function moveSelfTo(folders: readonly string[]): void {
   for (const folder of folders) writeFileSync(join(folder, "cgroup.procs"), String(process.pid));
 }
 

@@ -9,11 +9,6 @@ import { type LabRecord, machineDir, machineFile, readMachines, writeRecord } fr
 /** Makes a machine that is powered off. Synchronous, so that calls made together cannot take the same address. */
 export function createDisk(lab: LabRecord, spec: MachineSpec): Machine {
   const record = parseSpec(spec, readMachines());
-  for (const { source } of record.binds) {
-    const isFolder = statSync(source, { throwIfNoEntry: false })?.isDirectory();
-    if (!isFolder) throw new Error(`Cannot bind ${source}: it is not a folder.`);
-  }
-
   const folder = machineDir(record.name);
   // Without a record, this is what an interrupted creation or destruction left.
   rmSync(folder, { recursive: true, force: true });

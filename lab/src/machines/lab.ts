@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Progress, Supplies } from "../supplies/index.ts";
 import { runTool } from "../supplies/tools.ts";
-import { createGroup, everyProcess, foldersOf, moveSelfTo, removeGroup } from "./cgroups.ts";
+import { createGroup, everyProcess, removeGroup } from "./cgroups.ts";
 import { createDisk, writePublicFile } from "./disk.ts";
 import { Machine } from "./machine.ts";
 import { checkNetworking, requireRoot } from "./preflight.ts";
@@ -45,29 +45,20 @@ export class Lab {
     return machine;
   }
 
-  machines(): Machine[] {
-    return readMachines().map((record) => new Machine(this.#record, record));
-  }
-
   machine(name: string): Machine {
-    const found = this.machines().find((machine) => machine.name === name);
+    const found = readMachines().find((record) => record.name === name);
     if (!found) throw new Error(`The lab has no machine ${name}.`);
-    return found;
+    return new Machine(this.#record, found);
   }
 
   /** The command that runs a host program, with the host's files, on the lab's network. `down` ends it. */
   onNetwork(argv: readonly string[]): Command {
     return onSwitch(argv);
   }
-
-  /** Moves this process, and all that it starts later, into the lab's cgroup, so that `down` ends it. */
-  adoptThisProcess(): void {
-    moveSelfTo(foldersOf("host"));
-  }
 }
 
 /** Starts a lab with no machines. Call `checkHost` first. It refuses to replace a lab, even the remains of one. */
-export async function startLab(supplies: Supplies, progress: Progress = () => {}): Promise<Lab> {
+export async function startLab(supplies: Supplies, progress: Progress): Promise<void> {
   requireRoot();
   await checkNetworking(supplies.system);
   const isFirst = mkdirSync(STATE_DIR, { recursive: true, mode: 0o700 }) !== undefined;
@@ -85,7 +76,6 @@ export async function startLab(supplies: Supplies, progress: Progress = () => {}
     const unseeded: LabRecord = { version: 1, system, layers: [overrides], binds: [...folders], kubectl };
     const record = { ...unseeded, layers: [await provideSeededLayer(unseeded, supplies, progress), overrides] };
     writeRecord(LAB_FILE, record);
-    return new Lab(record);
   } catch (error) {
     await down();
     throw error;

@@ -1,11 +1,10 @@
 import { spawnSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { runTool, SYSTEM_PATH } from "../supplies/tools.ts";
 import { parseStarts, queryStarts, type ServiceStart } from "./journal.ts";
-import { boot, cutPower, findInit, inMachine, SHARED_DIR } from "./power.ts";
+import { boot, cutPower, findInit, inMachine } from "./power.ts";
 import { type RunningCommand, startCommand } from "./processes.ts";
 import { type LabRecord, type MachineRecord, machineDir, machineFile } from "./state.ts";
 
@@ -25,17 +24,9 @@ export interface CommandOptions {
   readonly unattended?: boolean;
 }
 
-export interface CommandResult {
-  readonly exitCode: number;
-  readonly stdout: string;
-  readonly stderr: string;
-}
-
 /** A handle on a machine. It holds no state, so any process may make one. */
 export class Machine {
   readonly name: string;
-  readonly hostname: string;
-  readonly addresses: readonly string[];
   /** The host's side of the machine's `SHARED_DIR`: files and Unix sockets, usable whether it is on or off. */
   readonly sharedDir: string;
 
@@ -46,8 +37,6 @@ export class Machine {
     this.#lab = lab;
     this.#record = record;
     this.name = record.name;
-    this.hostname = record.hostname;
-    this.addresses = record.addresses;
     this.sharedDir = join(machineDir(record.name), "shared");
   }
 
@@ -61,9 +50,11 @@ export class Machine {
       await this.powerOff();
       await boot(this.#lab, this.#record);
     }
-    const { stdout, stderr } = await this.exec(["timeout", BOOT_TIMEOUT, "systemctl", "is-system-running", "--wait"]);
-    if (!["running", "degraded"].includes(stdout.trim())) {
-      throw new Error(`Machine ${this.name} did not finish booting: ${(stdout + stderr).trim() || "timed out"}`);
+    const wait = ["timeout", BOOT_TIMEOUT, "systemctl", "is-system-running", "--wait"];
+    const { stdout, stderr } = await this.#runToEnd(wait);
+    const state = stdout.toString().trim();
+    if (!["running", "degraded"].includes(state)) {
+      throw new Error(`Machine ${this.name} did not finish booting: ${(state + stderr).trim() || "timed out"}`);
     }
   }
 
@@ -84,17 +75,6 @@ export class Machine {
     return startCommand(unattended ? ["bash", "--norc", "-c", THROUGH_PIPES, "bash", ...command] : command);
   }
 
-  /** Runs a command to its end, whatever its exit status. */
-  async exec(
-    argv: readonly string[],
-    options: CommandOptions & { readonly stdin?: string | Uint8Array } = {},
-  ): Promise<CommandResult> {
-    const command = this.spawn(argv, options);
-    command.stdin.end(options.stdin);
-    const [exitCode, stdout, stderr] = await Promise.all([command.exited, text(command.stdout), text(command.stderr)]);
-    return { exitCode, stdout, stderr };
-  }
-
   /** Runs a command that must succeed, and returns its output. */
   async run(argv: readonly string[], options: CommandOptions = {}): Promise<string> {
     return (await this.#output(argv, options)).toString();
@@ -111,35 +91,25 @@ export class Machine {
     return status === 0 ? stdout : undefined;
   }
 
-  /** Copies a host file or folder to `target`, in place of what is there. Under `SHARED_DIR` that takes one copy. */
-  async copyIn(source: string, target: string): Promise<void> {
-    const staged = `.incoming-${randomUUID()}`;
-    const replace = 'mkdir -p -- "$(dirname -- "$2")" && rm -rf --one-file-system -- "$2" && mv -T -- "$1" "$2"';
-    try {
-      await runTool(["cp", "-RH", "--preserve=mode", "--reflink=auto", resolve(source), join(this.sharedDir, staged)]);
-      await this.run(["sh", "-c", replace, "sh", join(SHARED_DIR, staged), target]);
-    } finally {
-      rmSync(join(this.sharedDir, staged), { recursive: true, force: true });
-    }
-  }
-
   /**
-   * The services that systemd started or restarted between two readings of `Date.now()`, oldest first. This reads the
+   * The services that systemd started or restarted since a reading of `Date.now()`, oldest first. This reads the
    * journal, which outlasts a power cycle, so it can be asked long afterwards.
    */
-  async serviceStarts(since: number, until = Date.now()): Promise<ServiceStart[]> {
+  async serviceStarts(since: number): Promise<ServiceStart[]> {
+    const until = Date.now();
     return parseStarts(await this.run(queryStarts(since)), since, until);
   }
 
   async #output(argv: readonly string[], options?: CommandOptions): Promise<Buffer> {
-    const command = this.spawn(argv, options);
-    command.stdin.end();
-    const [exitCode, stdout, stderr] = await Promise.all([
-      command.exited,
-      buffer(command.stdout),
-      text(command.stderr),
-    ]);
+    const { exitCode, stdout, stderr } = await this.#runToEnd(argv, options);
     if (exitCode !== 0) throw new Error(`${argv[0]} exited ${exitCode} on machine ${this.name}: ${stderr.trim()}`);
     return stdout;
+  }
+
+  async #runToEnd(argv: readonly string[], options?: CommandOptions) {
+    const { stdin, stdout, stderr, exited } = this.spawn(argv, options);
+    stdin.end();
+    const [exitCode, output, errors] = await Promise.all([exited, buffer(stdout), text(stderr)]);
+    return { exitCode, stdout: output, stderr: errors };
   }
 }

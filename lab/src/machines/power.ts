@@ -35,7 +35,7 @@ export async function boot(lab: LabRecord, machine: MachineRecord): Promise<void
   const folder = machineDir(name);
   const { port, mac } = cableOf(name);
   const own = Object.entries(PLAIN_FOLDERS).map(([part, target]) => ["rw", join(folder, part), target]);
-  const binds = [...lab.binds, ...machine.binds].map((bind) => [bind.writable ? "rw" : "ro", bind.source, bind.target]);
+  const binds = lab.binds.map(({ source, target }) => ["ro", source, target]);
   const cgroups = hierarchies().map(({ type, mountPoint, options }) => [type, mountPoint, ["rw", ...options].join()]);
 
   createGroup(groupOf(name));

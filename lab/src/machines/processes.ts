@@ -20,8 +20,8 @@ export interface RunningCommand {
   readonly stderr: Readable;
   /** The exit status as a shell gives it: 128 + N for signal N. Children may hold the output open after this. */
   readonly exited: Promise<number>;
-  /** Signals the command's whole process group, by default with SIGKILL. Does nothing once it has exited. */
-  kill(signal?: NodeJS.Signals): void;
+  /** Kills the command's whole process group. Does nothing once it has exited. */
+  kill(): void;
 }
 
 export function script(name: string): string {
@@ -44,10 +44,10 @@ export function startCommand([file, ...args]: Command): RunningCommand {
       child.once("error", reject);
       child.once("exit", (code, signal) => resolve(signal ? 128 + constants.signals[signal] : (code ?? 0)));
     }),
-    kill(signal = "SIGKILL") {
+    kill() {
       // Until it is reaped, its id cannot pass to another process.
       const { pid, exitCode, signalCode } = child;
-      if (pid && exitCode === null && signalCode === null) unlessGone(() => process.kill(-pid, signal));
+      if (pid && exitCode === null && signalCode === null) unlessGone(() => process.kill(-pid, "SIGKILL"));
     },
   };
 }

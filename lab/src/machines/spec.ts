@@ -1,4 +1,3 @@
-import { isAbsolute } from "node:path";
 import { parseAddress } from "./network.ts";
 import type { MachineRecord } from "./state.ts";
 
@@ -12,8 +11,6 @@ export interface MachineSpec {
   readonly addresses: readonly string[];
   /** Present this Ubuntu release's os-release and lsb-release. The packages stay Debian's. */
   readonly ubuntu?: keyof typeof UBUNTU_CODENAMES;
-  /** Host folders to show inside, read-only unless they are `writable`. */
-  readonly binds?: readonly { readonly source: string; readonly target: string; readonly writable?: boolean }[];
 }
 
 const MACHINE_NAME = /^[a-z0-9][a-z0-9-]{0,31}$/;
@@ -24,7 +21,7 @@ export function parseSpec(
   spec: MachineSpec,
   existing: readonly Pick<MachineSpec, "name" | "addresses">[],
 ): MachineRecord {
-  const { name, hostname, ubuntu, binds = [] } = spec;
+  const { name, hostname, ubuntu } = spec;
   if (!MACHINE_NAME.test(name)) throw new Error(`"${name}" is not a machine name: use a-z, 0-9 and hyphens.`);
   if (existing.some((other) => other.name === name)) throw new Error(`Machine ${name} already exists.`);
   if (!HOSTNAME.test(hostname)) throw new Error(`"${hostname}" is not a host name.`);
@@ -36,11 +33,7 @@ export function parseSpec(
     const holder = existing.find((other) => other.addresses.includes(address));
     if (holder) throw new Error(`${address} already belongs to machine ${holder.name}.`);
   }
-  for (const path of binds.flatMap(({ source, target }) => [source, target])) {
-    if (!isAbsolute(path) || /[\t\n]/.test(path))
-      throw new Error(`Cannot bind "${path}": give a plain, absolute path.`);
-  }
-  return { version: 1, name, hostname, addresses, binds: [...binds] };
+  return { version: 1, name, hostname, addresses };
 }
 
 /** The files that make a machine itself, by their path from its root. */

@@ -11,14 +11,13 @@ export const GUEST_DIR = join(STATE_DIR, "guest");
 export const MACHINES_DIR = join(STATE_DIR, "machines");
 export const LAB_FILE = join(STATE_DIR, "lab.json");
 
-const Bind = v.object({ source: v.string(), target: v.string(), writable: v.optional(v.boolean()) });
-
 const LabRecord = v.object({
   version: v.literal(1),
   system: v.string(),
   /** What lies over the system on every machine's disk, topmost first. */
   layers: v.array(v.string()),
-  binds: v.array(Bind),
+  /** The host folders that every machine sees, read-only. */
+  binds: v.array(v.object({ source: v.string(), target: v.string() })),
   kubectl: v.string(),
 });
 export type LabRecord = v.InferOutput<typeof LabRecord>;
@@ -28,7 +27,6 @@ const MachineRecord = v.object({
   name: v.string(),
   hostname: v.string(),
   addresses: v.array(v.string()),
-  binds: v.array(Bind),
 });
 export type MachineRecord = v.InferOutput<typeof MachineRecord>;
 

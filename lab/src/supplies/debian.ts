@@ -29,6 +29,14 @@ export async function openArchive(scratch: string, pool: string): Promise<Downlo
   };
 }
 
+/** Unpacks the files of one package, without those that it depends on. */
+export async function extractPackage(name: string, into: string, scratch: string): Promise<void> {
+  const download = await openArchive(scratch, scratch);
+  const deb = (await download([name])).find((file) => file.startsWith(`${name}_`));
+  if (!deb) throw new Error(`Debian has no package ${name}.`);
+  await runTool(["dpkg-deb", "--extract", join(scratch, deb), into]);
+}
+
 /** apt saves a version's epoch URL-encoded, and then cannot fetch that name from a repository. */
 function withoutEpoch(file: string): string {
   return file.replace(/_\d+%3a/, "_");

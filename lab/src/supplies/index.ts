@@ -7,7 +7,6 @@ import { provideAddonsSnap, provideKubernetesSnaps, provideSystemSnaps, type She
 import { provideSystem } from "./system.ts";
 import type { Progress } from "./tools.ts";
 
-export { IMAGES, IMAGES_DIR } from "./image-names.ts";
 export type { Progress } from "./tools.ts";
 
 const DEFAULT_KUBERNETES = "1.34";
@@ -18,7 +17,7 @@ export interface SupplyOptions {
   /** The minor versions that the snap store offers; the newest is also `latest`. By default, 1.34 alone. */
   readonly kubernetes?: readonly string[];
   /** Called only for work that is not cached. */
-  readonly progress?: Progress;
+  readonly progress: Progress;
 }
 
 /** What `startLab` needs. Paths are the host's. */
@@ -35,7 +34,7 @@ export interface Supplies {
 }
 
 export async function provideSupplies(options: SupplyOptions): Promise<Supplies> {
-  const { projectRoot, kubernetes = [DEFAULT_KUBERNETES], progress = () => {} } = options;
+  const { projectRoot, kubernetes = [DEFAULT_KUBERNETES], progress } = options;
   const guest = join(projectRoot, "lab/guest");
   const minors = [...new Set(kubernetes)].sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
   const [newest = DEFAULT_KUBERNETES, ...older] = minors;

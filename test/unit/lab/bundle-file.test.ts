@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { readBundle } from "../../../lab/src/client/bundle-file.ts";
-import { fileWith, scratch } from "./support.ts";
+import { fileWith } from "./support.ts";
 
 test.each(["core", "ha"])("the lab takes bundles/%s.yaml", (name) => {
   const { applications } = readBundle(fileURLToPath(new URL(`../../../bundles/${name}.yaml`, import.meta.url)));
@@ -9,10 +9,8 @@ test.each(["core", "ha"])("the lab takes bundles/%s.yaml", (name) => {
 });
 
 test("included files are relative to the bundle", () => {
-  const folder = scratch();
-  fileWith("hi", folder, "text");
   const options = "{a: 'include-file://text', b: 'include-base64://text', c: 1}";
-  const bundle = readBundle(fileWith(`applications: {app: {charm: x, options: ${options}}}`, folder));
+  const bundle = readBundle(fileWith(`applications: {app: {charm: x, options: ${options}}}`, { text: "hi" }));
   expect(bundle.applications.app.options).toEqual({ a: "hi", b: "aGk=", c: 1 });
 });
 

@@ -6,7 +6,7 @@ import { remote, serveMethods } from "../../../lab/src/controller/rpc.ts";
 import { ask } from "../../../lab/src/controller/socket.ts";
 import { serveTools } from "../../../lab/src/controller/tool-server.ts";
 import { Trace } from "../../../lab/src/controller/trace.ts";
-import { scratch } from "./support.ts";
+import { folderWith } from "./support.ts";
 
 test("machines take queued shapes in turn, and no address is given twice", () => {
   const planner = new Planner("ipv4", "0123456789");
@@ -60,7 +60,7 @@ test("a service's start belongs to the hook that was running on its machine", as
 });
 
 test("a client gets the server's values and errors, and an explanation of its silence", async () => {
-  const path = join(scratch(), "socket");
+  const path = join(folderWith(), "socket");
   const client = remote(path, () => "nobody there");
   await expect(client.date(0)).rejects.toThrow("nobody there");
   const server = await serveMethods(path, { date: (ms) => new Date(ms), fail: () => Promise.reject(new Error("no")) });
@@ -71,7 +71,7 @@ test("a client gets the server's values and errors, and an explanation of its si
 });
 
 test("hook tools are asked for stdin only when it is needed, and only this hook's are answered", async () => {
-  const path = join(scratch(), "socket");
+  const path = join(folderWith(), "socket");
   const call = (tool, argv, stdin, read) => ({ code: 2, stdout: "é", stderr: `${tool} ${argv} ${stdin} ${read("f")}` });
   const server = await serveTools(path, { env: { JUJU_CONTEXT_ID: "id" }, call }, (file) => file);
   onTestFinished(() => void server.close());

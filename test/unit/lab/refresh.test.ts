@@ -1,17 +1,11 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { checkUpload, requireNewResources } from "../../../lab/src/client/resources.ts";
 import { UnitFiles } from "../../../lab/src/controller/unit-files.ts";
-import { scratch } from "./support.ts";
+import { folderWith, writeFiles } from "./support.ts";
 
-function write(folder: string, files: Record<string, string>) {
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return { folder, paths: Object.keys(files) };
-}
+const charmOf = (files: Record<string, string>) => ({ folder: folderWith(files), paths: Object.keys(files) });
 
 function read(folder: string) {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
@@ -29,12 +23,12 @@ test("a refresh, and one back, swap the archives' files and keep those that were
   const python = { dispatch: "python", "src/charm.py": "", "bin/tool": "", version: "" };
   const node = { dispatch: "node", bin: "", "version/number": "" };
   const madeAtRunTime = { ".unit-state.db": "state", "src/__pycache__/charm.pyc": "" };
-  const unit = new UnitFiles(scratch(), "app/0");
-  await unit.provideCharm(write(scratch(), python));
-  write(unit.charmDir, madeAtRunTime);
+  const unit = new UnitFiles(folderWith(), "app/0");
+  await unit.provideCharm(charmOf(python));
+  writeFiles(unit.charmDir, madeAtRunTime);
 
   for (const files of [node, python]) {
-    await unit.provideCharm(write(scratch(), files));
+    await unit.provideCharm(charmOf(files));
     expect(read(unit.charmDir)).toEqual({ ...files, ...madeAtRunTime });
   }
 });

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { cached, digestOfFolder } from "../../../lab/src/supplies/cache.ts";
-import { folderWith } from "./folders.ts";
+import { folderWith } from "./support.ts";
 
 const recipe = (inputs) => ({
   name: "thing",

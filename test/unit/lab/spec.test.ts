@@ -25,7 +25,6 @@ test.each([
   [{ addresses: ["fd77::"] }, /reserved/],
   [{ addresses: ["fd77:0:0::10"] }, /already belongs to machine 0/],
   [{ ubuntu: "20.04" }, /cannot present Ubuntu 20.04/],
-  [{ binds: [{ source: "project", target: "/mnt" }] }, /absolute path/],
 ])("a machine with %j is refused", (change, reason) => {
   expect(() => parseSpec({ ...second, ...change }, [first])).toThrow(reason);
 });

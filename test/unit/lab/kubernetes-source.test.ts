@@ -5,7 +5,7 @@ import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../../../lab/src/supplies/cache.ts";
 import { chooseSource, fromRelease, KUBERNETES_PROGRAMS } from "../../../lab/src/supplies/kubernetes.ts";
-import { folderWith } from "./folders.ts";
+import { folderWith } from "./support.ts";
 
 const programsIn = (folder) => Object.fromEntries(KUBERNETES_PROGRAMS.map((name) => [join(folder, name), ""]));
 

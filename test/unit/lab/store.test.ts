@@ -4,7 +4,7 @@ import { execaSync } from "execa";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { renderCatalogue, revisionOf } from "../../../lab/src/supplies/catalogue.ts";
-import { folderWith } from "./folders.ts";
+import { folderWith } from "./support.ts";
 
 const GUEST = join(import.meta.dirname, "../../../lab/guest");
 
