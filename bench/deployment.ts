@@ -1,7 +1,6 @@
 /** Brings up the benchmark's lab, or moves one that was kept onto new charms. */
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { deployBundle } from "../lab/src/client/bundle.ts";
 import { readBundle } from "../lab/src/client/bundle-file.ts";
@@ -10,16 +9,17 @@ import type { StoredCharm } from "../lab/src/controller/unit-files.ts";
 import { progress, showChanges } from "../lab/src/labctl/progress.ts";
 import { up } from "../lab/src/labctl/up.ts";
 import { settled, waitUntil } from "../lab/src/labctl/waiting.ts";
+import { CHARMS, CONTROL_PLANE } from "../lab/src/names.ts";
 import { CACHE_DIR } from "../lab/src/supplies/cache.ts";
 import { provideProgram } from "../lab/src/supplies/hook-tool.ts";
+import { layout } from "../src/pack/layout.ts";
 import { archiveOf, digestOf, type UploadedCharm, upload } from "./charms.ts";
 import { controller, fire, settle } from "./model.ts";
-import { CHARMS, CONTROL_PLANE } from "./names.ts";
 
 const DEPLOY_SECONDS = 1800;
 
 export const project: Project = {
-  root: fileURLToPath(new URL("..", import.meta.url)).replace(/\/$/, ""),
+  root: layout.root,
   controllerProgram: join(CACHE_DIR, "bench-controller.cjs"),
 };
 

@@ -21,7 +21,7 @@ export interface Flags {
   readonly chart?: string;
 }
 
-function count(text: string): number {
+export function count(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Expected a whole number from 1 up.");
   return Number(text);
 }

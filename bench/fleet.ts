@@ -1,5 +1,5 @@
+import { CONTROL_PLANE, EASYRSA, WORKER } from "../lab/src/names.ts";
 import { controller, fire, settle } from "./model.ts";
-import { CONTROL_PLANE, EASYRSA, WORKER } from "./names.ts";
 import {
   type Bags,
   certificateRequest,

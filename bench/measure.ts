@@ -1,9 +1,9 @@
 import { progress } from "../lab/src/labctl/progress.ts";
 import { describeUnit } from "../lab/src/labctl/waiting.ts";
+import { CONTROL_PLANE, WORKER } from "../lab/src/names.ts";
 import type { Timing } from "./controller/stopwatch.ts";
 import type { Fleet } from "./fleet.ts";
 import { controller, leaderOf, settle } from "./model.ts";
-import { CONTROL_PLANE, WORKER } from "./names.ts";
 import { describeObservation } from "./report/detail.ts";
 import { type Case, type Cost, costOf, type Row, summarize } from "./results.ts";
 import { EXERCISES, type Exercise, type Observation } from "./scenarios.ts";

@@ -1,8 +1,9 @@
 /** What is done to the model, and which of the hooks that follow make up each row of the results. */
+
+import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../lab/src/names.ts";
 import type { MeasuredHook } from "./controller/metered-agents.ts";
 import type { Fleet } from "./fleet.ts";
 import { controller, fire, hooksDuring, leaderOf } from "./model.ts";
-import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "./names.ts";
 import type { ScenarioName } from "./targets.ts";
 import { type Bags, credentialsRequest, tokenRequest } from "./worker-bags.ts";
 

@@ -1,7 +1,7 @@
 import { Agents } from "../../lab/src/controller/agents.ts";
 import type { Machine } from "../../lab/src/machines/index.ts";
+import { CONTROL_PLANE } from "../../lab/src/names.ts";
 import type { Execution, Outcome } from "../../src/testing/juju/index.ts";
-import { CONTROL_PLANE } from "../names.ts";
 import { clearAudit, enableAudit, readAudit } from "./audit.ts";
 import type { Stopwatch, Timing } from "./stopwatch.ts";
 import { watchingTools } from "./tool-calls.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { controller } from "../../lab/src/client/controller.ts";
-import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../names.ts";
+import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../../lab/src/names.ts";
 import {
   juju,
   kubectl,

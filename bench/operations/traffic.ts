@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { execa } from "execa";
 import { findLab } from "../../lab/src/machines/index.ts";
-import { project } from "../deployment.ts";
-import { CONTROL_PLANE } from "../names.ts";
+import { CONTROL_PLANE } from "../../lab/src/names.ts";
+import { layout } from "../../src/pack/layout.ts";
 import type { Tally, Target } from "./client.ts";
 import { kubectl, runAction } from "./cluster.ts";
 
@@ -23,7 +23,7 @@ export async function startTraffic(): Promise<Traffic> {
 
   const name = `traffic-${randomUUID()}`;
   await kubectl("create", "configmap", name);
-  const child = execa(file, args, { cwd: project.root, stderr: "inherit" });
+  const child = execa(file, args, { cwd: layout.root, stderr: "inherit" });
   const trust = (ca: string) => {
     const target: Target = {
       url: `${server}/api/v1/namespaces/default/configmaps/${name}`,

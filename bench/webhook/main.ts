@@ -2,23 +2,20 @@ import { randomUUID } from "node:crypto";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
 import { execa } from "execa";
 import { nodeFlags } from "../../src/charms/kubernetes-control-plane/webhook/node-flags.ts";
 import { localHost } from "../../src/machine/local-host.ts";
 import { onLoopback } from "../../src/net/url.ts";
 import { createAuthority, issue } from "../../src/pki/issuer.ts";
+import { count } from "../flags.ts";
 import { Connection } from "./connection.ts";
 import { setAsideCore } from "./cores.ts";
+import { freePort } from "./free-port.ts";
 import { CONNECTIONS } from "./measures.ts";
 import { MockApiServer } from "./mock-api-server.ts";
-import { freePort, Program } from "./program.ts";
+import { Program } from "./program.ts";
 import { measure } from "./scenario.ts";
-
-function count(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
-  return Number(text);
-}
 
 const { node, tokens, seconds } = new Command("npm run bench:webhook --")
   .description("Measures the token webhook, and exits 1 if it misses a target. Needs Linux and taskset.")

@@ -2,7 +2,6 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import type { WebhookSettings } from "../../src/charms/kubernetes-control-plane/webhook/settings.ts";
 import { bundle } from "../../src/pack/bundle.ts";
@@ -11,14 +10,6 @@ import { layout } from "../../src/pack/layout.ts";
 const ENTRY = join(layout.charms, "kubernetes-control-plane/programs/token-webhook.ts");
 /** The unit of /proc's times, on every architecture that Node runs on. */
 const TICKS_PER_SECOND = 100;
-
-export async function freePort(): Promise<number> {
-  const server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
 
 /** The webhook, bundled as the charm ships it, with all its threads on one core. */
 export class Program {

@@ -1,4 +1,5 @@
 import { setTimeout } from "node:timers/promises";
+import { median } from "../results.ts";
 import { post, reviewOf } from "./connection.ts";
 import { type Connect, timeChanges, timeRefusals, underLoad, until } from "./measures.ts";
 import type { Login, MockApiServer } from "./mock-api-server.ts";
@@ -30,9 +31,8 @@ const BAD_REQUESTS: readonly (readonly [name: string, request: Buffer, status: n
 const whole = (value: number) => Math.round(value).toLocaleString("en");
 
 function latency(name: string, times: readonly number[]): Figure {
-  const sorted = times.toSorted((a, b) => a - b);
-  const [median = Number.NaN, worst = Number.NaN] = [sorted[sorted.length >> 1], sorted.at(-1)];
-  const value = `median ${median.toFixed(1)} ms, worst ${worst.toFixed(1)} ms`;
+  const worst = Math.max(...times);
+  const value = `median ${median(times).toFixed(1)} ms, worst ${worst.toFixed(1)} ms`;
   return { name, value, target: { text: "under 1 s", isMet: worst < 1000 } };
 }
 

@@ -1,43 +1,36 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
+import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { describeAddons } from "./core/addons.ts";
 import { describeBackups } from "./core/backups.ts";
 import { describeEncryption } from "./core/encryption.ts";
 import { describeMonitoring } from "./core/monitoring.ts";
 import { describeOperations } from "./core/operations.ts";
 import { describeSurface } from "./core/surface.ts";
+import { describeUsers } from "./core/users.ts";
 import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
-import { createToken, fetchFrom, readyNodes, runPod, serveText, tokenSecrets, whoHas } from "./support/kubernetes.ts";
-import {
-  eventually,
-  hooksDuring,
-  hostnameOf,
-  inactiveUnits,
-  juju,
-  kubectl,
-  labctl,
-  labOnly,
-  labTest,
-  trace,
-  units,
-  useCluster,
-} from "./support/lab.ts";
+import { fetchFrom, readyNodes, runPod, serveText, tokenSecrets } from "./support/kubernetes.ts";
+import { eventually, juju, kubectl, labctl, labOnly, labTest } from "./support/lab.ts";
+import { failedHooks, hooksDuring, hostnameOf, inactiveUnits, units } from "./support/model.ts";
+import { useCluster } from "./support/setup.ts";
 
-const CONTROL_PLANE = "kubernetes-control-plane/0";
-const WORKERS = ["kubernetes-worker/0", "kubernetes-worker/1"];
+const CONTROL_PLANE_UNIT = `${CONTROL_PLANE}/0`;
+const WORKERS = [`${WORKER}/0`, `${WORKER}/1`];
 
 useCluster();
 
 test("every unit is active and three nodes are Ready", async () => {
   expect(Object.keys(await units())).toHaveLength(11);
   expect(await inactiveUnits()).toEqual([]);
-  expect((await readyNodes()).sort()).toEqual((await Promise.all([CONTROL_PLANE, ...WORKERS].map(hostnameOf))).sort());
+  expect((await readyNodes()).sort()).toEqual(
+    (await Promise.all([CONTROL_PLANE_UNIT, ...WORKERS].map(hostnameOf))).sort(),
+  );
 });
 
 labTest("no hook has failed", async () => {
-  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
+  expect(await failedHooks()).toEqual([]);
 });
 
 describe("with a Service on one worker and its client on the other", () => {
@@ -46,8 +39,8 @@ describe("with a Service on one worker and its client on the other", () => {
   const reachesTheService = () => eventually(async () => expect(await fetchFrom("client", url)).toBe(greeting));
 
   beforeAll(async () => {
-    url = await serveText("web", await hostnameOf(WORKERS[0]), greeting);
-    await runPod("client", await hostnameOf(WORKERS[1]), "exec sleep 86400");
+    const [server, client] = await Promise.all(WORKERS.map(hostnameOf));
+    [url] = await Promise.all([serveText("web", server, greeting), runPod("client", client, "exec sleep 86400")]);
   });
 
   test("the client reaches it, and kubectl logs and exec work", async () => {
@@ -84,14 +77,14 @@ describe("with a Service on one worker and its client on the other", () => {
     expect({ files: await files(), versions: await versions() }).toEqual(before);
   });
 
-  labTest.each([WORKERS[0], CONTROL_PLANE])("%s comes back by itself after a power cut", async (unit) => {
+  labTest.each([WORKERS[0], CONTROL_PLANE_UNIT])("%s comes back by itself after a power cut", async (unit) => {
     const node = await hostnameOf(unit);
     const lastHeard = () => kubectl("get", "lease", node, "-n=kube-node-lease", "-o=jsonpath={.spec.renewTime}");
 
     await labctl("power-off", unit);
     const cutAt = Date.now();
     expect((await units())[unit]["juju-status"].current).toBe("lost");
-    if (unit === CONTROL_PLANE) await expect(readyNodes()).rejects.toThrow();
+    if (unit === CONTROL_PLANE_UNIT) await expect(readyNodes()).rejects.toThrow();
     else await expect(fetchFrom("client", url)).rejects.toThrow();
     await labctl("power-on", unit);
 
@@ -110,26 +103,7 @@ test("get-kubeconfig gives a kubeconfig with admin rights", async () => {
   expect(await kubectl((await adminKubeconfig()).flag, "auth", "can-i", "*", "*")).toBe("yes");
 });
 
-describe("the token webhook", () => {
-  const refusal = /Unauthorized/;
-
-  test("accepts a new token at once, and refuses it once it is deleted", async () => {
-    const token = randomUUID();
-    await createToken("alice", token);
-    expect(await whoHas(token)).toBe("alice");
-
-    await kubectl("delete", "secret", "alice", "--namespace=kube-system");
-    // The API server remembers an answer for a while.
-    await eventually(() => expect(whoHas(token)).rejects.toThrow(refusal));
-  });
-
-  test("refuses a token in a Secret of another type", async () => {
-    const token = randomUUID();
-    await createToken("bob", token, "Opaque");
-    await expect(whoHas(token)).rejects.toThrow(refusal);
-  });
-});
-
+describeUsers();
 describeSurface();
 describeOperations();
 labOnly(describeAddons);

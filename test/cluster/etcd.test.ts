@@ -1,50 +1,35 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { useScratchFolder } from "./support/bundle.ts";
-import { allActive, leaderOf, unitsOf } from "./support/credentials.ts";
-import { hooksDuring, juju, labctl, onUnit, runAction, units, useLab } from "./support/lab.ts";
+import { ETCD_FOLDER, etcdctl, membersOn, membersRestartedIn } from "./support/etcd.ts";
+import { juju, labctl, onUnit, runAction } from "./support/lab.ts";
+import { allActive, hooksDuring, leaderOf, units, unitsOf } from "./support/model.ts";
+import { useLab, useScratchFolder } from "./support/setup.ts";
 import { writeCharm } from "./support/shell-charm.ts";
 
-const TLS = "/var/snap/etcd/common";
 let port = 2379;
-const etcdctl = (unit, command) =>
-  onUnit(
-    unit,
-    `ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:${port} --cacert=${TLS}/ca.crt --cert=${TLS}/client.crt --key=${TLS}/client.key ${command}`,
-  );
-
-const restartedIn = (hooks) =>
-  hooks
-    .filter(({ restarts }) => restarts.includes("snap.etcd.etcd.service"))
-    .map(({ unit }) => unit)
-    .sort();
-
 let clusterId;
+
+const keptOn = (unit) => etcdctl(unit, "get kept --print-value-only", port);
 
 /** There is one cluster, it has kept its data, and its voters are exactly the units. */
 async function expectMembersToBeTheUnits() {
   await allActive();
-  const names = await unitsOf("etcd");
-  for (const unit of names) {
-    const text = await etcdctl(unit, "member list --write-out=json");
-    clusterId ??= /"cluster_id":(\d+)/.exec(text)[1];
-    expect(text).toContain(`"cluster_id":${clusterId}`);
-    const members = JSON.parse(text).members.map(({ name, isLearner }) => (isLearner ? "a learner" : name));
-    expect(members.sort()).toEqual(names.map((name) => name.replace("/", "")).sort());
-    expect(await etcdctl(unit, "get kept --print-value-only")).toBe("yes");
-  }
+  const all = await unitsOf("etcd");
+  const expectOn = async (unit) => {
+    const members = await membersOn(unit, port);
+    clusterId ??= members.id;
+    expect(members).toEqual({ id: clusterId, names: all.map((name) => name.replace("/", "")).sort() });
+    expect(await keptOn(unit)).toBe("yes");
+  };
+  await Promise.all(all.map(expectOn));
 }
 
 /** The tests are one story, on one cluster. */
-useLab("--empty");
+useLab("test/cluster/etcd-bundle.yaml");
 const folder = useScratchFolder();
 
 beforeAll(async () => {
-  await juju("deploy", "./dist/easyrsa.charm");
-  await juju("deploy", "./dist/etcd.charm", "-n", "3");
-  await juju("integrate", "etcd", "easyrsa");
-  await allActive();
   await etcdctl("etcd/0", "put kept yes");
 });
 
@@ -63,7 +48,7 @@ test("C5: new ports, addresses and ciphers reach every member with one restart e
   const hooks = await hooksDuring(() =>
     juju("config", "etcd", ...Object.entries(options).map((pair) => pair.join("="))),
   );
-  expect(restartedIn(hooks)).toEqual(await unitsOf("etcd"));
+  expect(membersRestartedIn(hooks).sort()).toEqual(await unitsOf("etcd"));
   await expectMembersToBeTheUnits();
   const members = await onUnit("etcd/0", "etcd.etcdctl --endpoints=http://127.0.0.1:4001 member list");
   expect(members.match(/:12380, .*:12379/g)).toHaveLength(3);
@@ -86,11 +71,11 @@ test("C21: a damaged snapshot is refused, and a whole one brings the old value b
     return runAction(leader, "restore");
   }
   const { path } = (await runAction("etcd/1", "snapshot")).snapshot;
-  await etcdctl("etcd/0", "put kept no");
+  await etcdctl("etcd/0", "put kept no", port);
 
   const damage = `cd $(mktemp -d) && tar xf ${path} && sed -i s/kept/kelp/ db && tar cz ./db`;
   await expect(restore(damage)).rejects.toThrow(/expected sha256/);
-  expect(await etcdctl(leader, "get kept --print-value-only")).toBe("no");
+  expect(await keptOn(leader)).toBe("no");
 
   await restore(`cat ${path}`);
   clusterId = undefined;
@@ -107,7 +92,7 @@ test("C20: after a change of leader and a reboot, two units join at once, and no
     await juju("add-unit", "etcd", "-n", "2");
     await allActive();
   });
-  expect([...new Set(restartedIn(hooks))]).toEqual(["etcd/3", "etcd/4"]);
+  expect([...new Set(membersRestartedIn(hooks))].sort()).toEqual(["etcd/3", "etcd/4"]);
   await expectMembersToBeTheUnits();
 });
 
@@ -138,5 +123,5 @@ test("F5: a unit leaves, the CA's relation is remade, and a unit on the old mach
   await expectMembersToBeTheUnits();
 
   expect(await unitsOf("etcd")).toEqual(["etcd/4", "etcd/5"]);
-  expect(await onUnit("etcd/5", `ls ${TLS}/set-aside/*/wal`)).toMatch(/\.wal/);
+  expect(await onUnit("etcd/5", `ls ${ETCD_FOLDER}/set-aside/*/wal`)).toMatch(/\.wal/);
 });

@@ -1,36 +1,24 @@
 import { once } from "node:events";
 import { execa } from "execa";
 import { describe, expect, onTestFinished, test } from "vitest";
-import {
-  adminKubeconfig,
-  allActive,
-  expectEndpoint,
-  kubeconfigsOn,
-  leaderOf,
-  ownUsers,
-  serversOn,
-  unitsOf,
-  usersOn,
-} from "./support/credentials.ts";
+import { BALANCER, CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
+import { LABCTL } from "../../lab/src/scripting.ts";
+import { adminKubeconfig, expectEndpoint, expectOwnUsers, kubeconfigsOn, serversOn } from "./support/credentials.ts";
 import { list, readyNodes, runPod, tokenSecrets, whoHas } from "./support/kubernetes.ts";
+import { eventually, juju, kubectl, labctl, longTest, onUnit, runAction } from "./support/lab.ts";
 import {
-  eventually,
+  addressOf,
+  allActive,
+  failedHooks,
   hooksDuring,
   hostnameOf,
   inactiveUnits,
-  juju,
-  kubectl,
-  labctl,
-  longTest,
-  onUnit,
-  ROOT,
-  runAction,
-  trace,
-  units,
-  useLab,
-} from "./support/lab.ts";
+  leaderOf,
+  restartsIn,
+  unitsOf,
+} from "./support/model.ts";
+import { useLab } from "./support/setup.ts";
 
-const [CP, WORKER, LB] = ["kubernetes-control-plane", "kubernetes-worker", "kubeapi-load-balancer"];
 const W0 = `${WORKER}/0`;
 
 const isRefused = (token) => eventually(() => expect(whoHas(token)).rejects.toThrow(/Unauthorized/));
@@ -41,16 +29,16 @@ useLab("bundles/ha.yaml");
 
 test("every unit is active, no hook has failed and six nodes are Ready", async () => {
   expect(await inactiveUnits()).toEqual([]);
-  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
+  expect(await failedHooks()).toEqual([]);
   await eventually(async () => expect(await readyNodes()).toHaveLength(6));
 });
 
 test("C12: exec, logs -f and a watch pass through the balancer as they happen, and outlast a reload", async () => {
   const { server, flag } = await adminKubeconfig();
-  expect(server).toBe(`https://${(await units())[`${LB}/0`]["public-address"]}:443`);
+  expect(server).toBe(`https://${await addressOf(`${BALANCER}/0`)}:443`);
   await runPod("talker", await hostnameOf(W0), "touch /tmp/log; exec tail -f /tmp/log");
   const follow = (...args) => {
-    const child = execa(`${ROOT}lab/labctl`, ["kubectl", flag, ...args], { reject: false });
+    const child = execa(LABCTL, ["kubectl", flag, ...args], { reject: false });
     const seen = { text: "" };
     child.stdout.on("data", (chunk) => {
       seen.text += chunk;
@@ -68,29 +56,29 @@ test("C12: exec, logs -f and a watch pass through the balancer as they happen, a
     await logs.shows(word);
     await watch.shows(`configmap/${word}`);
     if (word === "after") break;
-    const hooks = await hooksDuring(() => juju("config", LB, "proxy_read_timeout=900"));
-    expect(await onUnit(`${LB}/0`, "cat /etc/nginx/nginx.conf")).toContain("proxy_read_timeout 900s");
-    expect(hooks.flatMap(({ restarts }) => restarts)).not.toContain("nginx.service");
+    const hooks = await hooksDuring(() => juju("config", BALANCER, "proxy_read_timeout=900"));
+    expect(await onUnit(`${BALANCER}/0`, "cat /etc/nginx/nginx.conf")).toContain("proxy_read_timeout 900s");
+    expect(restartsIn(hooks)).not.toContain("nginx.service");
   }
   await kubectl("delete", "pod", "talker", "--now");
 });
 
 test("F1, F3, C6: after changes of leader, new workers of several applications all get their own tokens", async () => {
-  for (const leader of [`${CP}/2`, `${CP}/0`]) {
+  for (const leader of [`${CONTROL_PLANE}/2`, `${CONTROL_PLANE}/0`]) {
     await labctl("leader", leader);
     await allActive();
   }
   await labctl("next-machine", "--hostname", "Node01-GPU");
+  const partners = ["easyrsa", "containerd", "calico", `${CONTROL_PLANE}:kube-control`, `${CONTROL_PLANE}:tokens`];
   for (const app of ["gpu", "batch"]) {
     await juju("deploy", `./dist/${WORKER}.charm`, app, "--config", "channel=1.34/stable");
-    for (const partner of ["easyrsa", "containerd", "calico", `${CP}:kube-control`, `${CP}:tokens`])
-      await juju("integrate", app, partner);
+    for (const partner of partners) await juju("integrate", app, partner);
   }
   await allActive();
 
   const secrets = (await tokenSecrets()).map(({ data }) => [atob(data.username), atob(data.password)]);
   for (const unit of [W0, "gpu/0", "batch/0"]) {
-    expect(await usersOn(unit)).toEqual(await ownUsers(unit));
+    await expectOwnUsers(unit);
     const monitor = `system:cos:${(await hostnameOf(unit)).toLowerCase()}`;
     expect(await whoHas(new Map(secrets).get(monitor))).toBe(monitor);
   }
@@ -100,27 +88,27 @@ test("F1, F3, C6: after changes of leader, new workers of several applications a
 
 test("C16, C17: a removed worker loses its tokens and its Node, even as the leader changes, and nobody else does", async () => {
   const [[gpu], [batch]] = [await kubeconfigsOn("gpu/0"), await kubeconfigsOn("batch/0")];
-  await juju("config", CP, "token-grace-period=0");
+  await juju("config", CONTROL_PLANE, "token-grace-period=0");
   await juju("remove-unit", "gpu/0", "--no-prompt");
-  await labctl("leader", `${CP}/2`);
+  await labctl("leader", `${CONTROL_PLANE}/2`);
   await juju("remove-application", "batch", "--no-prompt");
   await allActive();
 
   await isRefused(gpu.token);
   await isRefused(batch.token);
   expect(await nodeNames()).not.toContain("node01-gpu");
-  for (const unit of await unitsOf(WORKER)) expect(await usersOn(unit)).toEqual(await ownUsers(unit));
-  await juju("config", CP, "--reset", "token-grace-period");
+  for (const unit of await unitsOf(WORKER)) await expectOwnUsers(unit);
+  await juju("config", CONTROL_PLANE, "--reset", "token-grace-period");
 });
 
 test("F2: tokens change while the former leader is off, and workers keep the new ones when it is back", async () => {
   const workers = await unitsOf(WORKER);
   const tokens = async () => (await Promise.all(workers.map(kubeconfigsOn))).flat().map(({ token }) => token);
-  const [before, former] = [await tokens(), await leaderOf(CP)];
+  const [before, former] = [await tokens(), await leaderOf(CONTROL_PLANE)];
   await labctl("settle");
 
   await labctl("power-off", former);
-  await runAction(`${CP}/leader`, "rotate-tokens");
+  await runAction(`${CONTROL_PLANE}/leader`, "rotate-tokens");
   await allActive();
   const after = await tokens();
   expect(after.filter((token) => before.includes(token))).toEqual([]);
@@ -128,33 +116,33 @@ test("F2: tokens change while the former leader is off, and workers keep the new
   await allActive();
 
   expect(await tokens()).toEqual(after);
-  for (const unit of workers) expect(await usersOn(unit)).toEqual(await ownUsers(unit));
+  for (const unit of workers) await expectOwnUsers(unit);
   for (const token of before) await isRefused(token);
 });
 
 describe("F4: with three balancers under hacluster", () => {
   test("workers use an IPv4 VIP", async () => {
-    await juju("add-unit", LB, "-n", "2");
+    await juju("add-unit", BALANCER, "-n", "2");
     await juju("deploy", "hacluster");
-    await juju("integrate", `${LB}:ha`, "hacluster:ha");
-    await juju("config", LB, "ha-cluster-vip=10.77.0.100");
+    await juju("integrate", `${BALANCER}:ha`, "hacluster:ha");
+    await juju("config", BALANCER, "ha-cluster-vip=10.77.0.100");
     await expectEndpoint("10.77.0.100");
   });
 
   test("C10: the VIP's holder loses power, and the others are already proxying", async () => {
-    const balancers = await unitsOf(LB);
+    const balancers = await unitsOf(BALANCER);
     const addresses = await Promise.all(balancers.map((unit) => onUnit(unit, "ip address")));
     const holder = balancers[addresses.findIndex((text) => text.includes("10.77.0.100/"))];
     const hooks = await hooksDuring(() => labctl("power-off", holder));
-    await eventually(async () => expect(await usersOn(W0)).toEqual(await ownUsers(W0)));
-    expect(hooks.flatMap(({ restarts }) => restarts)).not.toContain("nginx.service");
+    await eventually(() => expectOwnUsers(W0));
+    expect(restartsIn(hooks)).not.toContain("nginx.service");
     await labctl("power-on", holder);
   });
 
   test("C11: workers use a host name from loadbalancer-ips", async () => {
     // The lab has no DNS.
     await juju("exec", "--application", WORKER, "--", "echo 10.77.0.100 api.example.test >>/etc/hosts");
-    await juju("config", LB, "loadbalancer-ips=api.example.test");
+    await juju("config", BALANCER, "loadbalancer-ips=api.example.test");
     await expectEndpoint("api.example.test");
   });
 });
@@ -168,7 +156,7 @@ test("a client certificate gets through the balancer only with tls-passthrough",
       `kubectl --kubeconfig=/dev/null --server=https://api.example.test:6443 ${pair} auth whoami -o jsonpath={.status.userInfo.username}`,
     );
   await expect(whoAmI()).rejects.toThrow(/Unauthorized/);
-  await juju("config", LB, "tls-passthrough=true");
+  await juju("config", BALANCER, "tls-passthrough=true");
   await allActive();
   expect(await whoAmI()).toBe("system:kubelet");
 });
@@ -177,13 +165,13 @@ longTest(
   "with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running",
   async () => {
     for (const side of ["external", "internal"]) {
-      await juju("remove-relation", `${CP}:loadbalancer-${side}`, LB);
+      await juju("remove-relation", `${CONTROL_PLANE}:loadbalancer-${side}`, BALANCER);
       await allActive();
     }
     expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
 
     const node = await hostnameOf(W0);
-    const controlPlanes = await unitsOf(CP);
+    const controlPlanes = await unitsOf(CONTROL_PLANE);
     const lastHeard = async (via) =>
       Date.parse(
         await onUnit(
@@ -192,15 +180,13 @@ longTest(
         ),
       );
     // With only one left, whichever the kubelet was using is very likely off, and the proxy has to find the last.
-    const [survivor, ...others] = [await leaderOf(CP), ...controlPlanes].filter(
-      (unit, index, all) => all.indexOf(unit) === index,
-    );
+    const [survivor, ...others] = new Set([await leaderOf(CONTROL_PLANE), ...controlPlanes]);
     const hooks = await hooksDuring(async () => {
       for (const unit of others) await labctl("power-off", unit);
       const cutAt = Date.now();
       await eventually(async () => expect(await lastHeard(survivor)).toBeGreaterThan(cutAt));
     });
     expect(hooks.filter(({ unit, hook }) => unit === W0 && hook !== "update-status")).toEqual([]);
-    expect(await usersOn(W0)).toEqual(await ownUsers(W0));
+    await expectOwnUsers(W0);
   },
 );

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { changeBundle, useScratchFolder } from "./support/bundle.ts";
+import { changeBundle } from "../../lab/src/scripting.ts";
 import { expectEndpoint, kubeconfigsOn } from "./support/credentials.ts";
 import { fetchFrom, readyNodes, runPod, serveText } from "./support/kubernetes.ts";
-import { eventually, hostnameOf, inactiveUnits, juju, onUnit, trace, useLab } from "./support/lab.ts";
+import { eventually, juju, onUnit } from "./support/lab.ts";
+import { failedHooks, hostnameOf, inactiveUnits } from "./support/model.ts";
+import { useLab, useScratchFolder } from "./support/setup.ts";
 
 /** Nodes are what makes a lab slow, and ha.test.ts has six. */
 const fewerNodes = { "kubernetes-control-plane": { num_units: 1 }, "kubernetes-worker": { num_units: 2 } };
@@ -13,7 +15,7 @@ useLab("--ipv6", changeBundle("ha-ipv6.yaml", useScratchFolder(), fewerNodes));
 test("on IPv6 alone every unit is active, no hook has failed and three nodes are Ready", async () => {
   expect(await onUnit("etcd/0", "ip -4 -brief address show eth0")).toBe("");
   expect(await inactiveUnits()).toEqual([]);
-  expect((await trace()).filter(({ exit }) => exit !== 0)).toEqual([]);
+  expect(await failedHooks()).toEqual([]);
   await eventually(async () => expect(await readyNodes()).toHaveLength(3));
 });
 
@@ -40,8 +42,8 @@ test("C8: addresses have brackets beside a port, and none in certificates", asyn
 
 test("a pod reaches a Service on another worker", async () => {
   const greeting = randomUUID();
-  const url = await serveText("web", await hostnameOf("kubernetes-worker/0"), greeting);
-  await runPod("client", await hostnameOf("kubernetes-worker/1"), "exec sleep 86400");
+  const [server, client] = await Promise.all(["kubernetes-worker/0", "kubernetes-worker/1"].map(hostnameOf));
+  const [url] = await Promise.all([serveText("web", server, greeting), runPod("client", client, "exec sleep 86400")]);
   expect(url).toMatch(/^http:\/\/\[fd98:/);
   await eventually(async () => expect(await fetchFrom("client", url)).toBe(greeting));
 });

@@ -3,19 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { packExample } from "../interop/support/package.ts";
-import { useScratchFolder } from "./support/bundle.ts";
-import {
-  eventually,
-  hooksDuring,
-  juju,
-  labctl,
-  onUnit,
-  runAction,
-  status,
-  trace,
-  units,
-  useLab,
-} from "./support/lab.ts";
+import { eventually, juju, labctl, onUnit, runAction } from "./support/lab.ts";
+import { hooksDuring, status, trace, units } from "./support/model.ts";
+import { useLab, useScratchFolder } from "./support/setup.ts";
 import { writeCharm } from "./support/shell-charm.ts";
 
 const DISPATCH = `#!/bin/bash -e

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
+import { CHARMS, CONTROL_PLANE } from "../../lab/src/names.ts";
 import { readCharm } from "../../src/pack/index.ts";
 import { readyNodes } from "../cluster/support/kubernetes.ts";
 import { eventually, onUnit } from "../cluster/support/lab.ts";
 import type { Builder } from "./support/charmcraft.ts";
-import { allActive, CHARMS, CONTROL_PLANE, writeBundle } from "./support/cluster.ts";
+import { activeWithNoFailure, writeBundle } from "./support/cluster.ts";
 import { jubilant, waitWithJubilant } from "./support/jubilant.ts";
 import { pinnedNode } from "./support/supplies.ts";
 
@@ -22,7 +23,7 @@ export function describeCharmcraft(builder: Builder, scratch: string) {
       await jubilant("deploy", [writeBundle(scratch, builder.archive, fromRoot())]);
       await waitWithJubilant();
 
-      await allActive();
+      await activeWithNoFailure();
       await eventually(async () => expect(await readyNodes()).toHaveLength(2));
       const { version } = await pinnedNode();
       for (const charm of CHARMS) expect(await onUnit(`${charm}/0`, "bin/node --version")).toBe(`v${version}`);

@@ -1,6 +1,5 @@
 /** Canonical's own Python code against ours. charmcraft's archives make the one cluster that the rest share, in order. */
-import { useScratchFolder } from "../cluster/support/bundle.ts";
-import { useLab } from "../cluster/support/lab.ts";
+import { useLab, useScratchFolder } from "../cluster/support/setup.ts";
 import { describeCharmcraft } from "./charmcraft.ts";
 import { describeJubilant } from "./jubilant.ts";
 import { describePythonLibraries } from "./python-libraries.ts";

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { whoHas } from "../cluster/support/kubernetes.ts";
-import { hostnameOf, kubectl, labctl, units } from "../cluster/support/lab.ts";
+import { kubectl, labctl } from "../cluster/support/lab.ts";
+import { hostnameOf, units } from "../cluster/support/model.ts";
 import type { Builder } from "./support/charmcraft.ts";
-import { CONTROL_PLANE, WORKER } from "./support/cluster.ts";
 import { jubilant, waitWithJubilant } from "./support/jubilant.ts";
 import { zipPythonCharm } from "./support/python-charms.ts";
 

@@ -7,7 +7,7 @@ import { compileCharm } from "../../src/pack/compile.ts";
 import { writeTree } from "../../src/pack/files.ts";
 import { Packer, readCharm } from "../../src/pack/index.ts";
 import { layout, PACKAGE_NAME } from "../../src/pack/layout.ts";
-import { useScratchFolder } from "../cluster/support/bundle.ts";
+import { useScratchFolder } from "../cluster/support/setup.ts";
 import { copyExample, lendCompressedNode, runIn, snapshot, tarballOf } from "./support/package.ts";
 
 const CONSUMER = `

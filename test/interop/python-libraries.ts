@@ -3,23 +3,14 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { BALANCER, CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { readyNodes, whoHas } from "../cluster/support/kubernetes.ts";
-import {
-  eventually,
-  hostnameOf,
-  juju,
-  kubectl,
-  labctl,
-  longTest,
-  onUnit,
-  runAction,
-  units,
-} from "../cluster/support/lab.ts";
+import { eventually, juju, kubectl, labctl, longTest, onUnit, runAction } from "../cluster/support/lab.ts";
+import { addressOf, hostnameOf, units } from "../cluster/support/model.ts";
 import type { Builder } from "./support/charmcraft.ts";
-import { allActive, BALANCER, CONTROL_PLANE, WORKER } from "./support/cluster.ts";
+import { activeWithNoFailure } from "./support/cluster.ts";
 import { readBy, zipPythonCharm } from "./support/python-charms.ts";
 
-const addressOf = async (unit: string) => (await units())[unit]["public-address"];
 const dnsAddress = () => kubectl("get", "service/kube-dns", "-n", "kube-system", "--output=jsonpath={.spec.clusterIP}");
 const accessIn = ({ clusters, users }) => ({ server: clusters[0].cluster.server, token: users[0].user.token });
 const accessOn = async (unit: string, path: string) => accessIn(parse(await onUnit(unit, `cat ${path}`)));
@@ -77,7 +68,7 @@ function describeKubeControl(builder: Builder, scratch: string) {
       for (const other of ["provider", "easyrsa", "containerd:containerd", "calico:cni"]) {
         await juju("integrate", "guest", other);
       }
-      await allActive();
+      await activeWithNoFailure();
 
       expect(await readBy("provider")).toEqual([{ unit: "guest/0", user, group: "system:nodes", schemas: [0, 2] }]);
       expect(await accessOn("guest/0", "/root/cdk/kubeconfig")).toEqual({ server, token: tokens.kubelet_token });
@@ -96,7 +87,7 @@ function describeLoadBalancer(scratch: string) {
       const backend = await addressOf(`${CONTROL_PLANE}/0`);
       await deployPython(await zipPythonCharm("loadbalancer-requirer", scratch), "consumer", { backend });
       await juju("integrate", "consumer", `${BALANCER}:lb-consumers`);
-      await allActive();
+      await activeWithNoFailure();
 
       const address = await addressOf(`${BALANCER}/0`);
       expect(await readBy("consumer")).toEqual({
@@ -113,7 +104,7 @@ function describeLoadBalancer(scratch: string) {
       for (const endpoint of endpoints) await juju("remove-relation", endpoint, BALANCER);
       await labctl("settle");
       for (const endpoint of endpoints) await juju("integrate", endpoint, "forwarder");
-      await allActive();
+      await activeWithNoFailure();
 
       const backends = [await addressOf(`${CONTROL_PLANE}/0`)];
       const request = { protocol: "tcp", backends, checks: [[6443, "/livez"]] };
@@ -142,7 +133,7 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
         await deployPython(archive, application, { schemas, user });
         await juju("integrate", application, CONTROL_PLANE);
       }
-      await allActive();
+      await activeWithNoFailure();
     });
 
     describeKubeControl(builder, scratch);
@@ -151,9 +142,9 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
     longTest("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
       const before = await Promise.all(REQUIRERS.map(({ application }) => readBy(application)));
       await juju("add-unit", CONTROL_PLANE);
-      await allActive();
+      await activeWithNoFailure();
       await labctl("leader", `${CONTROL_PLANE}/1`);
-      await allActive();
+      await activeWithNoFailure();
 
       expect(await Promise.all(REQUIRERS.map(expectWorkingTokens))).toEqual(
         before.map(({ credentials }) => credentials),

@@ -3,7 +3,7 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { readPythonState } from "../../src/juju/index.ts";
 import { localHost } from "../../src/machine/local-host.ts";
-import { useScratchFolder } from "../cluster/support/bundle.ts";
+import { useScratchFolder } from "../cluster/support/setup.ts";
 
 const charmDir = useScratchFolder();
 const database = `${charmDir}/.unit-state.db`;

@@ -1,7 +1,7 @@
 /** The control plane on a fake machine, against a real Vault. It needs no lab. The tests run in order. */
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { localHost } from "../../src/machine/local-host.ts";
-import { useScratchFolder } from "../cluster/support/bundle.ts";
+import { useScratchFolder } from "../cluster/support/setup.ts";
 import { Stage } from "../hooks/stage.ts";
 import { encryptionOn, reboot, runLoader } from "../support/encryption.ts";
 import { newAuthority } from "../unit/pki/support.ts";

@@ -1,7 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, test, vi } from "vitest";
-import { eventually, inactiveUnits, juju, kubectl, labctl, onUnit, runAction, status } from "../cluster/support/lab.ts";
+import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
+import { inactiveUnits, unitsOf } from "../cluster/support/model.ts";
 
 /** Long enough for a slow machine to put every certificate in service twice. */
 const LIFETIME_SECONDS = 240;
@@ -12,8 +13,6 @@ const SERVERS = {
   "kubeapi-load-balancer": { directory: "/srv/kubernetes", ports: [6443] },
   "kubernetes-worker": { directory: "/root/cdk", ports: [10250] },
 };
-
-const unitsOf = async (app: string) => Object.keys((await status()).applications[app].units);
 
 /** The expiry of what each daemon serves, once OpenSSL has verified it. */
 async function servedExpiries(): Promise<number[]> {

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { eventually, juju, labctl, onUnit, runAction, status } from "../cluster/support/lab.ts";
-
-const CHARMS = ["easyrsa", "etcd", "kubernetes-control-plane", "kubeapi-load-balancer", "kubernetes-worker"];
+import { BALANCER, CHARMS, WORKER } from "../../lab/src/names.ts";
+import { eventually, juju, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
+import { unitsOf } from "../cluster/support/model.ts";
 
 /** Earlier tests replace units. */
-const unitOf = async (app: string) => Object.keys((await status()).applications[app].units)[0];
+const unitOf = async (app: string) => (await unitsOf(app))[0];
 
 const isWell = (unit: string) =>
   eventually(async () => expect((await runAction(unit, "doctor")).report).toBe("No fault found"));
@@ -25,7 +25,7 @@ export function describeDoctor() {
     });
 
     test("explains a malformed server, another user's token and a stopped daemon, and its commands mend them", async () => {
-      const unit = await unitOf("kubernetes-worker");
+      const unit = await unitOf(WORKER);
       await onUnit(unit, "sed -i -E 's|https://([0-9.]+)|https://[\\1]|' /root/.kube/config");
       await cure(unit, /\/root\/.kube\/config: the server https:\/\/\[.* is malformed/);
 
@@ -37,7 +37,7 @@ export function describeDoctor() {
     });
 
     test("sees that nginx serves another certificate than the one on disk", async () => {
-      const unit = await unitOf("kubeapi-load-balancer");
+      const unit = await unitOf(BALANCER);
       // The client pair verifies, but names no address.
       const script = [
         "cd /srv/kubernetes",

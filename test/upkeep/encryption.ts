@@ -1,37 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import {
-  create,
-  eventually,
-  inactiveUnits,
-  juju,
-  kubectl,
-  labctl,
-  onUnit,
-  runAction,
-  units,
-} from "../cluster/support/lab.ts";
+import { CONTROL_PLANE } from "../../lab/src/names.ts";
+import { secretsInEtcd } from "../cluster/support/etcd.ts";
+import { create, eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
+import { inactiveUnits } from "../cluster/support/model.ts";
 
-const CONTROL_PLANE = "kubernetes-control-plane";
 const LEADER = `${CONTROL_PLANE}/leader`;
 const PROBE = "/registry/secrets/default/sealed";
 const VALUE = `plain-${randomUUID()}`;
-
-/** Every Secret as etcd holds it, by key, asked with the API server's own credentials. */
-async function inEtcd(): Promise<Record<string, string>> {
-  const [, member] = Object.entries(await units()).find(([name]) => name.startsWith("etcd/"));
-  const tls = "--cacert client-ca.pem --cert client-cert.pem --key client-key.pem";
-  const query = JSON.stringify({ key: btoa("/registry/secrets/"), range_end: btoa("/registry/secrets0") });
-  const url = `https://${member["public-address"]}:2379/v3/kv/range`;
-  const { kvs } = JSON.parse(await onUnit(LEADER, `cd /root/cdk/etcd; curl -sS ${tls} -d '${query}' ${url}`));
-  return Object.fromEntries(kvs.map(({ key, value }) => [atob(key), atob(value)]));
-}
 
 /** Waits until the charm says that it is done, and then looks for itself. */
 async function expectStoredWith(key: unknown) {
   await labctl("settle");
   await eventually(async () => expect(await inactiveUnits()).toEqual([]));
-  const stored = await inEtcd();
+  const stored = await secretsInEtcd();
   const keys = Object.values(stored).map((value) => /^k8s:enc:secretbox:v1:(\w+):/.exec(value)?.[1]);
   expect([...new Set(keys)]).toEqual([key]);
   expect(stored[PROBE].includes(VALUE)).toBe(key === undefined);
@@ -57,7 +39,7 @@ export function describeEncryption() {
 
     test("rotate-encryption-key moves every Secret to a new key", async () => {
       const { key, previous } = await runAction(LEADER, "rotate-encryption-key");
-      expect((await inEtcd())[PROBE]).toContain(`:${previous}:`);
+      expect((await secretsInEtcd())[PROBE]).toContain(`:${previous}:`);
       expect(key).not.toBe(previous);
       await expectStoredWith(key);
     });

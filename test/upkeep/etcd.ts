@@ -1,18 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { allActive, leaderOf, unitsOf } from "../cluster/support/credentials.ts";
-import { eventually, hooksDuring, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
-
-const SERVICE = "snap.etcd.etcd.service";
-const TLS = "/var/snap/etcd/common";
-const ETCDCTL = `ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:2379 --cacert=${TLS}/ca.crt --cert=${TLS}/client.crt --key=${TLS}/client.key`;
-
-const restartedIn = (hooks) => hooks.filter(({ restarts }) => restarts.includes(SERVICE)).map(({ unit }) => unit);
-
-async function membersOn(unit) {
-  const text = await onUnit(unit, `${ETCDCTL} member list --write-out=json`);
-  const names = JSON.parse(text).members.map(({ name }) => name);
-  return { id: /"cluster_id":(\d+)/.exec(text)[1], names: names.sort() };
-}
+import { ETCD_SERVICE, etcdctl, membersOn, membersRestartedIn } from "../cluster/support/etcd.ts";
+import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
+import { allActive, hooksDuring, leaderOf, status, unitsOf } from "../cluster/support/model.ts";
 
 export function describeEtcd() {
   describe("etcd", () => {
@@ -51,12 +40,12 @@ export function describeEtcd() {
     test("a member that cannot start on new options goes back, and no other restarts", async () => {
       const units = await unitsOf("etcd");
       // The charm cannot foresee that the kernel forbids a port.
-      const dropIn = `/run/systemd/system/${SERVICE}.d`;
+      const dropIn = `/run/systemd/system/${ETCD_SERVICE}.d`;
       const forbid = `mkdir -p ${dropIn} && printf '[Service]\\nCapabilityBoundingSet=~CAP_NET_BIND_SERVICE\\n' >${dropIn}/test.conf`;
       for (const unit of units) await onUnit(unit, `${forbid} && systemctl daemon-reload`);
       const hooks = await hooksDuring(() => juju("config", "etcd", "port=379"));
-      const [tried, ...others] = new Set(restartedIn(hooks));
-      const { applications } = JSON.parse(await juju("status", "--format=json"));
+      const [tried, ...others] = new Set(membersRestartedIn(hooks));
+      const { applications } = await status();
       const { message } = applications.etcd.units[tried]["workload-status"];
       const { names } = await membersOn(tried);
 
@@ -73,7 +62,7 @@ export function describeEtcd() {
       const before = await membersOn(survivor);
       await expect(runAction(survivor, "recover-quorum", "confirm=true")).rejects.toThrow(/has a quorum/);
 
-      await onUnit(survivor, `${ETCDCTL} put last-write yes`);
+      await etcdctl(survivor, "put last-write yes");
       // Any hook would start a member that was merely stopped.
       const lost = units.filter((unit) => unit !== survivor);
       for (const unit of lost) await labctl("power-off", unit);
@@ -87,7 +76,7 @@ export function describeEtcd() {
 
       const after = await Promise.all(units.map(membersOn));
       expect(after).toEqual(units.map(() => ({ id: after[0].id, names: before.names })));
-      expect(await onUnit(lost[0], `${ETCDCTL} del last-write --prev-kv`)).toContain("yes");
+      expect(await etcdctl(lost[0], "del last-write --prev-kv")).toContain("yes");
       await eventually(() => kubectl("get", "namespace", "kube-system"));
     });
   });

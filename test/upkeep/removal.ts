@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { list, readyNodes, runPod } from "../cluster/support/kubernetes.ts";
-import { create, eventually, inactiveUnits, juju, kubectl, labctl, status } from "../cluster/support/lab.ts";
+import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
+import { BUSYBOX, list, readyNodes, runPod } from "../cluster/support/kubernetes.ts";
+import { create, eventually, juju, kubectl, labctl } from "../cluster/support/lab.ts";
+import { inactiveUnits, status } from "../cluster/support/model.ts";
 
-const [CONTROL_PLANE, WORKER] = ["kubernetes-control-plane", "kubernetes-worker"];
 const IDLE = "trap exit TERM; sleep 86400 & wait";
 /** Less than a Node stays Ready for once its container runtime has been removed. */
 const TIMEOUT_S = 15;
@@ -31,8 +32,8 @@ export function describeRemoval() {
     beforeAll(async () => {
       await juju("config", CONTROL_PLANE, `drain-timeout=${TIMEOUT_S}s`);
       const labels = { app: "mover" };
-      const container = { name: "mover", image: "lab.invalid/busybox:1", imagePullPolicy: "Never" };
-      const template = { metadata: { labels }, spec: { containers: [{ ...container, command: ["sh", "-c", IDLE] }] } };
+      const container = { name: "mover", ...BUSYBOX, command: ["sh", "-c", IDLE] };
+      const template = { metadata: { labels }, spec: { containers: [container] } };
       const spec = { selector: { matchLabels: labels }, template };
       await create({ apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "mover" }, spec });
       await labctl("settle");

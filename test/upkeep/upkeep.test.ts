@@ -1,4 +1,4 @@
-import { useLab } from "../cluster/support/lab.ts";
+import { useLab } from "../cluster/support/setup.ts";
 import { describeCertificates } from "./certificates.ts";
 import { describeDoctor } from "./doctor.ts";
 import { describeEncryption } from "./encryption.ts";

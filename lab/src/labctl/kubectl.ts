@@ -3,9 +3,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { controller } from "../client/controller.ts";
 import { findLab, type Lab, STATE_DIR } from "../machines/index.ts";
+import { CONTROL_PLANE } from "../names.ts";
 import { SYSTEM_PATH } from "../supplies/tools.ts";
-
-export const CONTROL_PLANE = "kubernetes-control-plane";
 
 /** The one that operators are told to copy, and root's own for when there is none yet. */
 const KUBECONFIGS = ["/home/ubuntu/config", "/root/.kube/config"];

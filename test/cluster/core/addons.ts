@@ -1,16 +1,14 @@
-import { afterAll, describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
+import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
 import { createAuthority } from "../../../src/pki/issuer.ts";
 import { FakeHost } from "../../../src/testing/index.ts";
 import { pythonIngress } from "../../support/python-ingress.ts";
 import { list, readyNodes } from "../support/kubernetes.ts";
-import { create, juju, kubectl, labctl } from "../support/lab.ts";
+import { create, eventually, juju, kubectl, labctl } from "../support/lab.ts";
 
-const CONTROL_PLANE = "kubernetes-control-plane";
-const WORKER = "kubernetes-worker";
 const DEFAULT = "storageclass.kubernetes.io/is-default-class";
 const KINDS = "daemonsets,configmaps,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
 
-const soon = (check) => vi.waitFor(check, { timeout: 3 * 60_000, interval: 500 });
 const names = (objects) => objects.map(({ metadata }) => metadata.name).sort();
 
 export function describeAddons() {
@@ -35,7 +33,7 @@ export function describeAddons() {
       });
       await create(storageClass("slow", { [DEFAULT]: "true" }), storageClass("quick", {}));
       await juju("config", CONTROL_PLANE, "enable-metrics=false", "default-storage=quick");
-      await soon(async () => {
+      await eventually(async () => {
         const defaults = (await list("storageclasses")).filter(({ metadata }) => metadata.annotations?.[DEFAULT]);
         expect(names(defaults)).toEqual(["quick"]);
       });
@@ -46,7 +44,7 @@ export function describeAddons() {
 
       await juju("config", CONTROL_PLANE, "--reset", "enable-metrics,default-storage");
       await kubectl("delete", "--wait=false", "pvc/data", "storageclass/slow", "storageclass/quick");
-      await soon(async () => expect(names(await services())).toContain("metrics-server"));
+      await eventually(async () => expect(names(await services())).toContain("metrics-server"));
     });
 
     test("ingress adopts the Python charm's DaemonSet with no rollout, changes it, and removes it", async () => {
@@ -54,18 +52,18 @@ export function describeAddons() {
       const own = (kinds) => list(kinds, "--all-namespaces", `--selector=cdk-${WORKER}-ingress=true`);
       await create(namespace, daemonSet);
       await juju("config", WORKER, "ingress=true");
-      await soon(async () => expect(await own("ingressclasses")).toHaveLength(1));
+      await eventually(async () => expect(await own("ingressclasses")).toHaveLength(1));
       const adopted = await own(KINDS);
       expect([adopted.length, adopted[0].kind, adopted[0].metadata.generation]).toEqual([9, "DaemonSet", 1]);
 
       const { cert, key } = await createAuthority(new FakeHost(), "ingress.test");
       const pair = [`ingress-default-ssl-certificate=${btoa(cert)}`, `ingress-default-ssl-key=${btoa(key)}`];
       await juju("config", WORKER, ...pair);
-      await soon(async () => expect((await own("daemonsets"))[0].metadata.generation).toBe(2));
+      await eventually(async () => expect((await own("daemonsets"))[0].metadata.generation).toBe(2));
       expect((await own("secrets"))[0].data).toEqual({ "tls.crt": btoa(cert), "tls.key": btoa(key) });
 
       await juju("config", WORKER, "ingress=false", "ingress-default-ssl-certificate=", "ingress-default-ssl-key=");
-      await soon(async () => expect(await own(`${KINDS},ingressclasses`)).toEqual([]));
+      await eventually(async () => expect(await own(`${KINDS},ingressclasses`)).toEqual([]));
     });
   });
 }

@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { useScratchFolder } from "../support/bundle.ts";
-import { create, eventually, hostnameOf, juju, kubectl, onUnit, status, units } from "../support/lab.ts";
+import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
+import { BUSYBOX } from "../support/kubernetes.ts";
+import { create, eventually, juju, kubectl, onUnit } from "../support/lab.ts";
+import { hostnameOf, status, units } from "../support/model.ts";
 import {
   ask,
   checkRules,
@@ -10,10 +12,9 @@ import {
   offerTo,
   query,
 } from "../support/prometheus.ts";
+import { useScratchFolder } from "../support/setup.ts";
 
 const AGENT = "prometheus";
-const CONTROL_PLANE = "kubernetes-control-plane";
-const WORKER = "kubernetes-worker";
 const STATE_METRICS = "kube-state-metrics";
 
 /**
@@ -31,8 +32,7 @@ const standIn = (node: string) => ({
     containers: [
       {
         name: "web",
-        image: "lab.invalid/busybox:1",
-        imagePullPolicy: "Never",
+        ...BUSYBOX,
         command: ["sh", "-c", "echo stand_in 1 >/tmp/metrics && exec httpd -f -p 8080 -h /tmp"],
         resources: { limits: { cpu: "100m" } },
         livenessProbe: { tcpSocket: { port: 1 }, periodSeconds: 2, failureThreshold: 10_000 },

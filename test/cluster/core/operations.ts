@@ -1,15 +1,16 @@
 import { describe, expect, test } from "vitest";
+import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
 import { list, runPod } from "../support/kubernetes.ts";
-import { create, hooksDuring, hostnameOf, juju, kubectl, labTest, runAction } from "../support/lab.ts";
+import { create, juju, kubectl, labTest, runAction } from "../support/lab.ts";
+import { hooksDuring, hostnameOf, restartsIn } from "../support/model.ts";
 
-const WORKER = "kubernetes-worker";
 const UNIT = `${WORKER}/1`;
 
 export function describeOperations() {
   describe("operations", () => {
     test("pre-upgrade-check finds the cluster ready, and sees a deprecated API in use", async () => {
       await kubectl("get", "componentstatuses");
-      expect(await runAction("kubernetes-control-plane/0", "pre-upgrade-check")).toMatchObject({
+      expect(await runAction(`${CONTROL_PLANE}/0`, "pre-upgrade-check")).toMatchObject({
         ready: "true",
         etcd: "ok",
         "deprecated-apis": expect.stringContaining("v1/componentstatuses, with no removal planned"),
@@ -21,7 +22,7 @@ export function describeOperations() {
       const keys = () => kubectl("get", "node", node, "--output=jsonpath={.spec.taints[*].key}");
       const hooks = await hooksDuring(() => juju("config", WORKER, "taints=gpu=yes:NoSchedule"));
       expect(await keys()).toBe("gpu");
-      expect(hooks.flatMap(({ restarts }) => restarts)).not.toContain("snap.kubelet.daemon.service");
+      expect(restartsIn(hooks)).not.toContain("snap.kubelet.daemon.service");
       await hooksDuring(() => juju("config", WORKER, "--reset=taints"));
       expect(await keys()).toBe("");
     });

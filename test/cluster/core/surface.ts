@@ -1,46 +1,16 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { describe, expect, test } from "vitest";
-import { useScratchFolder } from "../support/bundle.ts";
-import { allActive, unitsOf } from "../support/credentials.ts";
-import { create, eventually, hooksDuring, juju, kubectl, labTest, onUnit, runAction, units } from "../support/lab.ts";
+import { describe, expect } from "vitest";
+import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
+import { create, eventually, juju, labTest, onUnit } from "../support/lab.ts";
+import { allActive, hooksDuring, restartsIn, units, unitsOf } from "../support/model.ts";
 
-const APP = "kubernetes-control-plane";
-const UNIT = `${APP}/0`;
+const UNIT = `${CONTROL_PLANE}/0`;
 
 export function describeSurface() {
-  describe("the Python charms' options and actions", () => {
-    const scratch = useScratchFolder();
-
-    test("C3: a user signs in with exactly its groups until it is deleted, and its token is not in the audit log", async () => {
-      await runAction(UNIT, "user-create", "name=dev1", "groups=dev, ops");
-      const file = join(scratch, "dev1");
-      await writeFile(file, await onUnit(UNIT, "cat /home/ubuntu/dev1-kubeconfig"));
-      const groups = () => kubectl(`--kubeconfig=${file}`, "auth", "whoami", "-o=jsonpath={.status.userInfo.groups}");
-      expect(JSON.parse(await groups())).toEqual(["dev", "ops", "system:authenticated"]);
-
-      const events = await onUnit(UNIT, `grep '"name":"auth-dev1-' /root/cdk/audit/audit.log`);
-      expect(events).toContain('"verb":"create"');
-      expect(events).not.toContain("password");
-
-      await runAction(UNIT, "user-delete", "name=dev1");
-      await eventually(() => expect(groups()).rejects.toThrow("Unauthorized"));
-    });
-
-    test("a namespace is made, gets a manifest, and is gone once its deletion returns", async () => {
-      await runAction(UNIT, "namespace-create", "name=team");
-      const json = JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a", namespace: "team" } });
-      expect((await runAction(UNIT, "apply-manifest", "--string-args", `json=${json}`)).output).toContain(
-        "configmap/a created",
-      );
-      expect((await runAction(UNIT, "namespace-delete", "name=team")).namespaces).toContain("team.");
-      expect((await runAction(UNIT, "namespace-list")).namespaces).toMatch(/^default, (?!.*team).*\.$/);
-    });
-
+  describe("the Python charms' options", () => {
     labTest(
       "C1: extra args reach the daemon as they were typed, restart nothing else, and vanish when cleared",
       async () => {
-        const [worker] = await unitsOf("kubernetes-worker");
+        const [worker] = await unitsOf(WORKER);
         const argv = async () =>
           (await onUnit(worker, "tr '\\0' '\\n' </proc/$(pgrep -x kubelet)/cmdline")).split("\n");
         const before = await argv();
@@ -53,7 +23,7 @@ export function describeSurface() {
           "cert-dir=/run/$(id)`id`",
         ].join(" ");
 
-        const hooks = await hooksDuring(() => juju("config", "kubernetes-worker", `kubelet-extra-args=${text}`));
+        const hooks = await hooksDuring(() => juju("config", WORKER, `kubelet-extra-args=${text}`));
         const added = (await argv()).filter((word) => !before.includes(word));
         expect(added).toEqual([
           "--cert-dir=/run/$(id)`id`",
@@ -64,17 +34,17 @@ export function describeSurface() {
           "--v=1",
           "--v=2",
         ]);
-        const daemons = hooks.flatMap(({ restarts }) => restarts).filter((name) => name.endsWith(".daemon.service"));
+        const daemons = restartsIn(hooks).filter((name) => name.endsWith(".daemon.service"));
         expect(daemons).toEqual(Array(2).fill("snap.kubelet.daemon.service"));
 
-        await juju("config", "kubernetes-worker", "--reset=kubelet-extra-args");
+        await juju("config", WORKER, "--reset=kubelet-extra-args");
         await allActive();
         expect(await argv()).toEqual(before);
       },
     );
 
     labTest("C4: a widened service-cidr gives Services the new part, and cannot be narrowed", async () => {
-      await juju("config", APP, "service-cidr=10.152.182.0/23");
+      await juju("config", CONTROL_PLANE, "service-cidr=10.152.182.0/23");
       await allActive();
       const spec = { clusterIP: "10.152.182.50", ports: [{ port: 80 }] };
       await eventually(() => create({ apiVersion: "v1", kind: "Service", metadata: { name: "widened" }, spec }));
@@ -82,9 +52,9 @@ export function describeSurface() {
         "10.152.183.1",
       );
 
-      await hooksDuring(() => juju("config", APP, "service-cidr=10.152.183.0/25"));
+      await hooksDuring(() => juju("config", CONTROL_PLANE, "service-cidr=10.152.183.0/25"));
       expect((await units())[UNIT]["workload-status"].message).toMatch(/can only be widened.*10\.152\.182\.0\/23$/);
-      await juju("config", APP, "service-cidr=10.152.182.0/23");
+      await juju("config", CONTROL_PLANE, "service-cidr=10.152.182.0/23");
       await allActive();
     });
   });

@@ -3,22 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { parse } from "yaml";
-import { eventually, hostnameOf, inactiveUnits, labctl, onUnit, runAction, units } from "./lab.ts";
+import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
+import { eventually, onUnit, runAction } from "./lab.ts";
+import { allActive, hostnameOf, unitsOf } from "./model.ts";
 
-export const KUBECONFIGS = ["/root/cdk/kubeconfig", "/root/cdk/kubeproxyconfig", "/root/.kube/config"];
-
-export const unitsOf = async (app) => Object.keys(await units()).filter((unit) => unit.startsWith(`${app}/`));
-
-export const leaderOf = async (app) =>
-  Object.entries(await units()).find(([name, unit]) => name.startsWith(`${app}/`) && unit.leader)[0];
-
-/** Waits until no hook is pending and every unit that is on is active. */
-export const allActive = () =>
-  eventually(async () => {
-    await labctl("settle");
-    const off = Object.entries(await units()).filter(([, unit]) => unit["juju-status"].current === "lost");
-    expect((await inactiveUnits()).filter((line) => !off.some(([name]) => line.startsWith(`${name}:`)))).toEqual([]);
-  });
+const KUBECONFIGS = ["/root/cdk/kubeconfig", "/root/cdk/kubeproxyconfig", "/root/.kube/config"];
 
 /** The server and the token in each of a node's kubeconfigs. */
 export async function kubeconfigsOn(unit) {
@@ -30,7 +19,7 @@ export async function kubeconfigsOn(unit) {
 }
 
 /** As whom each of a node's kubeconfigs signs in, from that node. */
-export async function usersOn(unit) {
+async function usersOn(unit) {
   const ask = (path) =>
     `kubectl --kubeconfig=${path} --request-timeout=20s auth whoami -o jsonpath='{.status.userInfo.username} '`;
   return (await onUnit(unit, KUBECONFIGS.map(ask).join(" && "))).trim().split(" ");
@@ -38,18 +27,18 @@ export async function usersOn(unit) {
 
 /** What `get-kubeconfig` returns: its server, and a file of it that lasts for this test. */
 export async function adminKubeconfig() {
-  const { kubeconfig } = await runAction("kubernetes-control-plane/leader", "get-kubeconfig");
+  const { kubeconfig } = await runAction(`${CONTROL_PLANE}/leader`, "get-kubeconfig");
   const folder = await mkdtemp(join(tmpdir(), "kubeconfig-"));
   onTestFinished(() => rm(folder, { recursive: true }));
   await writeFile(join(folder, "config"), kubeconfig);
   return { server: JSON.parse(kubeconfig).clusters[0].cluster.server, flag: `--kubeconfig=${join(folder, "config")}` };
 }
 
-export const ownUsers = async (unit) => [
-  `system:node:${(await hostnameOf(unit)).toLowerCase()}`,
-  `juju:proxy:${unit}`,
-  `juju:client:${unit}`,
-];
+/** Each of a node's kubeconfigs signs in as a user of that node's own. */
+export async function expectOwnUsers(unit) {
+  const node = (await hostnameOf(unit)).toLowerCase();
+  expect(await usersOn(unit)).toEqual([`system:node:${node}`, `juju:proxy:${unit}`, `juju:client:${unit}`]);
+}
 
 export const serversOn = async (unit) => [...new Set((await kubeconfigsOn(unit)).map(({ server }) => server))];
 
@@ -57,10 +46,11 @@ export const serversOn = async (unit) => [...new Set((await kubeconfigsOn(unit))
 export async function expectEndpoint(host) {
   await allActive();
   expect((await adminKubeconfig()).server).toBe(`https://${host}:443`);
-  for (const unit of await unitsOf("kubernetes-worker")) {
+  const expectOn = async (unit) => {
     expect(await serversOn(unit)).toEqual([`https://${host}:6443`]);
-    await eventually(async () => expect(await usersOn(unit)).toEqual(await ownUsers(unit)));
+    await eventually(() => expectOwnUsers(unit));
     // kube-proxy is healthy only once it has synced with the API server.
     await eventually(() => onUnit(unit, "curl --fail --silent http://127.0.0.1:10256/healthz"));
-  }
+  };
+  await Promise.all((await unitsOf(WORKER)).map(expectOn));
 }

@@ -1,8 +1,9 @@
 import { expect } from "vitest";
+import { IMAGES } from "../../../lab/src/supplies/image-names.ts";
 import { create, eventually, IS_LAB, kubectl } from "./lab.ts";
 
-const BUSYBOX = IS_LAB
-  ? { image: "lab.invalid/busybox:1", imagePullPolicy: "Never" }
+export const BUSYBOX = IS_LAB
+  ? { image: IMAGES.busybox.reference, imagePullPolicy: "Never" }
   : { image: "rocks.canonical.com/cdk/busybox:1.36" };
 
 export async function list(kind: string, ...flags: string[]) {

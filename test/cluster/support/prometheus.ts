@@ -3,21 +3,19 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { cached } from "../../../lab/src/supplies/cache.ts";
-import { openArchive, SUITE } from "../../../lab/src/supplies/debian.ts";
+import { extractPackage, SUITE } from "../../../lab/src/supplies/debian.ts";
 import { juju, onUnit } from "./lab.ts";
 import { writeCharm } from "./shell-charm.ts";
 
 const API = "http://127.0.0.1:9090/api/v1";
 
 /** A folder with Debian's prometheus and promtool. */
-export function supplyPrometheus() {
+function supplyPrometheus() {
   return cached({
     name: "prometheus",
     inputs: SUITE,
     async build(out, scratch) {
-      const download = await openArchive(scratch, scratch);
-      const [deb] = (await download(["prometheus"])).filter((file) => file.startsWith("prometheus_"));
-      await execa("dpkg-deb", ["--extract", join(scratch, deb), join(scratch, "files")]);
+      await extractPackage("prometheus", join(scratch, "files"), scratch);
       await execa("mv", ["prometheus", "promtool", out], { cwd: join(scratch, "files/usr/bin") });
     },
   });

@@ -26,7 +26,7 @@ esac
 `;
 
 /** Deploys a real Vault, in development mode, behind a stand-in for its charm. */
-export async function deployVault(folder: string, application: string, machine: string) {
+export async function deployVault(folder: string, machine: string) {
   const charm = await writeCharm(join(folder, "vault.charm"), {
     dispatch: DISPATCH,
     "metadata.yaml": {
@@ -39,5 +39,5 @@ export async function deployVault(folder: string, application: string, machine: 
   });
   const program = join(folder, "vault.bin");
   symlinkSync(await vaultProgram(), program);
-  await juju("deploy", charm, application, "--to", machine, "--resource", `vault=${program}`);
+  await juju("deploy", charm, "--to", machine, "--resource", `vault=${program}`);
 }

@@ -4,8 +4,11 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { beforeAll } from "vitest";
 import { findLab, SHARED_DIR } from "../../../lab/src/machines/index.ts";
-import { juju, labctl, ROOT, units } from "../../cluster/support/lab.ts";
+import { layout } from "../../../src/pack/layout.ts";
+import { juju, labctl } from "../../cluster/support/lab.ts";
+import { units } from "../../cluster/support/model.ts";
 import { writeCharm } from "../../cluster/support/shell-charm.ts";
+import { compressedNode } from "./package.ts";
 import { pinnedNode, pythonApt, pythonPackages } from "./supplies.ts";
 
 const BUILDER = {
@@ -18,12 +21,12 @@ const copy = (...args: string[]) => execa("cp", ["--archive", "--reflink=auto", 
 /** charmcraft leaves its working folders in a project, so it gets a copy. */
 async function copyCheckout(target: string) {
   const list = ["-c", "safe.directory=*", "ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-  const { stdout } = await execa("git", list, { cwd: ROOT });
-  const files = stdout.split("\0").filter((path) => path && existsSync(join(ROOT, path)));
+  const { stdout } = await execa("git", list, { cwd: layout.root });
+  const files = stdout.split("\0").filter((path) => path && existsSync(join(layout.root, path)));
   await mkdir(join(target, ".cache"), { recursive: true });
-  await execa("cp", ["--archive", "--parents", "--target-directory", target, ...files], { cwd: ROOT });
-  await copy(join(ROOT, "node_modules"), target);
-  await copy((await pinnedNode()).folder, join(target, ".cache"));
+  await execa("cp", ["--archive", "--parents", "--target-directory", target, ...files], { cwd: layout.root });
+  await copy(join(layout.root, "node_modules"), target);
+  await copy((await pinnedNode()).folder, await compressedNode(), join(target, ".cache"));
 }
 
 /**
@@ -40,7 +43,7 @@ async function startBuilder(scratch: string) {
   await copyCheckout(join(work, "root"));
   await execa("./build.sh", { cwd: join(work, "root") });
   await rename(join(work, "root/dist"), join(work, "dist"));
-  await copy(await pythonPackages("charmcraft"), join(ROOT, "test/interop/support/pack.sh"), work);
+  await copy(await pythonPackages("charmcraft"), join(layout.root, "test/interop/support/pack.sh"), work);
   await copy("--no-target-directory", await pythonApt(), join(work, "site-packages"));
   return { machine, work };
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { execa } from "execa";
-import { ROOT } from "../../cluster/support/lab.ts";
+import { JUJU, OFFLINE_ENV } from "../../../lab/src/scripting.ts";
+import { layout } from "../../../src/pack/layout.ts";
 import { pythonPackages } from "./supplies.ts";
 
 let packages: Promise<string> | undefined;
@@ -8,9 +9,9 @@ let packages: Promise<string> | undefined;
 /** Calls a method of `jubilant.Juju` that drives lab/juju. What it raises is thrown, beginning with its class. */
 export async function jubilant(method: string, args: unknown[] = [], keywords = {}) {
   packages ??= pythonPackages("jubilant");
-  const script = join(ROOT, "test/interop/support/call_jubilant.py");
-  const call = [join(ROOT, "lab/juju"), method, JSON.stringify(args), JSON.stringify(keywords)];
-  const env = { PYTHONPATH: await packages, NODE_EXTRA_CA_CERTS: undefined };
+  const script = join(layout.root, "test/interop/support/call_jubilant.py");
+  const call = [JUJU, method, JSON.stringify(args), JSON.stringify(keywords)];
+  const env = { PYTHONPATH: await packages, ...OFFLINE_ENV };
   const { returned, raised } = JSON.parse((await execa("python3", ["-B", script, ...call], { env })).stdout);
   if (raised) throw new Error(raised);
   return returned;

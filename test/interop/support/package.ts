@@ -57,11 +57,15 @@ export async function copyExample(parent: string) {
   return folder;
 }
 
-/** Spares a project the seconds that compressing Node takes. */
-export async function lendCompressedNode(project: string) {
+/** The folder of the checkout's cache that spares a build the seconds that compressing Node takes. */
+export async function compressedNode() {
   await Packer.create();
+  return join(layout.cache, "pack-v1");
+}
+
+export async function lendCompressedNode(project: string) {
   await mkdir(join(project, ".cache"));
-  await symlink(join(layout.cache, "pack-v1"), join(project, ".cache/pack-v1"));
+  await symlink(await compressedNode(), join(project, ".cache/pack-v1"));
 }
 
 /** Installs the tarball in a copy of the example, and returns the archive that it packs. */

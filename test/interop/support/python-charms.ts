@@ -2,10 +2,11 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import { ROOT, runAction } from "../../cluster/support/lab.ts";
+import { layout } from "../../../src/pack/layout.ts";
+import { runAction } from "../../cluster/support/lab.ts";
 import { pythonPackages } from "./supplies.ts";
 
-const CHARMS = join(ROOT, "test/interop/charms");
+const CHARMS = join(layout.root, "test/interop/charms");
 
 /** Zips a folder of test/interop/charms with one set of pinned libraries, and returns the archive's path. */
 export async function zipPythonCharm(name: string, scratch: string, libraries = "libraries") {

@@ -3,10 +3,10 @@ import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { cached, type Recipe } from "../../../lab/src/supplies/cache.ts";
-import { openArchive, SUITE } from "../../../lab/src/supplies/debian.ts";
-import { ROOT } from "../../cluster/support/lab.ts";
+import { extractPackage, SUITE } from "../../../lab/src/supplies/debian.ts";
+import { layout } from "../../../src/pack/layout.ts";
 
-const CACHE = join(ROOT, ".cache/interop");
+const CACHE = join(layout.root, ".cache/interop");
 
 /** Wheels are chosen for the lab's machines, whatever Python the host has. */
 const MACHINE_PYTHON = [
@@ -16,7 +16,7 @@ const MACHINE_PYTHON = [
 
 export async function supply(recipe: Recipe) {
   // The checkout's owner must still be able to write to .cache, and to delete it.
-  const handOver = (...args: string[]) => execa("chown", [`--reference=${ROOT}`, ...args]);
+  const handOver = (...args: string[]) => execa("chown", [`--reference=${layout.root}`, ...args]);
   await mkdir(CACHE, { recursive: true });
   await handOver(join(CACHE, ".."), CACHE);
   const entry = await cached(recipe, CACHE);
@@ -26,7 +26,7 @@ export async function supply(recipe: Recipe) {
 
 /** A folder named site-packages, with exactly what test/interop/<name>-requirements.txt pins. */
 export async function pythonPackages(name: string) {
-  const requirements = join(ROOT, `test/interop/${name}-requirements.txt`);
+  const requirements = join(layout.root, `test/interop/${name}-requirements.txt`);
   const install = ["install", "--no-deps", "--only-binary=:all:", ...MACHINE_PYTHON, "--requirement", requirements];
   const entry = await supply({
     name,
@@ -43,18 +43,14 @@ export async function pythonApt() {
   const entry = await supply({
     name: "python3-apt",
     inputs: SUITE,
-    async build(out, scratch) {
-      const download = await openArchive(scratch, scratch);
-      const [deb] = (await download(["python3-apt"])).filter((file) => file.startsWith("python3-apt_"));
-      await execa("dpkg-deb", ["--extract", join(scratch, deb), out]);
-    },
+    build: (out, scratch) => extractPackage("python3-apt", out, scratch),
   });
   return join(entry, "usr/lib/python3/dist-packages");
 }
 
 /** The pinned Node, in a folder named as the build expects to find it in .cache. The build checks its sums. */
 export async function pinnedNode() {
-  const sums = await readFile(join(ROOT, "src/pack/pinned-node.sha256"), "utf8");
+  const sums = await readFile(join(layout.root, "src/pack/pinned-node.sha256"), "utf8");
   const [folder, version] = /node-v(\S+)-linux-x64/.exec(sums);
   const entry = await supply({
     name: "node",

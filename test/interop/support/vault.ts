@@ -1,20 +1,11 @@
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
 import { vi } from "vitest";
+import { freePort } from "../../../bench/webhook/free-port.ts";
 import { localHost } from "../../../src/machine/local-host.ts";
 import { vaultProgram } from "../../support/vault-program.ts";
 import { newAuthority } from "../../unit/pki/support.ts";
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 /** A real Vault on loopback, with TLS, and with what Vault's charm does for a unit that asks for a backend. */
 export async function startVault(folder: string) {

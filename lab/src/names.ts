@@ -1,4 +1,4 @@
-/** The applications of bundle.yaml that are measured. Each is named after its charm. */
+/** The five charms. In every bundle, an application is named after its charm. */
 export const CONTROL_PLANE = "kubernetes-control-plane";
 export const WORKER = "kubernetes-worker";
 export const BALANCER = "kubeapi-load-balancer";

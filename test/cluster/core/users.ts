@@ -1,0 +1,58 @@
+import { randomUUID } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { describe, test } from "vitest";
+import { CONTROL_PLANE } from "../../../lab/src/names.ts";
+import { createToken, whoHas } from "../support/kubernetes.ts";
+import { eventually, kubectl, onUnit, runAction } from "../support/lab.ts";
+import { useScratchFolder } from "../support/setup.ts";
+
+const UNIT = `${CONTROL_PLANE}/0`;
+
+/** These mostly wait for Kubernetes, and share no object, so they run side by side. Each then needs its own `expect`. */
+export function describeUsers() {
+  describe.concurrent("tokens, users and namespaces", () => {
+    const scratch = useScratchFolder();
+
+    test("the webhook accepts a new token at once, and refuses it once it is deleted", async ({ expect }) => {
+      const token = randomUUID();
+      await createToken("alice", token);
+      expect(await whoHas(token)).toBe("alice");
+
+      await kubectl("delete", "secret", "alice", "--namespace=kube-system");
+      // The API server remembers an answer for a while.
+      await eventually(() => expect(whoHas(token)).rejects.toThrow("Unauthorized"));
+    });
+
+    test("the webhook refuses a token in a Secret of another type", async ({ expect }) => {
+      const token = randomUUID();
+      await createToken("bob", token, "Opaque");
+      await expect(whoHas(token)).rejects.toThrow("Unauthorized");
+    });
+
+    test("C3: a user has exactly its groups until deleted, and the audit log lacks its token", async ({ expect }) => {
+      await runAction(UNIT, "user-create", "name=dev1", "groups=dev, ops");
+      const file = join(scratch, "dev1");
+      await writeFile(file, await onUnit(UNIT, "cat /home/ubuntu/dev1-kubeconfig"));
+      const groups = () => kubectl(`--kubeconfig=${file}`, "auth", "whoami", "-o=jsonpath={.status.userInfo.groups}");
+      expect(JSON.parse(await groups())).toEqual(["dev", "ops", "system:authenticated"]);
+
+      const events = await onUnit(UNIT, `grep '"name":"auth-dev1-' /root/cdk/audit/audit.log`);
+      expect(events).toContain('"verb":"create"');
+      expect(events).not.toContain("password");
+
+      await runAction(UNIT, "user-delete", "name=dev1");
+      await eventually(() => expect(groups()).rejects.toThrow("Unauthorized"));
+    });
+
+    test("a namespace is made, gets a manifest, and is gone once its deletion returns", async ({ expect }) => {
+      await runAction(UNIT, "namespace-create", "name=team");
+      const json = JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a", namespace: "team" } });
+      expect((await runAction(UNIT, "apply-manifest", "--string-args", `json=${json}`)).output).toContain(
+        "configmap/a created",
+      );
+      expect((await runAction(UNIT, "namespace-delete", "name=team")).namespaces).toContain("team.");
+      expect((await runAction(UNIT, "namespace-list")).namespaces).toMatch(/^default, (?!.*team).*\.$/);
+    });
+  });
+}

@@ -1,0 +1,32 @@
+import { CONTROL_PLANE, ETCD } from "../../../lab/src/names.ts";
+import { onUnit } from "./lab.ts";
+import { addressOf, unitsOf } from "./model.ts";
+
+export const ETCD_FOLDER = "/var/snap/etcd/common";
+export const ETCD_SERVICE = "snap.etcd.etcd.service";
+
+export function etcdctl(unit: string, command: string, port = 2379) {
+  const tls = `--cacert=${ETCD_FOLDER}/ca.crt --cert=${ETCD_FOLDER}/client.crt --key=${ETCD_FOLDER}/client.key`;
+  return onUnit(unit, `ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:${port} ${tls} ${command}`);
+}
+
+/** The cluster as one member sees it. Its id is too large for JSON.parse. */
+export async function membersOn(unit: string, port?: number) {
+  const text = await etcdctl(unit, "member list --write-out=json", port);
+  const names = JSON.parse(text).members.map(({ name, isLearner }) => (isLearner ? "a learner" : name));
+  return { id: /"cluster_id":(\d+)/.exec(text)[1], names: names.sort() };
+}
+
+/** The unit of each hook during which etcd restarted. */
+export const membersRestartedIn = (hooks) =>
+  hooks.filter(({ restarts }) => restarts.includes(ETCD_SERVICE)).map(({ unit }) => unit);
+
+/** Every Secret as etcd holds it, by key, asked with the API server's own credentials. */
+export async function secretsInEtcd(): Promise<Record<string, string>> {
+  const [member] = await unitsOf(ETCD);
+  const tls = "--cacert client-ca.pem --cert client-cert.pem --key client-key.pem";
+  const query = JSON.stringify({ key: btoa("/registry/secrets/"), range_end: btoa("/registry/secrets0") });
+  const url = `https://${await addressOf(member)}:2379/v3/kv/range`;
+  const answer = await onUnit(`${CONTROL_PLANE}/leader`, `cd /root/cdk/etcd; curl -sS ${tls} -d '${query}' ${url}`);
+  return Object.fromEntries(JSON.parse(answer).kvs.map(({ key, value }) => [atob(key), atob(value)]));
+}
