@@ -163,7 +163,7 @@ options:
   stagger-snap-refreshes:
     type: boolean
     default: true
-    description: Give each unit its own hour of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.
+    description: Give each unit its own 20 minutes of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.
   token-grace-period:
     type: string
     default: "1h"

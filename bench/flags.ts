@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { messageOf } from "../src/pack/errors.ts";
+import { reasonOf } from "../src/machine/messages.ts";
 import { SCENARIO_NAMES, type ScenarioName, selectScenarios } from "./targets.ts";
 
 export interface Flags {
@@ -32,7 +32,7 @@ function scenarios(text: string): ScenarioName[] {
   try {
     return selectScenarios(text.split(","));
   } catch (error) {
-    throw new InvalidArgumentError(messageOf(error));
+    throw new InvalidArgumentError(reasonOf(error));
   }
 }
 

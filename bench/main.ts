@@ -1,4 +1,5 @@
 /** `npm run bench`. See `--help`. */
+
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -6,7 +7,7 @@ import { runAsOwner } from "../lab/src/client/project.ts";
 import { progress } from "../lab/src/labctl/progress.ts";
 import { checkHost, down } from "../lab/src/machines/index.ts";
 import { CHARMS, WORKER } from "../lab/src/names.ts";
-import { messageOf } from "../src/pack/errors.ts";
+import { reasonOf } from "../src/machine/messages.ts";
 import { archiveOf, readUnpacked } from "./charms.ts";
 import { deploy, type Peer, project, refresh, startLab } from "./deployment.ts";
 import { commandLine, type Flags } from "./flags.ts";
@@ -90,7 +91,7 @@ function report(): void {
 try {
   await bench();
 } catch (error) {
-  console.error(`ERROR ${messageOf(error)}`);
+  console.error(`ERROR ${reasonOf(error)}`);
   process.exitCode = 1;
 }
 if (rows.length > 0) report();

@@ -1,9 +1,10 @@
 /** `npm run bench:operations`. See `--help`. */
+
 import { cpus } from "node:os";
 import { Command, Option } from "commander";
 import { progress } from "../../lab/src/labctl/progress.ts";
 import { findLab } from "../../lab/src/machines/index.ts";
-import { messageOf } from "../../src/pack/errors.ts";
+import { reasonOf } from "../../src/machine/messages.ts";
 import type { Tally } from "./client.ts";
 import { containers, deploy, labctl, startPods } from "./cluster.ts";
 import { SCENARIOS, type Scenario } from "./scenarios.ts";
@@ -75,7 +76,7 @@ try {
     if (chosen.includes(name) && !(await measure(name, scenario))) process.exitCode = 1;
   }
 } catch (error) {
-  console.error(`ERROR ${messageOf(error)}`);
+  console.error(`ERROR ${reasonOf(error)}`);
   process.exitCode = 1;
 } finally {
   if (!reuse && !keep) await labctl("down");

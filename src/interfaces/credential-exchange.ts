@@ -15,6 +15,7 @@ import {
   type SecretContent,
 } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
+import { sortedObject } from "../machine/order.ts";
 
 export const SCHEMA = 2;
 
@@ -110,8 +111,7 @@ export class Answers {
           : await this.deliver(requester, decision.content, previous && "secret" in previous ? previous : undefined);
       if (outcome) answers.set(requestId, { user, owner, ...outcome });
     }
-    const sorted = Object.fromEntries([...answers].sort(([a], [b]) => (a < b ? -1 : 1)));
-    relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sorted) });
+    relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sortedObject(answers)) });
     return decisions.flatMap(({ requester: { owner, requestId } }) => {
       const answer = readAnswer(answers.get(requestId ?? ""));
       return !requestId || (answer?.owner === owner && "secret" in answer) ? [] : owner;

@@ -1,4 +1,5 @@
 import { appOf, type BoundEndpoint, blocked, endpoint, waiting, words } from "../juju/index.ts";
+import { sortedByKey } from "../machine/order.ts";
 import { type Cidr, formatCidrs, readCidr } from "../net/cidr.ts";
 import { missingRelation } from "./missing.ts";
 import { readText } from "./text.ts";
@@ -46,7 +47,7 @@ export class CniProvider {
       const cidrs = readCidrs(data.cidr);
       return /^\w[\w.-]*$/.test(configFile) ? [[appOf(name), { cidrs, configFile }] as const] : [];
     });
-    return new Map(networks.sort(([a], [b]) => (a < b ? -1 : 1)));
+    return new Map(sortedByKey(networks));
   }
 
   /** The network of the application named, or else of the alphabetically first. Stops the step until it is announced. */

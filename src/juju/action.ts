@@ -1,8 +1,8 @@
-import { SetupError } from "../machine/command.ts";
+import { reasonOf } from "../machine/messages.ts";
 import type { AnyContext, Context } from "./context.ts";
-import { type Inputs, reasonOf, type Values } from "./input.ts";
+import type { Inputs, Values } from "./input.ts";
 import type { Redactor } from "./redactor.ts";
-import { Unmet } from "./status.ts";
+import { isSetback } from "./status.ts";
 import { type ActionResults, actionFail, actionGet, actionLog, actionSet } from "./tools/actions.ts";
 
 export interface ActionCall<Params> {
@@ -44,7 +44,7 @@ export async function runAction(action: Action<AnyContext>, context: AnyContext,
     const results = await action.run(context, { params, progress: (line) => actionLog(host, redactor.redact(line)) });
     await actionSet(host, results ?? {});
   } catch (error) {
-    if (!(error instanceof ActionFailure || error instanceof Unmet || error instanceof SetupError)) throw error;
+    if (!(error instanceof ActionFailure || isSetback(error))) throw error;
     await actionFail(host, redactor.redact(error.message));
   }
 }

@@ -1,10 +1,10 @@
 import { packTexts } from "../machine/archive.ts";
-import { SetupError } from "../machine/command.ts";
 import { UBUNTU_HOME } from "../machine/paths.ts";
+import { stampOf } from "../machine/time.ts";
 import { type Action, defineAction } from "./action.ts";
 import type { Context } from "./context.ts";
-import { Redactor } from "./redactor.ts";
-import { Unmet } from "./status.ts";
+import { scrub } from "./redactor.ts";
+import { isSetback } from "./status.ts";
 
 type Command = readonly [string, ...string[]];
 
@@ -38,7 +38,7 @@ export function debugAction<C extends Context>(diagnostics: Diagnostics<C>): Act
     description: `Collect logs and facts about this unit in an archive under ${UBUNTU_HOME}. It holds no key or token.`,
     async run(context: C) {
       const { host, model } = context;
-      const name = `debug-${host.clock.now().toISOString().replace(/\D/g, "").slice(0, 14)}`;
+      const name = `debug-${stampOf(host.clock.now())}`;
       const path = `${UBUNTU_HOME}/${name}.tar.gz`;
       const texts = (await collect(context, diagnostics)).map(([file, text]) => [`${name}/${file}`, scrub(text)]);
       await packTexts(host, Object.fromEntries(texts), { path, owner: host.files.stat(UBUNTU_HOME) });
@@ -72,7 +72,7 @@ async function collect<C extends Context>(context: C, { services = [], files = [
     try {
       texts.push([`${name}.json`, `${JSON.stringify((await observe(context)) ?? null, undefined, 2)}\n`]);
     } catch (error) {
-      if (!(error instanceof Unmet || error instanceof SetupError)) throw error;
+      if (!isSetback(error)) throw error;
       texts.push([`${name}.txt`, `${error.message}\n`]);
     }
   }
@@ -89,20 +89,4 @@ async function describeUnit({ model, relations: endpoints }: Context) {
   }
   const { unit, charmName: charm, jujuVersion: juju } = model;
   return { unit: unit.name, charm, juju, isLeader: await unit.isLeader(), relations };
-}
-
-/** Masks whatever looks like a credential in another program's output. */
-export function scrub(text: string): string {
-  return (
-    new Redactor()
-      .redact(text)
-      // What is left of a key whose beginning was cut off with the older lines of a log.
-      .replace(/^.*-----END [A-Z ]*PRIVATE KEY-----/s, "[redacted]")
-      // PEM in base64, as in a kubeconfig.
-      .replace(/LS0tLS1CRUdJTi[\w+/=]+/g, "[redacted]")
-      .replace(
-        /((?:token|password|secret)[\w-]{0,20}\\?["']?[ \t]*[:=][ \t]*\\?["']?|bearer )[^\s"'\\,]+/gi,
-        "$1[redacted]",
-      )
-  );
 }

@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
 import type { Host } from "../machine/host.ts";
+import { reasonOf } from "../machine/messages.ts";
 import { runAction } from "./action.ts";
 import type { Charm } from "./charm.ts";
 import { type Environment, type JujuEvent, readEvent } from "./event.ts";
-import { reasonOf } from "./input.ts";
 import { isLeaving, wasLeaving } from "./leaving.ts";
 import { HookLog } from "./log.ts";
 import { Model } from "./model/model.ts";

@@ -1,3 +1,4 @@
+import { reasonOf } from "../machine/messages.ts";
 import type { OptionDescription, OptionValue } from "./description.ts";
 
 /** One option or action parameter: what Juju is told about it, and how its raw value becomes a `T`. */
@@ -81,5 +82,3 @@ export const param = {
 
 /** Declares a charm's option. The value of a `secret` option is the secret's URI. */
 export const option = { ...param, secret: inputOf<string>("secret") };
-
-export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,9 +1,9 @@
 import { constants, getPriority, setPriority } from "node:os";
 import { restoreHeapFlags } from "../machine/heap.ts";
 import { localHost } from "../machine/local-host.ts";
+import { reasonOf } from "../machine/messages.ts";
 import type { Charm } from "./charm.ts";
 import { dispatch, type Runtime } from "./dispatch.ts";
-import { reasonOf } from "./input.ts";
 
 /** The entry point of a packed charm. It ends the process, since one stray handle would hold the machine's lock for ever. */
 export async function main(charm: Charm, saveCode?: Runtime["onSuccess"]): Promise<void> {

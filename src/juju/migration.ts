@@ -19,8 +19,10 @@ export function finishMigration<C extends Context>({ deletes, stragglers, finish
       await requireLeader(context);
       const behind = await stragglers(context);
       if (behind.length > 0) throw new ActionFailure(`Not every unit runs this charm yet: ${behind.join(", ")}`);
-      const deleted = await finish(context);
-      return { result: deleted.length > 0 ? `Deleted ${deleted.join(", ")}` : "Nothing was kept for a Python charm" };
+      return { result: describeDeletion(await finish(context)) };
     },
   });
 }
+
+export const describeDeletion = (deleted: readonly string[]): string =>
+  deleted.length > 0 ? `Deleted ${deleted.join(", ")}` : "Nothing was kept for a Python charm";

@@ -1,7 +1,8 @@
 import type { Host } from "../machine/host.ts";
+import { reasonOf } from "../machine/messages.ts";
 import { StoredRecord } from "../machine/record.ts";
 import type { OptionValue } from "./description.ts";
-import { type Inputs, reasonOf } from "./input.ts";
+import type { Inputs } from "./input.ts";
 import type { Model } from "./model/model.ts";
 import { blocked, type Unmet } from "./status.ts";
 import { configGet, settings } from "./tools/unit.ts";
@@ -12,17 +13,20 @@ export interface LoadedOptions {
   readonly problems: readonly Unmet[];
 }
 
+export const lastGoodOptions = (host: Host, { stateDir }: Model) =>
+  new StoredRecord(host.files, `${stateDir}/options.json`, 1, settings);
+
 /**
  * Parses the options. A bad value blocks the unit, while the last good one stays in force. If there never was one,
  * reading the option throws, which stops only the steps that use it.
  */
 export async function loadOptions(host: Host, declared: Inputs, model: Model): Promise<LoadedOptions> {
-  const { stateDir, memory, isReadOnly } = model;
+  const { memory, isReadOnly } = model;
   const values: Record<string, unknown> = {};
   const problems: Unmet[] = [];
   if (Object.keys(declared).length === 0) return { values, problems };
 
-  const record = new StoredRecord(host.files, `${stateDir}/options.json`, 1, settings);
+  const record = lastGoodOptions(host, model);
   const current = await memory.cache.read(["config"], () => configGet(host));
   const lastGood = record.read() ?? {};
   const good: Record<string, OptionValue> = {};

@@ -1,3 +1,5 @@
+import { DAY_MS, HOUR_MS } from "../machine/time.ts";
+
 /** The items of a list as people type one: separated by spaces, commas or lines. */
 export function words(text: string): string[] {
   return text.split(/[\s,]+/).filter(Boolean);
@@ -13,7 +15,7 @@ export function oneOf<const Choice extends string>(choices: readonly [Choice, Ch
   };
 }
 
-const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: HOUR_MS, d: DAY_MS };
 const DURATION = /^(0|(\d+([smhd]|(sec|second|min|minute|hr|hour|day)s?))+)$/;
 
 /** Milliseconds, from text such as `90s`, `1h30m` or `7 days`. */

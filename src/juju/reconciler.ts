@@ -1,7 +1,6 @@
-import { SetupError } from "../machine/command.ts";
 import type { AnyContext, Step } from "./context.ts";
 import { oncePer } from "./model/memo.ts";
-import { blocked, mostUrgent, type Status, Unmet } from "./status.ts";
+import { asUnmet, isSetback, mostUrgent, type Status, Unmet } from "./status.ts";
 
 /** Runs steps, each at most once, and makes one status out of all that they report. */
 export class Reconciler {
@@ -16,9 +15,10 @@ export class Reconciler {
       try {
         return await step(this.context);
       } catch (error) {
-        const failure = error instanceof SetupError ? blocked(error.message) : error;
+        if (!isSetback(error)) throw error;
+        const failure = asUnmet(error);
         // A step that needed a stopped one has nothing to add.
-        if (failure instanceof Unmet && !this.#statuses.has(failure.status)) {
+        if (!this.#statuses.has(failure.status)) {
           report(failure);
           base.log.debug({ step: step.name }, failure.message);
         }

@@ -25,3 +25,19 @@ export class Redactor {
     return clean;
   }
 }
+
+/** Masks whatever looks like a credential in another program's output. */
+export function scrub(text: string): string {
+  return (
+    new Redactor()
+      .redact(text)
+      // What is left of a key whose beginning was cut off with the older lines of a log.
+      .replace(/^.*-----END [A-Z ]*PRIVATE KEY-----/s, "[redacted]")
+      // PEM in base64, as in a kubeconfig.
+      .replace(/LS0tLS1CRUdJTi[\w+/=]+/g, "[redacted]")
+      .replace(
+        /((?:token|password|secret)[\w-]{0,20}\\?["']?[ \t]*[:=][ \t]*\\?["']?|bearer )[^\s"'\\,]+/gi,
+        "$1[redacted]",
+      )
+  );
+}

@@ -1,3 +1,5 @@
+import { SetupError } from "../machine/command.ts";
+
 const BY_URGENCY = ["blocked", "maintenance", "waiting", "active"] as const;
 
 export interface Status {
@@ -32,3 +34,10 @@ export function mostUrgent(statuses: readonly Status[]): Status {
   const rank = (status: Status) => BY_URGENCY.indexOf(status.name);
   return statuses.toSorted((a, b) => rank(a) - rank(b))[0] ?? active("Ready");
 }
+
+/** An error that stops a step and is the operator's to read. Any other is a bug, and fails the hook. */
+export const isSetback = (error: unknown): error is Unmet | SetupError =>
+  error instanceof Unmet || error instanceof SetupError;
+
+export const asUnmet = (setback: Unmet | SetupError): Unmet =>
+  setback instanceof Unmet ? setback : blocked(setback.message);

@@ -1,8 +1,8 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { blocked, readJson, waiting } from "../juju/index.ts";
-import { oneLine } from "../machine/command.ts";
 import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../machine/host.ts";
+import { oneLine } from "../machine/messages.ts";
 import { poll } from "../machine/poll.ts";
 import { httpsUrl, type Server } from "../net/url.ts";
 

@@ -1,7 +1,8 @@
 import { type Context, waiting } from "../juju/index.ts";
 import { ensureDaemon } from "../machine/daemon.ts";
 import { type FileSpec, PUBLIC } from "../machine/files.ts";
-import { type Host, UnreachableError } from "../machine/host.ts";
+import type { Host } from "../machine/host.ts";
+import { tryRequest } from "../machine/http.ts";
 import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart, invocationOf } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
@@ -71,12 +72,6 @@ export function configFile(path: string, config: object): FileSpec {
 
 /** A readiness check that asks a health endpoint. */
 export function answersOk(host: Host, url: string, ca?: string): () => Promise<boolean> {
-  return async () => {
-    try {
-      return (await host.request({ method: "GET", url, tls: ca ? { ca } : undefined, timeoutMs: 3000 })).status === 200;
-    } catch (error) {
-      if (error instanceof UnreachableError) return false;
-      throw error;
-    }
-  };
+  const request = { method: "GET", url, tls: ca ? { ca } : undefined, timeoutMs: 3000 } as const;
+  return async () => (await tryRequest(host, request))?.status === 200;
 }

@@ -1,5 +1,5 @@
-import { blocked, type Context, maintenance, type ResourceDescription, Unmet } from "../juju/index.ts";
-import { SetupError } from "../machine/command.ts";
+import { blocked, type Context, maintenance, type ResourceDescription } from "../juju/index.ts";
+import { asUnmet, isSetback } from "../juju/status.ts";
 import {
   inspectSnapFile,
   installedSnap,
@@ -65,9 +65,9 @@ export async function ensureSnaps(
   try {
     await moveSnaps(context, await findTargets(context, snaps), gate, beforeRestart);
   } catch (error) {
-    const problem = error instanceof SetupError ? blocked(error.message) : error;
-    if (!(problem instanceof Unmet) || snaps.some(({ name }) => !installedSnap(host, name))) throw problem;
-    report(problem);
+    if (!isSetback(error)) throw error;
+    if (snaps.some(({ name }) => !installedSnap(host, name))) throw asUnmet(error);
+    report(asUnmet(error));
   }
   await context.model.unit.setWorkloadVersion(installedSnap(host, "kubelet")?.version ?? "");
 }

@@ -1,4 +1,5 @@
 import type { Host, RunOptions } from "./host.ts";
+import { oneLine } from "./messages.ts";
 
 /** The machine refused a change, for a reason that an operator can read and mend. It blocks the unit; it fails no hook. */
 export class SetupError extends Error {
@@ -16,10 +17,4 @@ export async function runTo(
   if (code !== 0)
     throw new SetupError(`Cannot ${goal}: ${oneLine(stderr || stdout) || `${command} exited with ${code}`}`);
   return stdout;
-}
-
-/** Fits a program's output into a status message. */
-export function oneLine(text: string): string {
-  const line = text.replace(/\s+/g, " ").trim();
-  return line.length > 300 ? `${line.slice(0, 300)}…` : line;
 }

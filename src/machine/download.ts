@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { digestOf, HASHES } from "./archive.ts";
 import { runTo, SetupError } from "./command.ts";
+import { digestOf, HASHES } from "./digest.ts";
 import type { Host } from "./host.ts";
 
 export interface Download {

@@ -4,7 +4,7 @@ import { type Daemon, retireDaemon } from "./daemon.ts";
 import { EXECUTABLE, ensureAbsent, type FileSpec, PRIVATE, PUBLIC } from "./files.ts";
 import type { Host } from "./host.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
-import { unitFile } from "./systemd.ts";
+import { unitFile, unitPath } from "./systemd.ts";
 
 export interface Program {
   /** As in the charm's `programs`. */
@@ -60,12 +60,12 @@ export function programDaemon(host: Host, charmDir: string, program: Program): D
 
 /** Whether the unit is still the one that `programDaemon` wrote, and not another of that name. */
 export const runsProgram = ({ files }: Host, name: string, unit: string): boolean =>
-  files.read(unitFile(unit, {}).path)?.includes(homeOf(name)) ?? false;
+  files.read(unitPath(unit))?.includes(homeOf(name)) ?? false;
 
 /** Stops the program and deletes it, if it is there. */
 export async function removeProgram(host: Host, name: string, unit: string): Promise<void> {
   if (!host.files.stat(homeOf(name))) return;
   await retireDaemon(host, unit);
-  ensureAbsent(host.files, unitFile(unit, {}).path);
+  ensureAbsent(host.files, unitPath(unit));
   ensureAbsent(host.files, homeOf(name));
 }

@@ -1,6 +1,7 @@
-import { oneLine, runTo } from "./command.ts";
+import { runTo } from "./command.ts";
 import { type FileSpec, PUBLIC } from "./files.ts";
 import type { Host } from "./host.ts";
+import { oneLine } from "./messages.ts";
 
 const UNITS = "/etc/systemd/system";
 
@@ -8,8 +9,10 @@ const UNITS = "/etc/systemd/system";
 type UnitValue = string | number | readonly string[];
 export type UnitSections = Readonly<Record<string, Readonly<Record<string, UnitValue>>>>;
 
+export const unitPath = (unit: string): string => `${UNITS}/${unit}`;
+
 export function unitFile(unit: string, sections: UnitSections): FileSpec {
-  return { path: `${UNITS}/${unit}`, content: renderUnit(sections), mode: PUBLIC };
+  return { path: unitPath(unit), content: renderUnit(sections), mode: PUBLIC };
 }
 
 export function dropIn(unit: string, name: string, sections: UnitSections): FileSpec {

@@ -1,5 +1,6 @@
 import { isIPv4 } from "node:net";
 import ipaddr from "ipaddr.js";
+import { compareText } from "../machine/order.ts";
 
 /**
  * An IPv4 address, an IPv6 address or a host name, in its one canonical spelling: lower case, compressed, no brackets.
@@ -64,8 +65,7 @@ export const isIp = (address: Address): boolean => kindOf(address) !== "name";
 export function compareAddresses(a: Address, b: Address): number {
   const sortKey = (address: Address) =>
     kindOf(address) + (isIp(address) ? Buffer.from(ipaddr.parse(address).toByteArray()).toString("hex") : address);
-  const [keyA, keyB] = [sortKey(a), sortKey(b)];
-  return Number(keyA > keyB) - Number(keyA < keyB);
+  return compareText(sortKey(a), sortKey(b));
 }
 
 /** Whether another machine could reach this one at `address`. */

@@ -1,3 +1,4 @@
+import { sortedByKey } from "../machine/order.ts";
 import { type Address, kindOf, LOOPBACK, readAddress } from "./address.ts";
 
 /** Where a server listens. */
@@ -42,5 +43,5 @@ export function readHttpsUrls(urls: readonly string[]): Server[] {
 
 export function uniqueServers(servers: readonly Server[]): Server[] {
   const byUrl = new Map(servers.map((server) => [httpsUrl(server), server]));
-  return [...byUrl].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, server]) => server);
+  return sortedByKey(byUrl).map(([, server]) => server);
 }

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Uint8ArrayReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
+import { compareText } from "../machine/order.ts";
 import { toYaml } from "../machine/yaml.ts";
 import { type CompiledCharm, type CompileOptions, compileCharm } from "./compile.ts";
 import { type CharmFile, createAtomically, modeOf } from "./files.ts";
@@ -75,7 +76,7 @@ async function writeZip(path: string, files: readonly CharmFile[], startingWith?
     useWebWorkers: false,
   });
   if (startingWith) await zip.appendZip(new Uint8ArrayReader(startingWith));
-  for (const file of files.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
+  for (const file of files.toSorted((a, b) => compareText(a.path, b.path))) {
     const bytes = typeof file.content === "string" ? new TextEncoder().encode(file.content) : file.content;
     await zip.add(file.path, new Uint8ArrayReader(bytes), { unixMode: modeOf(file) });
   }

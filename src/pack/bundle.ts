@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import * as esbuild from "esbuild";
-import { messageOf, PackError } from "./errors.ts";
+import { reasonOf } from "../machine/messages.ts";
+import { PackError } from "./errors.ts";
 import { layout, PACKAGE_NAME } from "./layout.ts";
 
 export interface Bundle {
@@ -49,7 +50,7 @@ export async function bundle(entry: string | esbuild.StdinOptions, options: Bund
       logOverride: { "empty-import-meta": "error", "import-is-undefined": "error" },
     })
     .catch((error: unknown) => {
-      throw new PackError(messageOf(error), { cause: error });
+      throw new PackError(reasonOf(error), { cause: error });
     });
   refuseForbiddenImports(metafile, options);
 

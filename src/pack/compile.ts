@@ -5,9 +5,10 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { CharmDescription } from "../juju/description.ts";
 import type { Charm } from "../juju/index.ts";
+import { reasonOf } from "../machine/messages.ts";
 import { toYaml } from "../machine/yaml.ts";
 import { type Bundle, type BundleOptions, bundle } from "./bundle.ts";
-import { messageOf, PackError } from "./errors.ts";
+import { PackError } from "./errors.ts";
 import { type CharmFile, readTree } from "./files.ts";
 import { layout } from "./layout.ts";
 import { noticesFor } from "./notices.ts";
@@ -72,7 +73,7 @@ async function evaluate({ code }: Bundle, source: string): Promise<Charm> {
     await writeFile(file, code);
     charms = createRequire(file)(file).charms;
   } catch (error) {
-    throw new PackError(`${source} fails to load: ${messageOf(error)}`, { cause: error });
+    throw new PackError(`${source} fails to load: ${reasonOf(error)}`, { cause: error });
   } finally {
     await rm(scratch, { recursive: true });
   }

@@ -3,10 +3,6 @@ export class PackError extends Error {
   override readonly name = "PackError";
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
 /** Ends a command. A path that the system refuses is the user's to mend too, and its error names the path. */
 export function reportFailure(error: unknown): void {
   if (!(error instanceof PackError || (error instanceof Error && "syscall" in error))) throw error;

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { ActionDescription, CharmDescription } from "../juju/description.ts";
-import { messageOf, PackError } from "./errors.ts";
+import { reasonOf } from "../machine/messages.ts";
+import { PackError } from "./errors.ts";
 import { fromJujuYaml } from "./juju-yaml.ts";
 
 // These take what Juju takes from any charm, shorthands included, and keep what a CharmDescription can say.
@@ -112,6 +113,6 @@ function parseFile<Output>(name: string, text: string | undefined, schema: v.Gen
     return v.parse(schema, fromJujuYaml(text ?? "") ?? {});
   } catch (error) {
     const where = v.isValiError(error) ? v.getDotPath(error.issues[0]) : null;
-    throw new PackError(`${name}${where ? `, at ${where}` : ""}: ${messageOf(error)}`, { cause: error });
+    throw new PackError(`${name}${where ? `, at ${where}` : ""}: ${reasonOf(error)}`, { cause: error });
   }
 }

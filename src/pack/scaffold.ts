@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, realpath, stat } from "node:fs/promises";
 import { defineCharm } from "../juju/charm.ts";
-import { messageOf, PackError } from "./errors.ts";
+import { reasonOf } from "../machine/messages.ts";
+import { PackError } from "./errors.ts";
 import { writeTree } from "./files.ts";
 import { dependencyFrom, readOwnManifest } from "./installation.ts";
 import { type Language, templateFiles } from "./template.ts";
@@ -20,7 +21,7 @@ function refuseBadName(name: string): void {
     defineCharm({ name, summary: "", description: "", steps: [] });
   } catch (error) {
     const rule = "Use lower-case letters, digits and hyphens, with a letter first and in every part, as in my-charm2";
-    throw new PackError(`${messageOf(error)}. ${rule}.`, { cause: error });
+    throw new PackError(`${reasonOf(error)}. ${rule}.`, { cause: error });
   }
 }
 

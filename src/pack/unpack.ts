@@ -3,7 +3,8 @@ import { mkdir, open, readdir, readFile, symlink } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { type Entry, type FileEntry, TextWriter, Uint8ArrayReader, ZipReader } from "@zip.js/zip.js";
 import type { CharmDescription } from "../juju/description.ts";
-import { messageOf, PackError } from "./errors.ts";
+import { reasonOf } from "../machine/messages.ts";
+import { PackError } from "./errors.ts";
 import { createAtomically } from "./files.ts";
 import { parseDescription } from "./parse-description.ts";
 
@@ -45,7 +46,7 @@ async function withEntries<T>(archive: string, use: (entries: Entry[]) => Promis
     if (size > LARGEST_CHARM) throw new PackError(`it unpacks to more than ${LARGEST_CHARM / GIB} GiB`);
     return await use(entries);
   } catch (error) {
-    throw new PackError(`Cannot read the charm ${archive}: ${messageOf(error)}`, { cause: error });
+    throw new PackError(`Cannot read the charm ${archive}: ${reasonOf(error)}`, { cause: error });
   }
 }
 

@@ -27,7 +27,7 @@ export function flawOf(pair: KeyPair, ca: string, names: readonly string[], now:
   if (!certificate) {
     const [leaf] = certificatesIn(pair.cert);
     if (!leaf) return "is missing or damaged";
-    return fitsKey(leaf, pair.key) ? "does not lead to the CA" : "does not match its key";
+    return isPair({ cert: leaf.toString(), key: pair.key }) ? "does not lead to the CA" : "does not match its key";
   }
   const { issuerNotAfter, notAfter, notBefore, sans } = certificate;
   if (issuerNotAfter <= now) return `comes from a CA that expired at ${timeOf(issuerNotAfter)}`;
@@ -43,9 +43,10 @@ export function imminentExpiry(cert: string, now: Date): string | undefined {
   return lastTenth(validity) <= now ? timeOf(validity.notAfter) : undefined;
 }
 
-function fitsKey(leaf: X509Certificate, key: string): boolean {
+/** False if either is damaged. */
+export function isPair({ cert, key }: KeyPair): boolean {
   try {
-    return leaf.checkPrivateKey(createPrivateKey(key));
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
   } catch {
     return false;
   }

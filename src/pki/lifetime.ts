@@ -1,13 +1,14 @@
+import { DAY_MS, HOUR_MS } from "../machine/time.ts";
+
 export interface Validity {
   readonly notBefore: Date;
   readonly notAfter: Date;
 }
 
-export const DAY_MS = 86_400_000;
 export const DEFAULT_LIFETIME_MS = 3650 * DAY_MS;
 
 /** Certificates are valid from this long before they are issued, since the requester's clock may be behind. */
-export const BACKDATING_MS = 3_600_000;
+export const BACKDATING_MS = HOUR_MS;
 
 /** From issue to expiry. Other issuers backdate less, which at worst makes this an hour short. */
 export function lifetimeOf({ notBefore, notAfter }: Validity): number {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { DAY_MS } from "../../src/machine/time.ts";
 import { splitBundle, verifyPair } from "../../src/pki/certificate.ts";
-import { DAY_MS } from "../../src/pki/lifetime.ts";
 import { on } from "../../src/testing/index.ts";
 import { callsOf, shown } from "../unit/juju/probe.ts";
 import { authorityUnit } from "./easyrsa-python.ts";

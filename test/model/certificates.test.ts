@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
+import { DAY_MS } from "../../src/machine/time.ts";
 import { splitBundle, verifyPair } from "../../src/pki/certificate.ts";
-import { DAY_MS, lifetimeOf } from "../../src/pki/lifetime.ts";
+import { lifetimeOf } from "../../src/pki/lifetime.ts";
 import { holdingsOf } from "../support/world/certificates.ts";
 import { act, allActive, expectJoined, restartsIn, up } from "./support.ts";
 

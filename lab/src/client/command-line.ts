@@ -1,5 +1,5 @@
 import { Command, CommanderError, InvalidArgumentError } from "commander";
-import { messageOf } from "../../../src/pack/errors.ts";
+import { reasonOf } from "../../../src/machine/messages.ts";
 
 const USAGE_ERROR = 2;
 
@@ -20,7 +20,7 @@ export async function runProgram(program: Command, args: readonly string[]): Pro
       process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
       return;
     }
-    console.error(`ERROR ${messageOf(error)}`);
+    console.error(`ERROR ${reasonOf(error)}`);
     process.exitCode = 1;
   }
 }

@@ -1,5 +1,5 @@
 import { randomInt, randomUUID } from "node:crypto";
-import { messageOf } from "../../../src/pack/errors.ts";
+import { reasonOf } from "../../../src/machine/messages.ts";
 import { Controller, type Driver, type Execution, type RunRecord } from "../../../src/testing/juju/index.ts";
 import { type Lab, type Machine, withPrefix } from "../machines/index.ts";
 import { type Agents, deliverResource } from "./agents.ts";
@@ -151,6 +151,6 @@ export class Cloud {
   }
 
   #inBackground(id: string, operation: () => Promise<void>): void {
-    this.#inTurn(id, operation).catch((error: unknown) => this.faults.set(id, messageOf(error)));
+    this.#inTurn(id, operation).catch((error: unknown) => this.faults.set(id, reasonOf(error)));
   }
 }

@@ -1,6 +1,6 @@
 import type { Server } from "node:net";
 import { deserialize, serialize } from "node:v8";
-import { messageOf } from "../../../src/pack/errors.ts";
+import { reasonOf } from "../../../src/machine/messages.ts";
 import { ask, serve } from "./socket.ts";
 
 const VERSION = 1;
@@ -20,7 +20,7 @@ export function serveMethods(path: string, methods: Methods): Promise<Server> {
       if (!method) throw new Error('The controller is from another version of the lab. Run "labctl down" first.');
       return serialize({ value: await method(...args) });
     } catch (error) {
-      return serialize({ error: messageOf(error) });
+      return serialize({ error: reasonOf(error) });
     }
   });
 }

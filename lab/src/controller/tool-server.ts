@@ -1,8 +1,9 @@
 /** The other end of lab/hook-tool/hook-tool.c, which describes the protocol. */
+
 import type { Server } from "node:net";
 import { posix } from "node:path";
 import type { RunResult } from "../../../src/machine/host.ts";
-import { messageOf } from "../../../src/pack/errors.ts";
+import { reasonOf } from "../../../src/machine/messages.ts";
 import type { Execution, ReadFile } from "../../../src/testing/juju/index.ts";
 import { serve } from "./socket.ts";
 
@@ -33,7 +34,7 @@ export function serveTools(path: string, hook: Pick<Execution, "env" | "call">, 
       if (stdin === undefined && readsStdin(argv)) return Buffer.from("stdin\n");
       return reply(hook.call(tool, argv, stdin, (file) => readFile(posix.resolve(cwd, file))));
     } catch (error) {
-      return reply({ code: 1, stdout: "", stderr: `ERROR ${messageOf(error)}\n` });
+      return reply({ code: 1, stdout: "", stderr: `ERROR ${reasonOf(error)}\n` });
     }
   });
 }

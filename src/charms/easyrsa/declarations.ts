@@ -1,6 +1,7 @@
 import * as tls from "../../interfaces/tls-certificates/index.ts";
 import { type Context, option, parseDuration } from "../../juju/index.ts";
-import { DAY_MS, DEFAULT_LIFETIME_MS } from "../../pki/lifetime.ts";
+import { DAY_MS } from "../../machine/time.ts";
+import { DEFAULT_LIFETIME_MS } from "../../pki/lifetime.ts";
 
 function parseLifetime(text: string): number {
   const lifetime = parseDuration(text);

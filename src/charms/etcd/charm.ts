@@ -1,7 +1,7 @@
 import { defineCharm } from "../../juju/index.ts";
 import { actions } from "./actions/index.ts";
 import { cancelBackups, scheduleBackups } from "./backups/schedule.ts";
-import { equipRoot, serveClients } from "./clients.ts";
+import { serveClients } from "./clients.ts";
 import { peers, provides, requires, resources, storage } from "./declarations.ts";
 import { releaseVolume } from "./detaching.ts";
 import { agreeOnCluster } from "./founding.ts";
@@ -16,6 +16,7 @@ import { removeDeparted } from "./pruning.ts";
 import { refuseUnadoptable } from "./python/guard.ts";
 import { answerRollCall, keepWayBack } from "./python/way-back.ts";
 import { scheduleRefreshes } from "./refresh-timer.ts";
+import { equipRoot } from "./root-shell.ts";
 import { confirmTrust } from "./trust.ts";
 import { passTurn } from "./turns.ts";
 import { DETACHING, mountVolume } from "./volume.ts";

@@ -1,18 +1,13 @@
 import { active, blocked, waiting } from "../../juju/index.ts";
-import { ensureFile, PUBLIC } from "../../machine/files.ts";
 import { poll } from "../../machine/poll.ts";
 import { readHttpsUrls, type Server } from "../../net/url.ts";
-import { identityPaths } from "../../pki/store.ts";
 import { ELECTION_MS } from "./api.ts";
 import type { Etcd } from "./declarations.ts";
 import { agreeOnCluster, isFounded } from "./founding.ts";
 import { obtainCertificates } from "./identity.ts";
 import { runMember } from "./member.ts";
-import { TLS_DIRECTORY } from "./paths.ts";
 import { isDeparted } from "./pruning.ts";
 import { insist } from "./retry.ts";
-
-const ROOT_ALIASES = "/root/.bash_aliases";
 
 /** Tells clients where the voting members are. The list comes from etcd, which knows better than any one unit. */
 export async function serveClients(context: Etcd): Promise<Server[]> {
@@ -44,12 +39,4 @@ export async function serveClients(context: Etcd): Promise<Server[]> {
   else if (alarm) report(blocked(`etcd has raised the alarm ${alarm}: see the alarm-list action`));
   report(active(`Healthy with ${voters.length} known peer${voters.length === 1 ? "" : "s"}`));
   return servers;
-}
-
-/** Lets root run `etcd.etcdctl` without flags for TLS. A file that is there is the operator's. */
-export function equipRoot({ host }: Etcd): void {
-  if (host.files.stat(ROOT_ALIASES)) return;
-  const { ca, client } = identityPaths(TLS_DIRECTORY);
-  const content = `export ETCDCTL_CACERT=${ca} ETCDCTL_CERT=${client.cert} ETCDCTL_KEY=${client.key}\n`;
-  ensureFile(host.files, { path: ROOT_ALIASES, content, mode: PUBLIC });
 }

@@ -1,9 +1,11 @@
 /** Turns a v3 database, from a snapshot or a dead member, into the data of a new cluster's first member. */
+
 import * as v from "valibot";
 import { readJson } from "../../juju/index.ts";
-import { oneLine, SetupError } from "../../machine/command.ts";
+import { SetupError } from "../../machine/command.ts";
 import { PRIVATE } from "../../machine/files.ts";
 import type { Host } from "../../machine/host.ts";
+import { oneLine } from "../../machine/messages.ts";
 import type { Seat } from "./config.ts";
 import { copyInto, requireRoom, SLOW } from "./data.ts";
 import type { Etcd } from "./declarations.ts";
@@ -14,7 +16,7 @@ import { VOLUME_DATA } from "./paths.ts";
 const REVISION_BUMP = 1_000_000_000;
 const SHA256_BYTES = 32;
 
-export class EmptyDatabase extends SetupError {}
+class EmptyDatabase extends SetupError {}
 
 export const stagedData = ({ dataDir }: Pick<Seat, "dataDir">): string => `${dataDir}/restored`;
 

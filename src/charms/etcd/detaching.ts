@@ -1,5 +1,4 @@
-import { Unmet } from "../../juju/index.ts";
-import { SetupError } from "../../machine/command.ts";
+import { isSetback } from "../../juju/status.ts";
 import { type Config, readConfig } from "./config.ts";
 import { memberOn, runEtcd } from "./daemon.ts";
 import { findData, moveData } from "./data.ts";
@@ -22,7 +21,7 @@ export async function releaseVolume(context: Etcd): Promise<void> {
     }
     await unmountVolume(host);
   } catch (error) {
-    if (!(error instanceof Unmet || error instanceof SetupError)) throw error;
+    if (!isSetback(error)) throw error;
     // Failing is the only way to keep Juju from taking the volume. It retries the hook by itself.
     throw new Error(`The volume is still in use. ${error.message}`);
   }

@@ -1,5 +1,6 @@
-import { oneLine, SetupError } from "../../machine/command.ts";
+import { SetupError } from "../../machine/command.ts";
 import type { Host } from "../../machine/host.ts";
+import { oneLine } from "../../machine/messages.ts";
 import { withScratchAt } from "../../machine/scratch.ts";
 import { httpsUrl } from "../../net/url.ts";
 import { identityPaths } from "../../pki/store.ts";

@@ -1,5 +1,5 @@
-import { blocked, maintenance, Unmet } from "../../juju/index.ts";
-import { SetupError } from "../../machine/command.ts";
+import { maintenance } from "../../juju/index.ts";
+import { asUnmet, isSetback } from "../../juju/status.ts";
 import {
   inspectSnapFile,
   installedSnap,
@@ -28,8 +28,8 @@ export async function installEtcd(context: Etcd): Promise<void> {
     }
   } catch (error) {
     // The snap that is there goes on serving.
-    if (!installedSnap(host, SNAP.name) || !(error instanceof SetupError || error instanceof Unmet)) throw error;
-    report(error instanceof Unmet ? error : blocked(error.message));
+    if (!installedSnap(host, SNAP.name) || !isSetback(error)) throw error;
+    report(asUnmet(error));
   }
   await model.unit.setWorkloadVersion(installedSnap(host, SNAP.name)?.version ?? "");
 }

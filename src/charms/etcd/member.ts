@@ -1,5 +1,5 @@
 import { blocked, maintenance, ranPython, type Unmet, waiting } from "../../juju/index.ts";
-import { EtcdApi, type Member, type MemberStatus, requireQuorum, tolerate } from "./api.ts";
+import { EtcdApi, type Member, type MemberStatus, requireQuorum } from "./api.ts";
 import { type Config, type FirstStart, readConfig, type Seat } from "./config.ts";
 import { runEtcd, stopEtcd } from "./daemon.ts";
 import { findData, setDataAside } from "./data.ts";
@@ -11,6 +11,7 @@ import { installEtcd } from "./install.ts";
 import { DEFAULT_DATA } from "./paths.ts";
 import type { Charter } from "./peers.ts";
 import { carryOn } from "./reconfiguring.ts";
+import { wasRemoved } from "./removed.ts";
 import { installStagedData } from "./restoring.ts";
 import { insist } from "./retry.ts";
 import { checkSeat, describeSeat } from "./seat.ts";
@@ -36,7 +37,7 @@ export async function runMember(context: Etcd): Promise<RunningMember> {
   const dataDir = (ownData ? volume : await need(mountVolume)) ?? ownData ?? DEFAULT_DATA;
   const seat = await describeSeat(context, charter.token, dataDir);
 
-  const isKept = ownData && !(await wasRemoved(context, seat, before));
+  const isKept = ownData && !(await wasRemoved(host, before, seat, () => askOthers(context, seat)));
   if (!isKept) await takeSeat(context, seat, charter);
   const { isUp, setback } = await carryOn(context, seat, isKept ? ownData : dataDir);
   const config = readConfig(host);
@@ -89,20 +90,6 @@ async function takeSeat(context: Etcd, seat: Seat, charter: Charter): Promise<vo
 async function askOthers({ host, relations, need }: Etcd, { identity }: Seat): Promise<EtcdApi> {
   const { clusterId } = await need(agreeOnCluster);
   return requireQuorum(host, identity, await relations.cluster.knownServers(), clusterId);
-}
-
-/** Only a member with a quorum can say so, and it is asked only if the local one is silent. */
-async function wasRemoved(context: Etcd, seat: Seat, config: Config | undefined): Promise<boolean> {
-  // One that the Python charm started is always silent.
-  if (!config || config.isPythons) return false;
-  if (await new EtcdApi(context.host, seat.identity, config.localServer).status().catch(tolerate)) return false;
-  const members = await askOthers(context, seat)
-    .then((api) => api.members())
-    .catch(tolerate);
-  return (
-    members !== undefined &&
-    !members.some(({ name, peerURLs }) => (name ? name === seat.name : peerURLs.includes(seat.peerUrl)))
-  );
 }
 
 /** Takes a learner's seat, which has no vote, so a join that fails cannot cost the cluster its quorum. */

@@ -1,4 +1,5 @@
 import { blocked, Unmet, waiting } from "../../juju/index.ts";
+import { asUnmet } from "../../juju/status.ts";
 import { SetupError } from "../../machine/command.ts";
 import { ensureDaemon, RolledBack } from "../../machine/daemon.ts";
 import { PUBLIC } from "../../machine/files.ts";
@@ -42,7 +43,7 @@ export async function carryOn(context: Etcd, seat: Seat, dataDir: string): Promi
     if (!isPutOff) throw error;
     await systemctl(host, "start", UNIT);
     if (config.isPythons) throw error;
-    const setback = error instanceof Unmet ? error : blocked(error.message);
+    const setback = asUnmet(error);
     report(setback);
     return { isUp: true, setback };
   }

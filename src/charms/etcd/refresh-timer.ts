@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { runTo } from "../../machine/command.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import { WEEKDAYS } from "../../machine/refresh-timer.ts";
-import { DAY_MS } from "../../pki/lifetime.ts";
+import { DAY_MS } from "../../machine/time.ts";
 import type { Etcd } from "./declarations.ts";
 import { installEtcd } from "./install.ts";
 import { staggered, timeOfDay } from "./stagger.ts";

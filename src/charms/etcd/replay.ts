@@ -8,8 +8,6 @@ import { COMMON } from "./paths.ts";
 
 const ETCD = "/snap/etcd/current/bin/etcd";
 const REPLAY = "etcd-replay.service";
-/** etcd before 3.5 runs on these only if it is told which it is on. */
-const GO_ARCHITECTURES: Readonly<Record<string, string>> = { arm64: "arm64", s390x: "s390x" };
 
 /**
  * Lends `work` a database with every write that the stopped member in `dataDir` knew to be committed. A copy of the
@@ -21,12 +19,12 @@ export async function withReplayed<T>(host: Host, dataDir: string, work: (databa
   return withScratchAt(host, `${COMMON}/replay`, async (copy) => {
     await requireRoom(host, `${dataDir}/member`, copy);
     await runTo("copy the data", host, ["cp", "--archive", `${dataDir}/member`, `${copy}/member`], SLOW);
-    const architecture = GO_ARCHITECTURES[process.arch];
     // etcd notifies systemd once it has committed a write of its own, and so applied all before it.
     const service = [`--unit=${REPLAY}`, "--collect", "--service-type=notify", "--property=TimeoutStartSec=20min"];
     const place = [
       `--working-directory=${copy}`,
-      ...(architecture ? [`--setenv=ETCD_UNSUPPORTED_ARCH=${architecture}`] : []),
+      // etcd before 3.5 runs there only if it is told that it is there.
+      ...(process.arch === "arm64" ? ["--setenv=ETCD_UNSUPPORTED_ARCH=arm64"] : []),
     ];
     const flags = [
       "--force-new-cluster",

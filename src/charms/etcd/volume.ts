@@ -1,8 +1,10 @@
 /** The block device of the `data` storage. */
+
 import { blocked, maintenance } from "../../juju/index.ts";
-import { oneLine, runTo } from "../../machine/command.ts";
+import { runTo } from "../../machine/command.ts";
 import { ensureFile, PUBLIC } from "../../machine/files.ts";
 import type { Host } from "../../machine/host.ts";
+import { oneLine } from "../../machine/messages.ts";
 import { reloadUnits } from "../../machine/systemd.ts";
 import { hasData, SLOW } from "./data.ts";
 import type { Etcd } from "./declarations.ts";

@@ -1,18 +1,14 @@
 import { defineCharm } from "../../juju/index.ts";
-import {
-  answerConsumers,
-  greetConsumers,
-  obtainCertificates,
-  offerToHacluster,
-  refuseRetiredRelation,
-  runProxy,
-} from "./balancing.ts";
+import { offerToHacluster, runProxy } from "./balancing.ts";
+import { obtainCertificates } from "./certificates.ts";
+import { answerConsumers, greetConsumers } from "./consumers.ts";
 import { options, passTurn, peers, provides, requires, resources } from "./declarations.ts";
 import { doctorActions } from "./doctor.ts";
 import { finishMigration } from "./finish-migration.ts";
 import { retireExporter, runExporter } from "./monitoring/exporter.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { installNginx, retireNginx } from "./nginx/service.ts";
+import { refuseRetiredRelation } from "./retired.ts";
 import { confirmTrust } from "./trust.ts";
 
 export const loadBalancer = defineCharm({

@@ -1,4 +1,5 @@
 import { defineAction } from "../../juju/index.ts";
+import { describeDeletion } from "../../juju/migration.ts";
 import { ENABLED_SITES, PYTHON_SITES } from "./adoption.ts";
 import { runProxy } from "./balancing.ts";
 import type { Balancer } from "./declarations.ts";
@@ -19,6 +20,6 @@ export const finishMigration = defineAction({
     await need(runProxy);
     const found = LEFTOVERS.filter((path) => files.readLink(path) ?? files.stat(path));
     for (const path of found) files.remove(path);
-    return { result: found.length > 0 ? `Deleted ${found.join(", ")}` : "Nothing was kept for a Python charm" };
+    return { result: describeDeletion(found) };
   },
 });

@@ -1,5 +1,6 @@
 import type { BalancerRequest } from "../../interfaces/loadbalancer.ts";
 import { type Server, uniqueServers } from "../../net/url.ts";
+import type { Balancer } from "./declarations.ts";
 import { EXPORTER, STATUS_SERVER } from "./nginx/config.ts";
 
 export interface Plan {
@@ -10,6 +11,14 @@ export interface Plan {
 
 const PROTOCOLS = ["tcp", "http", "https"];
 const RESERVED_PORTS = [22, STATUS_SERVER.port, EXPORTER.port];
+
+export async function readPlan({ relations }: Balancer) {
+  const found = await relations["lb-consumers"].requests();
+  const requests = await Promise.all(
+    found.map(async (request) => ({ ...request, app: (await request.relation.appName()) ?? "" })),
+  );
+  return { requests, ...planFrontends(requests) };
+}
 
 /** A port goes to the application that asks first. Pooling two would send one cluster's requests to another. */
 export function planFrontends(requests: readonly (BalancerRequest & { readonly app: string })[]): Plan {

@@ -1,4 +1,5 @@
-import { obtainCertificates, runProxy } from "./balancing.ts";
+import { runProxy } from "./balancing.ts";
+import { obtainCertificates } from "./certificates.ts";
 import type { Balancer } from "./declarations.ts";
 
 /** Tells a CA that is being rotated that nginx has loaded what it sent. */

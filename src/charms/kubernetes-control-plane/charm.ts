@@ -1,10 +1,11 @@
 import { defineCharm } from "../../juju/index.ts";
 import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
-import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
+import { retireNode } from "../../kubernetes/node/teardown.ts";
 import { vacateNode } from "../../kubernetes/node/vacating.ts";
 import { snapResources } from "../../kubernetes/snaps.ts";
+import { noticeKeystone } from "./access/keystone.ts";
 import { drain, uncordon } from "./actions/draining.ts";
 import { applyManifest } from "./actions/manifest.ts";
 import { createNamespace, deleteNamespace, listNamespaces } from "./actions/namespaces.ts";
@@ -12,6 +13,7 @@ import { preUpgradeCheck } from "./actions/pre-upgrade-check.ts";
 import { restart } from "./actions/restart.ts";
 import { upgrade } from "./actions/upgrade.ts";
 import { createUser, deleteUser, listUsers } from "./actions/users.ts";
+import { ADDONS_SNAP } from "./addons/snap.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
 import { runApiServer } from "./api-server.ts";
@@ -31,10 +33,10 @@ import { announceEncryption } from "./encryption/announcing.ts";
 import { KEY_LOADER, retireEncryption } from "./encryption/service.ts";
 import { offerToHacluster, requestBalancers } from "./endpoints.ts";
 import { publishClusterFacts } from "./facts.ts";
-import { installSnaps, retireControlPlane, SNAPS } from "./install.ts";
+import { installSnaps, SNAPS } from "./install.ts";
 import { advanceKeyring, foundKeyring, keyringActions, retireKeyring } from "./keyring/index.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
-import { answerRollCall, finishControlPlaneMigration, noticeKeystone } from "./migration.ts";
+import { answerRollCall, finishControlPlaneMigration } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
 import { labelNode, runKubelet, runProxy } from "./node.ts";
 import { options } from "./options.ts";
@@ -44,6 +46,7 @@ import { refuseRetired } from "./retired.ts";
 import { passTurn } from "./rolling.ts";
 import { keepServiceRanges } from "./service-ranges.ts";
 import { followApiServer } from "./standby.ts";
+import { retireControlPlane } from "./teardown.ts";
 import { confirmTrust } from "./trust.ts";
 import { WEBHOOK } from "./webhook/access.ts";
 import { runWebhook } from "./webhook/service.ts";
@@ -58,7 +61,7 @@ export const controlPlane = defineCharm({
   provides,
   requires,
   peers,
-  resources: { ...nodeResources, ...snapResources([...SNAPS, { name: "cdk-addons" }]) },
+  resources: { ...nodeResources, ...snapResources([...SNAPS, { name: ADDONS_SNAP }]) },
   programs: [WEBHOOK, KEY_LOADER],
   actions: {
     "apply-manifest": applyManifest,

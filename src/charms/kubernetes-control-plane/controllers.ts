@@ -2,6 +2,7 @@ import { answersOk, type Component, configFile, runComponent } from "../../kuber
 import type { Flags } from "../../kubernetes/extra-args.ts";
 import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
 import { CDK, TLS } from "../../kubernetes/paths.ts";
+import { PORTS } from "../../kubernetes/ports.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
 import { keepClusterSecret } from "./cluster-secret.ts";
@@ -44,7 +45,7 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
     extraArgs: options["controller-manager-extra-args"],
     files: [kubeconfigFile(CONTROLLER_MANAGER_KUBECONFIG, "kube-controller-manager", access)],
     reads: [SIGNING_KEY],
-    isReady: answersOk(host, `${httpsUrl(onLoopback(10257))}/healthz`, access.ca),
+    isReady: answersOk(host, `${httpsUrl(onLoopback(PORTS["kube-controller-manager"]))}/healthz`, access.ca),
   });
 }
 
@@ -64,7 +65,7 @@ export async function runScheduler(context: ControlPlane): Promise<void> {
     extraArgs: options["scheduler-extra-args"],
     files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],
     reads: [],
-    isReady: answersOk(host, `${httpsUrl(onLoopback(10259))}/healthz`, access.ca),
+    isReady: answersOk(host, `${httpsUrl(onLoopback(PORTS["kube-scheduler"]))}/healthz`, access.ca),
   });
 }
 

@@ -1,23 +1,8 @@
-import { unitOf } from "../../kubernetes/component.ts";
 import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
-import { retireDaemon } from "../../machine/daemon.ts";
-import { ensureAbsent } from "../../machine/files.ts";
-import { removeProgram } from "../../machine/program.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { drainingFiles } from "./draining.ts";
-import {
-  ADMIN_KUBECONFIG,
-  AUDIT_HOME,
-  CONTROLLER_MANAGER_KUBECONFIG,
-  ETCD_TLS,
-  SCHEDULER_KUBECONFIG,
-  SIGNING_KEY,
-  WEBHOOK_HOME,
-} from "./paths.ts";
 import { isInService, takeApiServersTurn } from "./rolling.ts";
-import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/access.ts";
 
-const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+export const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /** The API server comes first, since nothing else may be newer than it. */
 export const SNAPS = [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS];
@@ -26,21 +11,4 @@ export function installSnaps(context: ControlPlane): Promise<void> {
   return ensureSnaps(context, SNAPS, async () => {
     if (await isInService(context)) await context.need(takeApiServersTurn);
   });
-}
-
-export async function retireControlPlane({ host }: ControlPlane): Promise<void> {
-  for (const name of COMPONENTS.toReversed()) await retireDaemon(host, unitOf(name));
-  await removeProgram(host, WEBHOOK, WEBHOOK_UNIT);
-  for (const path of [
-    SIGNING_KEY,
-    ETCD_TLS,
-    `${AUDIT_HOME}/audit-webhook-config.yaml`,
-    WEBHOOK_HOME,
-    CONTROLLER_MANAGER_KUBECONFIG,
-    SCHEDULER_KUBECONFIG,
-    ADMIN_KUBECONFIG,
-    ...drainingFiles([]).map(({ path }) => path),
-  ]) {
-    ensureAbsent(host.files, path);
-  }
 }

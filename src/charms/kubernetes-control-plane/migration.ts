@@ -1,6 +1,4 @@
-import type { V1Service } from "@kubernetes/client-node";
-import { ActionFailure, blocked, finishMigration, ranPython, rollCall } from "../../juju/index.ts";
-import { recallFromApi } from "./api-server.ts";
+import { ActionFailure, finishMigration, rollCall } from "../../juju/index.ts";
 import { LEADER_SETTINGS, readClusterSecret } from "./cluster-secret.ts";
 import type { ControlPlane } from "./declarations.ts";
 
@@ -30,15 +28,3 @@ export const finishControlPlaneMigration = finishMigration<ControlPlane>({
     return [...inPeerData, ...settings];
   },
 });
-
-const KEYSTONE = "/api/v1/namespaces/kube-system/services/k8s-keystone-auth-service";
-
-/** The Python charm finds this Service by itself, and sends it tokens without checking its certificate. */
-export async function noticeKeystone(context: ControlPlane): Promise<void> {
-  if (!ranPython(context) || context.options["authn-webhook-endpoint"]) return;
-  const isThere = await recallFromApi(context, ["keystone"], async (api) => {
-    return (await api.get<V1Service>(KEYSTONE))?.metadata?.labels?.["cdk-addons"] ?? "";
-  });
-  if (isThere === "true")
-    throw blocked("Keystone is no longer asked about tokens: set authn-webhook-endpoint and authn-webhook-ca");
-}

@@ -60,7 +60,7 @@ export const options = {
   }),
   "stagger-snap-refreshes": option.boolean({
     description:
-      "Give each unit its own hour of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.",
+      "Give each unit its own 20 minutes of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.",
     default: true,
   }),
   "token-grace-period": option.string({

@@ -5,7 +5,7 @@ import { API_SERVER_USER } from "./certificates.ts";
 import { PROXIES_GROUP } from "./credentials/claims.ts";
 import type { ControlPlane } from "./declarations.ts";
 
-const API_GROUP = "rbac.authorization.k8s.io";
+export const API_GROUP = "rbac.authorization.k8s.io";
 const BINDINGS = `/apis/${API_GROUP}/v1/clusterrolebindings`;
 
 const GRANTS = [

@@ -7,7 +7,7 @@ const HOURS_IN_A_WEEK = 7 * 24;
 /** Units with neighbouring numbers are a day apart, which leaves time to notice a bad release. */
 const STRIDE_HOURS = 25;
 
-/** snapd restarts a snap's daemons as it applies a patch release, so each unit has an hour of the week to itself. */
+/** snapd restarts a snap's daemons as it applies a patch release, so each unit has 20 minutes of the week to itself. */
 export async function staggerRefreshes({ host, model, options, relations, need }: ControlPlane): Promise<void> {
   if (!options["stagger-snap-refreshes"]) return;
   const units = (await relations.peer.everyone()).map(({ unit }) => unit);

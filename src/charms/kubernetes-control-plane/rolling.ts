@@ -1,11 +1,11 @@
 /** Control planes restart one at a time, and never the last API server that is ready. */
 
-import { turns, Unmet, waiting } from "../../juju/index.ts";
+import { turns, waiting } from "../../juju/index.ts";
+import { isSetback } from "../../juju/status.ts";
 import { configuredFlag, unitOf } from "../../kubernetes/component.ts";
 import { CDK } from "../../kubernetes/paths.ts";
-import { SetupError } from "../../machine/command.ts";
 import { RolledBack } from "../../machine/daemon.ts";
-import { UnreachableError } from "../../machine/host.ts";
+import { tryRequest } from "../../machine/http.ts";
 import { poll } from "../../machine/poll.ts";
 import { invocationOf } from "../../machine/systemd.ts";
 import { httpsUrl, type Server } from "../../net/url.ts";
@@ -55,15 +55,10 @@ export async function isInService(context: ControlPlane): Promise<boolean> {
 async function isServing({ host }: ControlPlane, server: Server): Promise<boolean> {
   const identity = loadIdentity(host.files, CDK);
   if (!identity) return false;
-  try {
-    const tls = { ca: identity.ca, ...identity.client };
-    const { status } = await host.request({ method: "GET", url: `${httpsUrl(server)}/readyz`, tls, timeoutMs: 3000 });
-    // Without RBAC, that user may not ask.
-    return status === 200 || status === 403;
-  } catch (error) {
-    if (error instanceof UnreachableError) return false;
-    throw error;
-  }
+  const tls = { ca: identity.ca, ...identity.client };
+  const answer = await tryRequest(host, { method: "GET", url: `${httpsUrl(server)}/readyz`, tls, timeoutMs: 3000 });
+  // Without RBAC, that user may not ask.
+  return answer?.status === 200 || answer?.status === 403;
 }
 
 type Wait = () => Promise<void>;
@@ -82,7 +77,7 @@ export async function inTurn({ need }: ControlPlane, wait: Wait, run: (beforeRes
     });
   } catch (error) {
     const turn = await need(myTurn);
-    const hasFailed = !isPutOff && (error instanceof Unmet || error instanceof SetupError);
+    const hasFailed = !isPutOff && isSetback(error);
     if (error instanceof RolledBack || (hasFailed && (await turn.isMine()))) turn.halt();
     throw error;
   }

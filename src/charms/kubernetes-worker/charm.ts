@@ -1,7 +1,7 @@
 import { defineCharm, endpoint } from "../../juju/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
-import { retireNode } from "../../kubernetes/node/daemons.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
+import { retireNode } from "../../kubernetes/node/teardown.ts";
 import { vacateNode } from "../../kubernetes/node/vacating.ts";
 import { NODE_SNAPS, snapResources } from "../../kubernetes/snaps.ts";
 import { actions } from "./actions.ts";

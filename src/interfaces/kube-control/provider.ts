@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { type BoundEndpoint, endpoint, type Relation, readUntrustedJson } from "../../juju/index.ts";
+import { sortedObject } from "../../machine/order.ts";
 import { Answers, markerOf, type Requester, readRequester, SCHEMA, type Scope } from "../credential-exchange.ts";
 import {
   type ClusterFacts,
@@ -94,8 +95,7 @@ export class KubeControlProvider {
       if (entry) entries.set(request.user, entry);
       else undelivered.push(request.owner);
     }
-    const sorted = [...entries].sort(([a], [b]) => (a < b ? -1 : 1));
-    relation.ownUnit.update({ creds: JSON.stringify(Object.fromEntries(sorted)) });
+    relation.ownUnit.update({ creds: JSON.stringify(sortedObject(entries)) });
     return undelivered;
   }
 

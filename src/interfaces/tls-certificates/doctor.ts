@@ -1,8 +1,10 @@
 /** The checks of a unit that is given certificates. */
+
 import type { Check, Exam } from "../../juju/doctor/exam.ts";
-import { type Fault, leaderOf, reconcile, refresh, some } from "../../juju/doctor/fault.ts";
+import { type Fault, leaderOf, reconcile, refresh } from "../../juju/doctor/fault.ts";
 import { findPartner, missing } from "../../juju/doctor/relations.ts";
 import { appOf, type Bag, type Context } from "../../juju/index.ts";
+import { some } from "../../machine/messages.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 import { certificatesIn, flawOf, imminentExpiry, shareRoot } from "../../pki/flaws.ts";
 import { type Identity, identityPaths } from "../../pki/store.ts";

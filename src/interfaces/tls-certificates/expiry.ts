@@ -1,6 +1,7 @@
 import { active, blocked, type Status } from "../../juju/index.ts";
+import { DAY_MS } from "../../machine/time.ts";
 import { verifyPair } from "../../pki/certificate.ts";
-import { DAY_MS, dayOf, lifetimeOf } from "../../pki/lifetime.ts";
+import { dayOf, lifetimeOf } from "../../pki/lifetime.ts";
 import type { Identity } from "../../pki/store.ts";
 
 /**

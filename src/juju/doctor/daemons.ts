@@ -1,6 +1,6 @@
 import type { HttpRequest } from "../../machine/host.ts";
-import { activeState, alwaysRestart, lastWords, unitFile } from "../../machine/systemd.ts";
-import { scrub } from "../debug.ts";
+import { activeState, alwaysRestart, lastWords, unitPath } from "../../machine/systemd.ts";
+import { scrub } from "../redactor.ts";
 import type { Exam } from "./exam.ts";
 import { reconcile, restart } from "./fault.ts";
 import { probe, type Trouble } from "./probe.ts";
@@ -15,7 +15,7 @@ export interface Service {
 
 /** Whether a charm has ever set the service up. A snap's own unit file is there from the moment it is installed. */
 export function isSetUp({ host }: Exam, unit: string): boolean {
-  return !!host.files.stat((unit.startsWith("cdk.") ? unitFile(unit, {}) : alwaysRestart(unit)).path);
+  return !!host.files.stat(unit.startsWith("cdk.") ? unitPath(unit) : alwaysRestart(unit).path);
 }
 
 /** Resolves to whether the service is set up and well. Call it once its certificate files are known to be good. */

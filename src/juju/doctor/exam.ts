@@ -1,7 +1,6 @@
-import { oneLine } from "../../machine/command.ts";
 import type { Host } from "../../machine/host.ts";
+import { oneLine, reasonOf } from "../../machine/messages.ts";
 import type { Context } from "../context.ts";
-import { reasonOf } from "../input.ts";
 import { Unmet } from "../status.ts";
 import type { Fault } from "./fault.ts";
 import { faultOfStatus } from "./status.ts";

@@ -25,11 +25,3 @@ export const deleteKey = (unit: string, relationId: number, key: string): string
   `juju exec --unit ${unit} -- relation-set -r ${relationId} ${key}=`;
 
 export const refresh = (app: string, charm: string): string => `juju refresh ${app} --path ./${charm}.charm`;
-
-const MOST_NAMED = 5;
-
-/** Keeps a cause to one line, however many it concerns. */
-export function some(names: readonly string[]): string {
-  const more = names.length - MOST_NAMED;
-  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
-}

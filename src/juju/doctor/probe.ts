@@ -1,6 +1,6 @@
-import { oneLine } from "../../machine/command.ts";
 import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../machine/host.ts";
-import { consult, type Fault, reconcile, some } from "./fault.ts";
+import { oneLine, some } from "../../machine/messages.ts";
+import { consult, type Fault, reconcile } from "./fault.ts";
 
 export interface Trouble {
   /** `silent`: no answer. `untrusted`: TLS failed on a certificate. `failing`: an answer of 500 or above. */

@@ -1,9 +1,10 @@
+import { some } from "../../machine/messages.ts";
 import { readAddress } from "../../net/address.ts";
 import type { Server } from "../../net/url.ts";
 import type { Relation, RemoteUnit } from "../model/relation.ts";
 import { goalState } from "../tools/goal-state.ts";
 import type { Exam } from "./exam.ts";
-import { type Fault, some } from "./fault.ts";
+import type { Fault } from "./fault.ts";
 
 export interface Partner {
   readonly relation: Relation;

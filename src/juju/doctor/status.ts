@@ -1,7 +1,7 @@
-import { StoredRecord } from "../../machine/record.ts";
 import type { Context } from "../context.ts";
-import { scrub } from "../debug.ts";
-import { configGet, settings, statusGet } from "../tools/unit.ts";
+import { lastGoodOptions } from "../options.ts";
+import { scrub } from "../redactor.ts";
+import { configGet, statusGet } from "../tools/unit.ts";
 import { type Advice, consult, type Fault, reconcile } from "./fault.ts";
 
 /** The unit's own status, unless it is well or the faults account for it. */
@@ -48,7 +48,7 @@ async function adviceOnOption({ host, model }: Context, message: string): Promis
   const command = `juju config ${model.app.name}`;
 
   if (refused) {
-    const good = new StoredRecord(host.files, `${model.stateDir}/options.json`, 1, settings).read()?.[refused];
+    const good = lastGoodOptions(host, model).read()?.[refused];
     if (good === undefined) return { mend: `${command} --reset ${refused}` };
     const setting = `${refused}='${good}'`;
     const canShow = good !== current[refused] && /^[^'@\n]{0,200}$/.test(`${good}`) && scrub(setting) === setting;

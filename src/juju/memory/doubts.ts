@@ -1,3 +1,4 @@
+import { compareText } from "../../machine/order.ts";
 import type { JujuEvent } from "../event.ts";
 import type { Key, Kind } from "./cache.ts";
 
@@ -36,7 +37,7 @@ export function nextSlice(keys: readonly Key[], cursor = ""): { keys: Key[]; cur
     .filter(([kind]) => ANNOUNCED.includes(kind))
     .map((key) => ({ key, id: key.join(" ") }))
     .filter(({ id }) => id > cursor)
-    .sort((a, b) => (a.id < b.id ? -1 : 1));
+    .sort((a, b) => compareText(a.id, b.id));
   // A resource arrives with `upgrade-charm`, which doubts everything, and so does a hook that fails.
   const own = keys.filter(([kind]) => kind !== "resource" && !ANNOUNCED.includes(kind));
   return {

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { fingerprint } from "../../machine/fingerprint.ts";
 import type { Files } from "../../machine/host.ts";
+import { sortedObject } from "../../machine/order.ts";
 import { StoredRecord } from "../../machine/record.ts";
 
 const schema = v.record(v.string(), v.object({ value: v.optional(v.unknown()) }));
@@ -38,7 +39,7 @@ export class Observations {
   /** Keeps those that this hook used. */
   save(): void {
     if (this.#current.size === 0) this.discard();
-    else this.#record.write(Object.fromEntries([...this.#current].sort(([a], [b]) => (a < b ? -1 : 1))));
+    else this.#record.write(sortedObject(this.#current));
   }
 
   discard(): void {

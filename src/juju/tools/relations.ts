@@ -1,13 +1,13 @@
 import * as v from "valibot";
 import type { Host } from "../../machine/host.ts";
+import { sortedObject } from "../../machine/order.ts";
 import { call, query, settingsFile, stringList, stringMap, unless } from "./call.ts";
 
 /** A databag. Juju cannot store an empty string, so empty and absent are one state. */
 export type Bag = Readonly<Record<string, string>>;
 
 /** Equal bags then have equal JSON. */
-export const inKeyOrder = (bag: Bag): Bag =>
-  Object.fromEntries(Object.entries(bag).sort(([a], [b]) => (a < b ? -1 : 1)));
+export const inKeyOrder = (bag: Bag): Bag => sortedObject(Object.entries(bag));
 
 /** After a forced or cross-model removal the unit still lists a relation that the controller has forgotten. */
 export const RELATION_GONE = /relation( \S+)? not found|settings not found|permission denied/i;

@@ -21,6 +21,14 @@ export function statusGet(host: Host): Promise<{ status: string; message: string
   return query(host, "status-get", ["--include-data"], schema);
 }
 
+/** Leader only. The status message of each unit: all that an application with no peer relation can hear from them. */
+export async function unitMessages(host: Host): Promise<Record<string, { message: string }>> {
+  const units = v.nullish(v.record(v.string(), v.object({ message: v.optional(v.string(), "") })), {});
+  const schema = v.object({ "application-status": v.object({ units }) });
+  const answer = await query(host, "status-get", ["--include-data", "--application=true"], schema);
+  return answer["application-status"].units;
+}
+
 export async function statusSet(host: Host, { name, message }: Status, of: "unit" | "application"): Promise<void> {
   await call(host, "status-set", [`--application=${of === "application"}`, name, "--", freeText(message)]);
 }

@@ -4,6 +4,7 @@ import { runTo, SetupError } from "../../machine/command.ts";
 import type { Download } from "../../machine/download.ts";
 import { ensureHomeFile } from "../../machine/files.ts";
 import { UBUNTU_HOME } from "../../machine/paths.ts";
+import { stampOf } from "../../machine/time.ts";
 import { mergeFlags, readRemedyFlags, storeRemedyFlags } from "./flags.ts";
 import { installConfig, installProgram, type Release } from "./install.ts";
 import { type Finding, remedyFor } from "./remedies.ts";
@@ -30,7 +31,7 @@ export async function report({ host, model }: Context, command: Command): Promis
   const text = await runTo("run kube-bench", host, command, PATIENCE);
   const summary = /^== Summary.*/ms.exec(text)?.[0];
   if (!summary) throw new SetupError("kube-bench printed no summary");
-  const name = `kube-bench-results/results-text-${host.clock.now().toISOString().replace(/\D/g, "").slice(0, 14)}`;
+  const name = `kube-bench-results/results-text-${stampOf(host.clock.now())}`;
   const path = `${UBUNTU_HOME}/${name}`;
   ensureHomeFile(host.files, UBUNTU_HOME, name, text);
   if (host.files.read(path) !== text) throw new SetupError(`Cannot write ${path}: a directory is missing or a link`);

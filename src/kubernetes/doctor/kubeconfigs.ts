@@ -1,10 +1,11 @@
 import * as v from "valibot";
 import { isSetUp } from "../../juju/doctor/daemons.ts";
 import type { Exam } from "../../juju/doctor/exam.ts";
-import { reconcile, some } from "../../juju/doctor/fault.ts";
+import { reconcile } from "../../juju/doctor/fault.ts";
 import { type Probe, probe, type Trouble } from "../../juju/doctor/probe.ts";
 import { readJson } from "../../juju/index.ts";
 import type { Host, HttpRequest } from "../../machine/host.ts";
+import { some } from "../../machine/messages.ts";
 import { httpsUrl, readHttpsUrl } from "../../net/url.ts";
 import { shareRoot } from "../../pki/flaws.ts";
 import type { ApiAccess } from "../client.ts";

@@ -1,4 +1,5 @@
 /** What the control plane and the worker both check, as nodes. */
+
 import { checkService, quoteJournal } from "../../juju/doctor/daemons.ts";
 import type { Check, Checks, Exam } from "../../juju/doctor/exam.ts";
 import { restart } from "../../juju/doctor/fault.ts";
@@ -8,6 +9,7 @@ import { configuredFlag, unitOf } from "../component.ts";
 import { nodePath, userOfNode } from "../node/name.ts";
 import type { NodeContext } from "../node/options.ts";
 import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS } from "../paths.ts";
+import { PORTS } from "../ports.ts";
 import { askApi, type Expected, type Kubeconfig } from "./kubeconfigs.ts";
 
 const KUBELET = unitOf("kubelet");
@@ -64,7 +66,7 @@ export function nodeChecks<C extends NodeContext>({
 function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
   // The operator may give it another certificate, or another port.
   const config = exam.host.files.read(`${CDK}/kubelet/config.yaml`);
-  const url = `${httpsUrl(onLoopback(10250))}/healthz`;
+  const url = `${httpsUrl(onLoopback(PORTS.kubelet))}/healthz`;
   const request = config?.includes(TLS.server.cert) ? { url, tls: { ca } } : undefined;
   return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
 }

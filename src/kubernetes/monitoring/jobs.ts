@@ -1,5 +1,6 @@
 import type { ScrapeJob } from "../../interfaces/cos-agent/index.ts";
 import { onLoopback } from "../../net/url.ts";
+import { PORTS } from "../ports.ts";
 
 export interface Scraper {
   readonly cluster: string;
@@ -19,7 +20,7 @@ export function daemonJob(job: string, port: number, { cluster, node, token }: S
 }
 
 export function nodeJobs(scraper: Scraper): ScrapeJob[] {
-  const kubelet = daemonJob("kubelet", 10250, scraper);
+  const kubelet = daemonJob("kubelet", PORTS.kubelet, scraper);
   const kubeletJobs = ["/metrics", "/metrics/resource", "/metrics/cadvisor", "/metrics/probes"].map((path) => ({
     ...kubelet,
     name: `kubelet${path.replaceAll("/", "-")}`,
@@ -27,5 +28,5 @@ export function nodeJobs(scraper: Scraper): ScrapeJob[] {
     labels: { ...kubelet.labels, metrics_path: path },
   }));
   // kube-proxy has no TLS and asks for no token.
-  return [{ ...daemonJob("kube-proxy", 10249, scraper), token: undefined }, ...kubeletJobs];
+  return [{ ...daemonJob("kube-proxy", PORTS["kube-proxy"], scraper), token: undefined }, ...kubeletJobs];
 }

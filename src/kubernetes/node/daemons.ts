@@ -1,18 +1,15 @@
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
-import { retireDaemon } from "../../machine/daemon.ts";
-import { ensureAbsent } from "../../machine/files.ts";
 import type { Host } from "../../machine/host.ts";
-import { UBUNTU_HOME } from "../../machine/paths.ts";
 import { isContainer } from "../../machine/systemd.ts";
 import type { Address } from "../../net/address.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpUrl, isPort, onLoopback } from "../../net/url.ts";
 import type { ApiAccess } from "../client.ts";
-import { answersOk, configFile, runComponent, unitOf } from "../component.ts";
+import { answersOk, configFile, runComponent } from "../component.ts";
 import { valueIn } from "../extra-args.ts";
 import { mergeConfig } from "../extra-config.ts";
 import { kubeconfigFile } from "../kubeconfig.ts";
-import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG, TLS } from "../paths.ts";
+import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS } from "../paths.ts";
 import { tuneKernel } from "./kernel.ts";
 import type { NodeContext } from "./options.ts";
 import type { Taint } from "./syntax.ts";
@@ -99,12 +96,4 @@ export async function ensureProxy(
 /** The operator may move the port, or switch it off with 0. */
 function healthCheck(host: Host, port: unknown, path: string): () => Promise<boolean> {
   return isPort(Number(port)) ? answersOk(host, httpUrl(onLoopback(Number(port))) + path) : async () => true;
-}
-
-/** The machine may outlive the unit, so it keeps no daemon and no credential. The leader deletes the Node. */
-export async function retireNode({ host }: NodeContext): Promise<void> {
-  for (const name of ["kubelet", "kube-proxy"]) await retireDaemon(host, unitOf(name));
-  const logins = [ROOT_KUBECONFIG, `${UBUNTU_HOME}/.kube/config`];
-  for (const path of [KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS.server.key, TLS.client.key, ...logins])
-    ensureAbsent(host.files, path);
 }

@@ -1,5 +1,7 @@
 import { ActionFailure, type Context, defineAction, param, parseDuration } from "../../juju/index.ts";
-import { oneLine, runTo } from "../../machine/command.ts";
+import { runTo } from "../../machine/command.ts";
+import { oneLine } from "../../machine/messages.ts";
+import { DAY_MS } from "../../machine/time.ts";
 import { KUBECTL } from "../paths.ts";
 
 /** For kubectl to report its own deadline before it is killed. */
@@ -16,7 +18,7 @@ export function drainActions<C extends Context>(findNode: (context: C) => Promis
         default: "5m",
         parse(text) {
           const timeoutMs = parseDuration(text);
-          if (timeoutMs === 0 || timeoutMs > 86_400_000) throw new Error(`"${text}" is not from 1s to 1d`);
+          if (timeoutMs === 0 || timeoutMs > DAY_MS) throw new Error(`"${text}" is not from 1s to 1d`);
           return timeoutMs;
         },
       }),

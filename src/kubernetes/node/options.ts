@@ -5,6 +5,7 @@ import { type Context, option, parseDuration } from "../../juju/index.ts";
 import { parseMapping } from "../../machine/mapping.ts";
 import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
+import { HOUR_MS } from "../../machine/time.ts";
 import { cloudRequires } from "../cloud/declarations.ts";
 import { extraArgsOption } from "../extra-args.ts";
 import { extraConfigOption } from "../extra-config.ts";
@@ -47,7 +48,7 @@ export const nodeOptions = {
     default: "2m",
     parse(text) {
       const timeoutMs = parseDuration(text);
-      if (timeoutMs > 3_600_000) throw new Error(`"${text}" is over 1h: for a longer drain, use the drain action`);
+      if (timeoutMs > HOUR_MS) throw new Error(`"${text}" is over 1h: for a longer drain, use the drain action`);
       return timeoutMs;
     },
   }),

@@ -3,6 +3,7 @@ import { words } from "../../juju/index.ts";
 const NAME = /[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?/.source;
 const DNS_LABEL = /[a-z0-9](?:[a-z0-9-]*[a-z0-9])?/.source;
 const KEY = `(?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME}`;
+const WHOLE_DNS_LABEL = new RegExp(`^${DNS_LABEL}$`);
 const LABEL = new RegExp(`^(${KEY})=(${NAME})?$`);
 const REMOVAL = new RegExp(`^(${KEY})(?:=[\\w.-]*)?-$`);
 const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(\\w+)$`);
@@ -46,4 +47,4 @@ export const formatLabels = (labels: Labels): string[] =>
 export const formatTaint = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ""}:${effect}`;
 
 export const isDnsName = (name: string): boolean =>
-  name.length <= 253 && name.split(".").every((label) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(label));
+  name.length <= 253 && name.split(".").every((label) => WHOLE_DNS_LABEL.test(label));

@@ -1,5 +1,5 @@
 import type { V1Node } from "@kubernetes/client-node";
-import { appOf } from "../../juju/index.ts";
+import { isSameUnit } from "../../juju/model/names.ts";
 import { readHttpsUrl } from "../../net/url.ts";
 import { type ApiAccess, KubeClient } from "../client.ts";
 import { configuredFlag } from "../component.ts";
@@ -30,11 +30,10 @@ export async function vacateNode(context: NodeContext): Promise<void> {
   if (node) await removeNodes(context, api, [node]);
 }
 
-/** Whether another unit on this machine has written the kubeconfig. Across models, only a unit's number is its own. */
+/** Whether another unit on this machine has written the kubeconfig. */
 function isAnothers(token: string, unit: string): boolean {
   const [owner = ""] = token.split("::");
-  const [app = "", number] = owner.split("/");
-  return isUnit(owner) && unit !== (app.startsWith("remote-") ? `${appOf(unit)}/${number}` : owner);
+  return isUnit(owner) && !isSameUnit(owner, unit);
 }
 
 function readAccess({ host, model }: NodeContext, path: string): ApiAccess | undefined {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { V1Secret } from "@kubernetes/client-node";
 import { blocked, type Context } from "../../juju/index.ts";
+import { compareText } from "../../machine/order.ts";
 import { ALPHANUMERIC, randomText } from "../../machine/random.ts";
 import type { KubeClient } from "../client.ts";
 import { TokenSecrets } from "./secrets.ts";
@@ -83,7 +84,7 @@ export class TokenStore {
   async conflictOf({ owner, user }: Claim): Promise<string | undefined> {
     await this.load({ user: [user] });
     const [first] = (this.#tokens.user.get(user) ?? []).toSorted(
-      (a, b) => a.issuedAt - b.issuedAt || (a.name < b.name ? -1 : 1),
+      (a, b) => a.issuedAt - b.issuedAt || compareText(a.name, b.name),
     );
     return first && first.owner !== owner ? `user ${user} belongs to ${first.owner}` : undefined;
   }
@@ -122,7 +123,7 @@ export class TokenStore {
     const line = this.ownedBy(owner).filter((token) =>
       token.purpose ? token.purpose === purpose : token.user === user,
     );
-    return line.toSorted((a, b) => b.generation - a.generation || (a.name < b.name ? -1 : 1))[0];
+    return line.toSorted((a, b) => b.generation - a.generation || compareText(a.name, b.name))[0];
   }
 
   /** Mints the next generation. The one before works until it is revoked. */

@@ -50,7 +50,7 @@ export const digestOf = (tokenValue: string): string => sha256(tokenValue).slice
 export const indexValueOf = (name: string): string => sha256(name).slice(0, 16);
 
 /** Two leaders that mint the same token pick the same name, and only one succeeds. The hash parts owners that read alike. */
-export function secretNameOf({ owner, purpose }: Claim, generation: number): string {
+function secretNameOf({ owner, purpose }: Claim, generation: number): string {
   const readable = `${owner}-${purpose}`
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, "-")

@@ -1,4 +1,5 @@
 import type { Clock } from "../../machine/host.ts";
+import { reasonOf } from "../../machine/messages.ts";
 import { type CommandResult, fail, lines, parseArguments } from "./command.ts";
 import type { Effect } from "./effects.ts";
 import type { FakeFiles } from "./files.ts";
@@ -136,7 +137,7 @@ export class FakeSystemd {
       service.pid = ++this.#pids;
       this.disk.link(`${service.pid}`, invocationLink(unit));
     } catch (error) {
-      this.crash(unit, error instanceof Error ? error.message : String(error));
+      this.crash(unit, reasonOf(error));
     }
   }
 
@@ -147,7 +148,7 @@ export class FakeSystemd {
       this.#daemons.get(unit)?.reload?.();
       return undefined;
     } catch (error) {
-      this.#service(unit).journal.push(error instanceof Error ? error.message : String(error));
+      this.#service(unit).journal.push(reasonOf(error));
       return fail(1, `Job for ${unit} failed.`);
     }
   }

@@ -1,3 +1,4 @@
+import { reasonOf } from "../../machine/messages.ts";
 import { commit } from "./commit.ts";
 import { HookContext } from "./context.ts";
 import type { Execution, Outcome, RunRecord } from "./driver.ts";
@@ -106,7 +107,7 @@ export async function runStep(world: World, unit: Unit, step: Hook | Job): Promi
   try {
     outcome = await world.driver.run(execution);
   } catch (cause) {
-    error = `cannot run "${hook.name}": ${cause instanceof Error ? cause.message : cause}`;
+    error = `cannot run "${hook.name}": ${reasonOf(cause)}`;
   }
   // `juju-reboot --now` kills the process too, but its writes are kept and a hook runs again after the boot.
   const again = context.reboot === "now" && machine.power === "on";

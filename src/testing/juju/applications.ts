@@ -1,4 +1,5 @@
 import type { CharmDescription } from "../../juju/description.ts";
+import { sortedByKey } from "../../machine/order.ts";
 import { own } from "./data.ts";
 import { JujuError } from "./errors.ts";
 import { elect } from "./leadership.ts";
@@ -152,7 +153,7 @@ export function addUnit(
 export function storeConfig(world: World, application: Application, config: Config): void {
   application.config = config;
   const entries = Object.entries(effectiveConfig(application.charm.description, config));
-  application.configHash = JSON.stringify(entries.sort(([left], [right]) => (left < right ? -1 : 1)));
+  application.configHash = JSON.stringify(sortedByKey(entries));
   world.wakeAll(application.units);
 }
 

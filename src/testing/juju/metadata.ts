@@ -104,7 +104,7 @@ export function validConfig(charm: CharmDescription, values: Config): Config {
   return Object.fromEntries(Object.entries(values).filter(valid));
 }
 
-export function withDefaults(declared: Readonly<Record<string, { readonly default?: OptionValue }>> = {}): Config {
+function withDefaults(declared: Readonly<Record<string, { readonly default?: OptionValue }>> = {}): Config {
   return Object.fromEntries(
     Object.entries(declared).flatMap(([name, { default: value }]) => (value == null ? [] : [[name, value]])),
   );

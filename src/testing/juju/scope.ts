@@ -12,7 +12,7 @@ export function opposite(side: Side): Side {
 export const isPeer = (side: Side): boolean => side.endpoint.role === "peer";
 
 /** The units in scope that this one sees, and that see it. */
-export function counterparts(membership: Membership): Membership[] {
+function counterparts(membership: Membership): Membership[] {
   const other = opposite(membership.side);
   if (!other.relation.container) return [...other.scope].filter((each) => each !== membership);
   const principal = membership.unit.principal ?? membership.unit;

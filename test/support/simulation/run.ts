@@ -1,3 +1,4 @@
+import { DAY_MS } from "../../../src/machine/time.ts";
 import { JujuError } from "../../../src/testing/index.ts";
 import { Cluster } from "../world/cluster.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
@@ -6,7 +7,6 @@ import { BAD_VALUES, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
 import { checkUpkeep, isWaitingForTheDead } from "./upkeep/index.ts";
 import { isExcusable, watchForLosses, watchForOutages } from "./watch.ts";
 
-const DAY_MS = 86_400_000;
 const UPDATE_STATUS_MS = 5 * 60_000;
 const MOST_HOOKS = 5000;
 

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { HASHES } from "../../../src/machine/archive.ts";
+import { HASHES } from "../../../src/machine/digest.ts";
 import { FakeHost } from "../../../src/testing/index.ts";
 
 /** A fake disk holds only text, so other bytes are kept in base64 behind this mark. */

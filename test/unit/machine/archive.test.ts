@@ -1,7 +1,8 @@
 import { gzipSync } from "node:zlib";
 import { Header } from "tar";
 import { expect, test } from "vitest";
-import { digestOf, packTexts, withUnpacked } from "../../../src/machine/archive.ts";
+import { packTexts, withUnpacked } from "../../../src/machine/archive.ts";
+import { digestOf } from "../../../src/machine/digest.ts";
 import { FakeHost } from "../../../src/testing/index.ts";
 import { addArchiveTools, archiveOf, toText } from "../../support/world/archives.ts";
 

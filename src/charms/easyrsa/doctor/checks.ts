@@ -1,9 +1,10 @@
 import { readRequests } from "../../../interfaces/tls-certificates/requests.ts";
 import { addresseeOf, readAnswer, readPair } from "../../../interfaces/tls-certificates/wire.ts";
 import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
-import { leaderOf, reconcile, some } from "../../../juju/doctor/fault.ts";
+import { leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { firstFew } from "../../../juju/doctor/relations.ts";
 import { type Bag, type Relation, type RemoteUnit, ranPython } from "../../../juju/index.ts";
+import { some } from "../../../machine/messages.ts";
 import { expiryOfAuthority } from "../../../pki/certificate.ts";
 import { flawOf, imminentExpiry, shareRoot } from "../../../pki/flaws.ts";
 import type { EasyRsa } from "../declarations.ts";

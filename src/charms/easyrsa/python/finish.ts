@@ -1,5 +1,5 @@
 import { ActionFailure, finishMigration } from "../../../juju/index.ts";
-import { unitMessages } from "../../../juju/tools/unit-messages.ts";
+import { unitMessages } from "../../../juju/tools/unit.ts";
 import { answerRequests } from "../answers.ts";
 import { keepAuthority } from "../authority.ts";
 import type { EasyRsa } from "../declarations.ts";

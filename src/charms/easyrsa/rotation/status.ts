@@ -1,4 +1,5 @@
 import { active, blocked, type Status, waiting } from "../../../juju/index.ts";
+import { some } from "../../../machine/messages.ts";
 import { validityOf } from "../../../pki/certificate.ts";
 import { dayOf, lastTenth, renewalTime } from "../../../pki/lifetime.ts";
 import type { EasyRsa } from "../declarations.ts";
@@ -19,8 +20,7 @@ export async function describeRoots(context: EasyRsa, authority: Authority): Pro
     const { awaited, reached } = STAGES[rotation.stage];
     const stragglers = await findStragglers(context, authority);
     if (stragglers.length === 0) return active(`The CA's rotation is held with ${reached}: run rotate-ca to go on`);
-    const more = stragglers.length > MOST_NAMED ? ` and ${stragglers.length - MOST_NAMED} more` : "";
-    const named = stragglers.slice(0, MOST_NAMED).join(", ") + more;
+    const named = some(stragglers, MOST_NAMED);
     return waiting(`Rotating the CA: waiting for ${named} to ${awaited} (if they cannot, rotate-ca force=true)`).status;
   }
 

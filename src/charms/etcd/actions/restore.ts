@@ -1,5 +1,6 @@
 import { ActionFailure, type ActionResults, defineAction, param, requireLeader } from "../../../juju/index.ts";
-import { digestOf, packDirectory, withUnpacked } from "../../../machine/archive.ts";
+import { packDirectory, withUnpacked } from "../../../machine/archive.ts";
+import { digestOf } from "../../../machine/digest.ts";
 import type { Host } from "../../../machine/host.ts";
 import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { isServing, tolerate } from "../api.ts";

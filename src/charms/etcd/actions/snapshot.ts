@@ -1,6 +1,7 @@
 import { ActionFailure, defineAction, oneOf, param } from "../../../juju/index.ts";
-import { digestOf, packDirectory } from "../../../machine/archive.ts";
+import { packDirectory } from "../../../machine/archive.ts";
 import { runTo } from "../../../machine/command.ts";
+import { digestOf } from "../../../machine/digest.ts";
 import type { Host } from "../../../machine/host.ts";
 import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { isServing } from "../api.ts";

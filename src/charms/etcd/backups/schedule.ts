@@ -1,9 +1,10 @@
 /** Snapshots on a systemd timer, which goes on while Juju's controller is down. */
+
 import { blocked } from "../../../juju/index.ts";
-import { oneLine } from "../../../machine/command.ts";
 import { retireDaemon } from "../../../machine/daemon.ts";
 import { EXECUTABLE, ensureAbsent, ensureFile, type FileSpec, isCurrent, PRIVATE } from "../../../machine/files.ts";
-import { enableUnit, invocationOf, reloadUnits, systemctl, unitFile } from "../../../machine/systemd.ts";
+import { oneLine } from "../../../machine/messages.ts";
+import { enableUnit, invocationOf, reloadUnits, systemctl, unitFile, unitPath } from "../../../machine/systemd.ts";
 import { type Config, readConfig } from "../config.ts";
 import { findData } from "../data.ts";
 import type { Etcd } from "../declarations.ts";
@@ -64,7 +65,7 @@ export async function cancelBackups(context: Etcd): Promise<void> {
   if (!host.files.stat(SCRIPT)) return;
   for (const unit of [TIMER, BACKUP_SERVICE]) {
     await retireDaemon(host, unit);
-    ensureAbsent(host.files, unitFile(unit, {}).path);
+    ensureAbsent(host.files, unitPath(unit));
   }
   for (const path of [outcomeOf(context), WORKSPACE, SCRIPT]) ensureAbsent(host.files, path);
 }
@@ -101,7 +102,7 @@ function filesFor(context: Etcd, config: Config, dataDir: string, interval: numb
 }
 
 /** Every `interval` seconds, from `offset` seconds past midnight. */
-export function calendarOf(interval: number, offset: number): string {
+function calendarOf(interval: number, offset: number): string {
   const [hours, minutes, seconds] = timeOfDay(offset).split(":");
   if (interval < HOUR) return `*:${minutes}/${interval / MINUTE}:${seconds}`;
   return `${hours}${interval < DAY ? `/${interval / HOUR}` : ""}:${minutes}:${seconds}`;

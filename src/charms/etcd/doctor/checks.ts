@@ -12,6 +12,7 @@ import { findData } from "../data.ts";
 import type { Etcd } from "../declarations.ts";
 import { memberNameOf } from "../identity.ts";
 import { TLS_DIRECTORY, UNIT } from "../paths.ts";
+import { wasRemoved } from "../removed.ts";
 import { checkAlarms, checkMembers } from "./members.ts";
 
 type EtcdExam = Exam<Etcd>;
@@ -30,15 +31,10 @@ async function checkData({ host, model, relations, found, given }: EtcdExam) {
   if (!config || !data) return isOwn ? config : undefined;
 
   const charter = await relations.cluster.charter();
-  const isRemoved = async () => {
-    if (config.isPythons || (await new EtcdApi(host, identity, config.localServer).status().catch(tolerate)))
-      return false;
-    const members = await requireQuorum(host, identity, await relations.cluster.knownServers(), charter?.clusterId)
-      .then((api) => api.members())
-      .catch(tolerate);
-    return members?.every(({ name, peerURLs }) => (name ? name !== config.name : !peerURLs.includes(config.peerUrl)));
-  };
-  if (isOwn && !(await isRemoved())) return config;
+  const askOthers = async () =>
+    requireQuorum(host, identity, await relations.cluster.knownServers(), charter?.clusterId);
+  const place = { name: config.name, peerUrl: config.peerUrl, identity };
+  if (isOwn && !(await wasRemoved(host, config, place, askOthers))) return config;
   const cause = `${data} holds the data of ${config.name}, a member that was removed, so etcd takes itself for initialised and cannot join until that is set aside`;
   found({ cause, mend: reconcile(model.unit.name), explains: /keeps stopping/ });
   return undefined;

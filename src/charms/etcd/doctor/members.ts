@@ -1,6 +1,8 @@
 /** The cluster, as a member with a quorum sees it. */
+
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { consult, leaderOf, reconcile, some } from "../../../juju/doctor/fault.ts";
+import { consult, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
+import { some } from "../../../machine/messages.ts";
 import type { EtcdApi } from "../api.ts";
 import type { Etcd } from "../declarations.ts";
 import { memberNameOf, unitOf } from "../identity.ts";

@@ -1,45 +1,37 @@
 import { certificateChecks } from "../../../interfaces/tls-certificates/doctor.ts";
 import { checkService } from "../../../juju/doctor/daemons.ts";
 import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
-import { leaderOf, reconcile, some } from "../../../juju/doctor/fault.ts";
+import { leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { probeRemotes, type Remote } from "../../../juju/doctor/probe.ts";
 import { unitAt } from "../../../juju/doctor/relations.ts";
-import { ownAddresses } from "../../../juju/index.ts";
 import { sharedAddresses } from "../../../kubernetes/front-address.ts";
+import { some } from "../../../machine/messages.ts";
 import { httpsUrl, httpUrl, joinHostPort } from "../../../net/url.ts";
+import { findOwnAddresses } from "../certificates.ts";
 import type { Balancer } from "../declarations.ts";
 import { CONFIG, STATUS_SERVER, TLS_DIRECTORY } from "../nginx/config.ts";
 import { UNIT } from "../nginx/reload.ts";
-import { planFrontends } from "../plan.ts";
+import { readPlan } from "../plan.ts";
 
 type BalancerExam = Exam<Balancer>;
 
-const addressesOf = async ({ model, need }: BalancerExam) =>
-  ownAddresses(model, "lb-consumers", await need(sharedAddresses));
-
 const { checkSupply, checkIdentity } = certificateChecks<Balancer>(TLS_DIRECTORY, async (exam) => [
-  ...(await addressesOf(exam)).all,
+  ...(await exam.need(findOwnAddresses)).all,
   ...(await exam.need(sharedAddresses)),
 ]);
 
-async function readPlan({ relations }: BalancerExam) {
-  const requests = await Promise.all(
-    (await relations["lb-consumers"].requests()).map(async (request) => ({
-      ...request,
-      app: (await request.relation.appName()) ?? "",
-    })),
-  );
-  const { frontends, refusals } = planFrontends(requests);
-  return { frontends, refusals, requests, accepted: requests.filter((request) => !refusals.has(request)) };
+async function readAccepted({ need }: BalancerExam) {
+  const plan = await need(readPlan);
+  return { ...plan, accepted: plan.requests.filter((request) => !plan.refusals.has(request)) };
 }
 
 async function checkNginx(exam: BalancerExam): Promise<boolean> {
   const { host, model, options, found, given } = exam;
-  const [{ ca }, { frontends }] = [await given(checkIdentity), await given(readPlan)];
+  const [{ ca }, { frontends }] = [await given(checkIdentity), await given(readAccepted)];
   const [port] = [...frontends].find(([, backends]) => backends.length > 0) ?? [];
   const request =
     port && !options["tls-passthrough"]
-      ? { url: `${httpsUrl({ address: (await addressesOf(exam)).primary, port })}/livez`, tls: { ca } }
+      ? { url: `${httpsUrl({ address: (await exam.need(findOwnAddresses)).primary, port })}/livez`, tls: { ca } }
       : undefined;
   if (!(await checkService(exam, { unit: UNIT, request: { url: httpUrl(STATUS_SERVER) } }))) return false;
 
@@ -54,7 +46,7 @@ async function checkNginx(exam: BalancerExam): Promise<boolean> {
 }
 
 async function checkBackends({ host, options, found, given }: BalancerExam): Promise<void> {
-  const [{ ca }, { accepted }] = [await given(checkIdentity), await given(readPlan)];
+  const [{ ca }, { accepted }] = [await given(checkIdentity), await given(readAccepted)];
   const remotes = new Map<string, Remote>();
   for (const { relation, app, name, ports, backends } of accepted) {
     if (backends.length === 0) found({ cause: `${app} has no unit to serve ${name}`, look: `juju status ${app}` });
@@ -76,7 +68,7 @@ async function checkBackends({ host, options, found, given }: BalancerExam): Pro
 }
 
 async function checkAnswers({ model, relations, found, given }: BalancerExam): Promise<void> {
-  const { requests, refusals, accepted } = await given(readPlan);
+  const { requests, refusals, accepted } = await given(readAccepted);
   for (const request of requests.filter((request) => refusals.has(request))) {
     const cause = `${request.name} of ${request.app} is refused: ${refusals.get(request)}`;
     found({ cause, look: `juju show-unit ${model.unit.name}`, isMinor: true });

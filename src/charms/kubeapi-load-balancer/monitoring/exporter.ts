@@ -8,7 +8,7 @@ import { EXECUTABLE, ensureAbsent, ensureLink } from "../../../machine/files.ts"
 import { fingerprint } from "../../../machine/fingerprint.ts";
 import type { Host } from "../../../machine/host.ts";
 import { RECORDS, StoredRecord } from "../../../machine/record.ts";
-import { unitFile } from "../../../machine/systemd.ts";
+import { unitFile, unitPath } from "../../../machine/systemd.ts";
 import { httpUrl, joinHostPort } from "../../../net/url.ts";
 import { runProxy } from "../balancing.ts";
 import type { Balancer } from "../declarations.ts";
@@ -78,13 +78,13 @@ async function installPackaged({ host, model }: Balancer): Promise<string> {
   if (host.files.stat(program)) return program;
   await model.unit.setStatus(maintenance(`Installing ${PACKAGE}`));
   // The package's own service would take the port, on every address.
-  ensureLink(host.files, "/dev/null", unitFile(`${PACKAGE}.service`, {}).path);
+  ensureLink(host.files, "/dev/null", unitPath(`${PACKAGE}.service`));
   await installPackages(host, [PACKAGE]);
   return program;
 }
 
 export async function retireExporter({ host }: Balancer): Promise<void> {
-  const { path } = unitFile(UNIT, {});
+  const path = unitPath(UNIT);
   if (!host.files.stat(path)) return;
   await retireDaemon(host, UNIT);
   ensureAbsent(host.files, HOME);

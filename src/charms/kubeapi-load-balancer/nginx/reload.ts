@@ -1,7 +1,10 @@
 /** Changing the configuration of a running nginx, with proof that it took. */
-import { oneLine, SetupError } from "../../../machine/command.ts";
+
+import { SetupError } from "../../../machine/command.ts";
 import { ensureFile, PUBLIC } from "../../../machine/files.ts";
-import { type Host, UnreachableError } from "../../../machine/host.ts";
+import type { Host } from "../../../machine/host.ts";
+import { tryRequest } from "../../../machine/http.ts";
+import { oneLine } from "../../../machine/messages.ts";
 import { poll } from "../../../machine/poll.ts";
 import { activeState, systemctl } from "../../../machine/systemd.ts";
 import { httpUrl } from "../../../net/url.ts";
@@ -76,16 +79,8 @@ function lastComplaint(log = ""): string | undefined {
 
 /** Undefined if nothing listens, and without an edition if what does is not this charm's. */
 export async function askStatus(host: Host): Promise<{ edition?: string; version?: string } | undefined> {
-  try {
-    // On a kept-alive connection, an old worker would answer.
-    const { body } = await host.request({
-      method: "GET",
-      url: httpUrl(STATUS_SERVER),
-      headers: { connection: "close" },
-    });
-    return /^(?<edition>[\da-f]{64})(?:\/(?<version>\S+))?$/.exec(body)?.groups ?? {};
-  } catch (error) {
-    if (error instanceof UnreachableError) return undefined;
-    throw error;
-  }
+  // On a kept-alive connection, an old worker would answer.
+  const headers = { connection: "close" };
+  const answer = await tryRequest(host, { method: "GET", url: httpUrl(STATUS_SERVER), headers });
+  return answer && (/^(?<edition>[\da-f]{64})(?:\/(?<version>\S+))?$/.exec(answer.body)?.groups ?? {});
 }

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { blocked, maintenance, Unmet } from "../../../juju/index.ts";
+import { isSetback } from "../../../juju/status.ts";
 import { untilRestart } from "../../../kubernetes/component.ts";
 import { installPackages } from "../../../machine/apt.ts";
-import { SetupError } from "../../../machine/command.ts";
 import { retireDaemon } from "../../../machine/daemon.ts";
 import { ensureAbsent, ensureFile, isCurrent, PUBLIC } from "../../../machine/files.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
@@ -64,7 +64,7 @@ export async function ensureNginx(context: Balancer, identity: Identity, wanted:
     await serve(context, identity, wanted);
     record.write({ ...wanted.tuning, isPassthrough: wanted.isPassthrough, idleSeconds: wanted.idleSeconds });
   } catch (error) {
-    if (!isNew || !(error instanceof SetupError || error instanceof Unmet)) throw error;
+    if (!isNew || !isSetback(error)) throw error;
     await serve(context, identity, accepted);
     if (error instanceof Unmet) return report(error);
     (await need(myTurn)).halt();

@@ -18,8 +18,6 @@ const COUNTED = ["kube-system", "kubernetes-dashboard"].flatMap((namespace) => [
   `/apis/apps/v1/namespaces/${namespace}/deployments`,
 ]);
 
-const DEBIAN_ARCHITECTURES: Readonly<Record<string, string>> = { x64: "amd64", ppc64: "ppc64el" };
-
 /** Has the leader run the snap if its inputs have changed or an add-on has gone. Resolves to their fingerprint. */
 export async function deployAddons(context: ControlPlane): Promise<string | undefined> {
   const { host, model, need, want } = context;
@@ -46,7 +44,7 @@ export async function deployAddons(context: ControlPlane): Promise<string | unde
 
 async function chooseSettings({ options, need }: ControlPlane): Promise<SnapSettings> {
   return {
-    arch: DEBIAN_ARCHITECTURES[process.arch] ?? process.arch,
+    arch: process.arch === "x64" ? "amd64" : process.arch,
     "cluster-tag": (await need(keepClusterSecret)).name,
     "dashboard-auth": "token",
     "dns-domain": options.dns_domain,

@@ -1,8 +1,9 @@
 import * as v from "valibot";
 import { blocked, maintenance } from "../../../juju/index.ts";
 import { kubeconfigFile } from "../../../kubernetes/kubeconfig.ts";
-import { oneLine, runTo } from "../../../machine/command.ts";
+import { runTo } from "../../../machine/command.ts";
 import { ensureAbsent, ensureFile } from "../../../machine/files.ts";
+import { oneLine } from "../../../machine/messages.ts";
 import { poll } from "../../../machine/poll.ts";
 import { StoredRecord } from "../../../machine/record.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";

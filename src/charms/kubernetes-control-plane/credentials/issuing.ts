@@ -1,6 +1,4 @@
 import { isAccountName, type Requester, type Scope } from "../../../interfaces/credential-exchange.ts";
-import type { NodeDecision } from "../../../interfaces/kube-control/index.ts";
-import type { TokensDecision } from "../../../interfaces/tokens.ts";
 import { active } from "../../../juju/index.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import type { Claim, Token } from "../../../kubernetes/tokens/token.ts";
@@ -39,29 +37,22 @@ export async function serveCredentials(context: ControlPlane): Promise<Served> {
   const { nodes, extras } = await need(readRequests);
   const grants: Grant[] = [];
 
-  const nodeDecisions: NodeDecision[] = [];
-  for (const request of nodes) {
-    const outcome = await issue(context, store, claimsOfNode(request));
-    nodeDecisions.push({ request, ...outcome });
-    if ("refused" in outcome) continue;
-    grants.push({
-      requester: request,
-      tokens: outcome.issued,
-      isInUse: relations["kube-control"].isInUse(request, outcome.tokens),
-    });
+  async function decide<Request extends Requester, Key extends string>(
+    requests: readonly Request[],
+    claimsOf: (request: Request) => Record<Key, Claim>,
+    provider: { isInUse(request: Request, tokens: Record<Key, string>): boolean },
+  ) {
+    const decisions = [];
+    for (const request of requests) {
+      const outcome = await issue(context, store, claimsOf(request));
+      decisions.push({ request, ...outcome });
+      if ("refused" in outcome) continue;
+      grants.push({ requester: request, tokens: outcome.issued, isInUse: provider.isInUse(request, outcome.tokens) });
+    }
+    return decisions;
   }
-
-  const extraDecisions: TokensDecision[] = [];
-  for (const request of extras) {
-    const outcome = await issue(context, store, claimsOfExtras(request));
-    extraDecisions.push({ request, ...outcome });
-    if ("refused" in outcome) continue;
-    grants.push({
-      requester: request,
-      tokens: outcome.issued,
-      isInUse: relations.tokens.isInUse(request, outcome.tokens),
-    });
-  }
+  const nodeDecisions = await decide(nodes, claimsOfNode, relations["kube-control"]);
+  const extraDecisions = await decide(extras, claimsOfExtras, relations.tokens);
 
   const { units, includes } = await need(openAgenda);
   const scopeOn = (endpoint: string): Scope => ({

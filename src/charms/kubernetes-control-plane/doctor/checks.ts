@@ -1,12 +1,14 @@
 import { certificateChecks } from "../../../interfaces/tls-certificates/doctor.ts";
 import { checkService } from "../../../juju/doctor/daemons.ts";
 import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
-import { reconcile, some } from "../../../juju/doctor/fault.ts";
+import { reconcile } from "../../../juju/doctor/fault.ts";
 import { unitOf } from "../../../kubernetes/component.ts";
 import { describeRefusals, readKubeconfigs, tryKubeconfigs } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import * as node from "../../../kubernetes/doctor/node.ts";
 import { sharedAddresses } from "../../../kubernetes/front-address.ts";
 import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { PORTS } from "../../../kubernetes/ports.ts";
+import { some } from "../../../machine/messages.ts";
 import { httpsUrl, onLoopback } from "../../../net/url.ts";
 import { findOwnAddresses, LOCAL_API } from "../addresses.ts";
 import { SHARED_CLAIMS } from "../credentials/claims.ts";
@@ -90,8 +92,8 @@ export const checks: Checks<ControlPlane> = {
   "kube-apiserver": checkApiServer,
   kubeconfigs: checkKubeconfigs,
   tokens: checkTokens,
-  "kube-controller-manager": controller("kube-controller-manager", 10257),
-  "kube-scheduler": controller("kube-scheduler", 10259),
+  "kube-controller-manager": controller("kube-controller-manager", PORTS["kube-controller-manager"]),
+  "kube-scheduler": controller("kube-scheduler", PORTS["kube-scheduler"]),
   ...node.nodeChecks({ checkIdentity, checkKubeconfigs, checkTokens }),
   async peers(exam) {
     await exam.given(checkEtcd);

@@ -1,11 +1,13 @@
 /** The servers on other machines that this unit depends on or sends clients to. */
+
 import { readFacts } from "../../../interfaces/kube-control/wire.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { consult, leaderOf, reconcile, some } from "../../../juju/doctor/fault.ts";
+import { consult, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { probeRemotes } from "../../../juju/doctor/probe.ts";
 import { findPartner, missing, unitAt } from "../../../juju/doctor/relations.ts";
 import { Unmet } from "../../../juju/index.ts";
 import { sharedAddresses } from "../../../kubernetes/front-address.ts";
+import { some } from "../../../machine/messages.ts";
 import { httpsUrl, type Server } from "../../../net/url.ts";
 import { flawOf, shareRoot } from "../../../pki/flaws.ts";
 import { WISHES } from "../addresses.ts";

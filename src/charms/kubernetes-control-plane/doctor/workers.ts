@@ -1,10 +1,11 @@
 /** What this unit has told workers. The leader works from its own answers, and reads the requests only of units that have none. */
+
 import * as v from "valibot";
 import { readAnswers } from "../../../interfaces/credential-exchange.ts";
 import { readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
 import { readByUser } from "../../../interfaces/tokens.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { reconcile, restart, some } from "../../../juju/doctor/fault.ts";
+import { reconcile, restart } from "../../../juju/doctor/fault.ts";
 import { firstFew } from "../../../juju/doctor/relations.ts";
 import { appOf, type Relation, readJson } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
@@ -12,6 +13,7 @@ import { unitOf } from "../../../kubernetes/component.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
 import { askApi } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import { nodeOfUser } from "../../../kubernetes/node/name.ts";
+import { some } from "../../../machine/messages.ts";
 
 export async function checkStaleCopies({ model, found }: Exam): Promise<void> {
   if (await model.unit.isLeader()) return;

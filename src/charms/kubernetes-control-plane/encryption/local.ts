@@ -1,7 +1,9 @@
 /** What this machine knows by itself, with no Vault and no peers. */
+
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { parseDocument } from "yaml";
+import { argsFileOf } from "../../../kubernetes/component.ts";
 import type { Files } from "../../../machine/host.ts";
 import { StoredRecord } from "../../../machine/record.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -56,7 +58,7 @@ const confirmed = v.object({
 export const lastConfirmed = ({ host, model }: ControlPlane) =>
   new StoredRecord<LoaderSettings>(host.files, `${model.stateDir}/encryption.json`, 1, confirmed);
 
-const apiServerArgs = (files: Files) => files.read("/var/snap/kube-apiserver/current/args") ?? "";
+const apiServerArgs = (files: Files) => files.read(argsFileOf("kube-apiserver")) ?? "";
 
 /** Whether any charm has ever started an API server here. */
 export const hasApiServer = (files: Files): boolean => apiServerArgs(files).includes("--etcd-servers");

@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import type { VaultServer } from "../../../interfaces/vault-kv.ts";
-import { oneLine } from "../../../machine/command.ts";
 import { type Host, type HttpRequest, UnreachableError } from "../../../machine/host.ts";
 import { readJson } from "../../../machine/json.ts";
+import { oneLine } from "../../../machine/messages.ts";
 import { SYSTEM_ROOTS } from "../../../machine/paths.ts";
 
 export interface VaultAccess {

@@ -1,5 +1,6 @@
 import type { ScrapeJob } from "../../../interfaces/cos-agent/index.ts";
 import { daemonJob, nodeJobs, type Scraper } from "../../../kubernetes/monitoring/jobs.ts";
+import { PORTS } from "../../../kubernetes/ports.ts";
 import { API_PORT, LOCAL_API } from "../addresses.ts";
 import { recallFromApi } from "../api-server.ts";
 import { keepClusterSecret } from "../cluster-secret.ts";
@@ -22,8 +23,8 @@ export async function offerMonitoring(context: ControlPlane): Promise<void> {
   };
   const jobs = [
     daemonJob("apiserver", API_PORT, scraper),
-    daemonJob("kube-scheduler", 10259, scraper),
-    daemonJob("kube-controller-manager", 10257, scraper),
+    daemonJob("kube-scheduler", PORTS["kube-scheduler"], scraper),
+    daemonJob("kube-controller-manager", PORTS["kube-controller-manager"], scraper),
     ...nodeJobs(scraper),
     ...((await scrapesStateMetrics(context)) ? [stateMetricsJob(scraper)] : []),
   ];

@@ -4,10 +4,10 @@ import type { KubeClient } from "../../../kubernetes/client.ts";
 import { MONITORS_GROUP } from "../../../kubernetes/node/name.ts";
 import { recallFromApi } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { API_GROUP } from "../rbac.ts";
 
 export const STATE_METRICS = { service: "kube-state-metrics", port: 8080 };
 
-const API_GROUP = "rbac.authorization.k8s.io";
 const NAME = MONITORS_GROUP;
 
 const ROLE: V1ClusterRole = {

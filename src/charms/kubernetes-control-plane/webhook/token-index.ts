@@ -1,5 +1,6 @@
 import type { V1Secret } from "@kubernetes/client-node";
 import { digestOf, fromSecret, hasExpired } from "../../../kubernetes/tokens/token.ts";
+import { compareText } from "../../../machine/order.ts";
 
 /** As the API server wants it in a TokenReview. */
 export interface User {
@@ -54,7 +55,7 @@ export class TokenIndex {
     this.delete(name);
     const entry = readEntry(secret);
     if (!entry) return;
-    const holders = (this.#byDigest.get(entry.digest) ?? []).concat(entry).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const holders = (this.#byDigest.get(entry.digest) ?? []).concat(entry).sort((a, b) => compareText(a.name, b.name));
     this.#byName.set(entry.name, entry);
     this.#byDigest.set(entry.digest, holders);
   }

@@ -1,15 +1,17 @@
 import { certificateChecks } from "../../../interfaces/tls-certificates/doctor.ts";
 import { checkService } from "../../../juju/doctor/daemons.ts";
 import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
-import { leaderOf, reconcile, some } from "../../../juju/doctor/fault.ts";
+import { leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { probeRemotes } from "../../../juju/doctor/probe.ts";
 import { unitAt } from "../../../juju/doctor/relations.ts";
 import { ownAddresses } from "../../../juju/index.ts";
 import { describeRefusals, readKubeconfigs, tryKubeconfigs } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import * as node from "../../../kubernetes/doctor/node.ts";
 import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { some } from "../../../machine/messages.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import type { Worker } from "../declarations.ts";
+import { UNIT as FAILOVER_UNIT } from "../failover/service.ts";
 import { checkKubeControl, checkTokensRelation } from "./supply.ts";
 import { checkCopies } from "./tokens.ts";
 
@@ -34,7 +36,7 @@ async function checkEndpoints({ host, found, given }: WorkerExam) {
   return sound[0] && { server: sound[0].server, ca };
 }
 
-const checkFailover = (exam: WorkerExam) => checkService(exam, { unit: "cdk.api-failover.service" });
+const checkFailover = (exam: WorkerExam) => checkService(exam, { unit: FAILOVER_UNIT });
 
 async function checkKubeconfigs(exam: WorkerExam) {
   const { ca } = await exam.given(checkIdentity);

@@ -1,4 +1,5 @@
 /** What the control plane has published for this unit, copy by copy. */
+
 import { type Answer, readAnswers } from "../../../interfaces/credential-exchange.ts";
 import { fromSecret, readFacts, readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
 import { readByUser } from "../../../interfaces/tokens.ts";
@@ -6,7 +7,7 @@ import type { Exam } from "../../../juju/doctor/exam.ts";
 import { type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { findPartner, missing, type Partner } from "../../../juju/doctor/relations.ts";
 import type { Bag, RemoteUnit } from "../../../juju/index.ts";
-import { appOf, isRemoteConsumer } from "../../../juju/model/names.ts";
+import { isSameUnit } from "../../../juju/model/names.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
 import { type Server, uniqueServers } from "../../../net/url.ts";
 import type { Worker } from "../declarations.ts";
@@ -116,7 +117,7 @@ function whyUnanswered(
 ): Fault {
   const self = exam.model.unit.name;
   const refusal = answer && "refused" in answer ? answer.refused : undefined;
-  const twin = answer && !isOneUnit(answer.owner, self) ? answer.owner : undefined;
+  const twin = answer && !isSameUnit(answer.owner, self) ? answer.owner : undefined;
   const holder = answer?.user === user ? (twin ?? holderNamedIn(refusal)) : undefined;
   const explains = /^Refused on/;
   if (holder) return { ...nameClash(self, holder, user), explains };
@@ -125,7 +126,3 @@ function whyUnanswered(
   const cause = `The ${relation.endpoint} relation is there, but the leader of ${app} has not answered for ${user}`;
   return { cause, mend: reconcile(leaderOf(app)) };
 }
-
-/** Across models, the control plane knows an application by a name of Juju's making. */
-const isOneUnit = (owner: string, unit: string) =>
-  owner === unit || (isRemoteConsumer(appOf(owner)) && owner.split("/")[1] === unit.split("/")[1]);

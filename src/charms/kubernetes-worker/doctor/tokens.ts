@@ -1,7 +1,8 @@
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { deleteKey, type Fault, leaderOf, reconcile, refresh, some } from "../../../juju/doctor/fault.ts";
+import { deleteKey, type Fault, leaderOf, reconcile, refresh } from "../../../juju/doctor/fault.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
 import { tryToken } from "../../../kubernetes/doctor/kubeconfigs.ts";
+import { some } from "../../../machine/messages.ts";
 import type { Copy, Supply } from "./supply.ts";
 
 /**

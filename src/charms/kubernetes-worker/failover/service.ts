@@ -5,7 +5,7 @@ import type { Worker } from "../declarations.ts";
 import type { FailoverSettings } from "./settings.ts";
 
 export const FAILOVER = "api-failover";
-const UNIT = "cdk.api-failover.service";
+export const UNIT = "cdk.api-failover.service";
 
 /** Every API server's certificate names loopback, so TLS verifies through the proxy. */
 export const FAILOVER_SERVER: Server = onLoopback(16443);

@@ -1,8 +1,7 @@
-import { createPrivateKey, X509Certificate } from "node:crypto";
 import { blocked, type Step } from "../../../juju/index.ts";
 import { CDK } from "../../../kubernetes/paths.ts";
 import { ensureAbsent } from "../../../machine/files.ts";
-import type { KeyPair } from "../../../pki/certificate.ts";
+import { isPair } from "../../../pki/flaws.ts";
 import { connectAsClient, requestCredentials } from "../credentials.ts";
 import type { Worker } from "../declarations.ts";
 import { runKubelet } from "../node.ts";
@@ -60,14 +59,6 @@ async function converge({ host, model, need }: Worker): Promise<void> {
   const controller = new IngressController(await need(connectAsClient), host.clock, model.app.name);
   if (settings) await controller.deploy(settings);
   else await controller.remove({ isInherited: !!host.files.stat(PYTHON_MANIFEST) });
-}
-
-function isPair({ cert, key }: KeyPair): boolean {
-  try {
-    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
-  } catch {
-    return false;
-  }
 }
 
 export const ingressSteps: readonly Step<Worker>[] = [runIngress, openIngressPorts, offerIngressProxy];

@@ -1,0 +1,21 @@
+import { type OwnAddresses, ownAddresses } from "../../juju/index.ts";
+import { sharedAddresses } from "../../kubernetes/front-address.ts";
+import { readAddresses } from "../../net/address.ts";
+import type { Identity } from "../../pki/store.ts";
+import type { Balancer } from "./declarations.ts";
+import { TLS_DIRECTORY } from "./nginx/config.ts";
+
+export async function findOwnAddresses({ model, need }: Balancer): Promise<OwnAddresses> {
+  return ownAddresses(model, "lb-consumers", await need(sharedAddresses));
+}
+
+export async function obtainCertificates({ host, options, relations, need, report }: Balancer): Promise<Identity> {
+  const addresses = await need(findOwnAddresses);
+  const sans = [
+    ...readAddresses([host.hostname()]),
+    ...addresses.all,
+    ...(await need(sharedAddresses)),
+    ...options.extra_sans,
+  ];
+  return relations.certificates.install({ commonName: addresses.public, sans }, TLS_DIRECTORY, report);
+}

@@ -1,0 +1,34 @@
+import { unitOf } from "../../kubernetes/component.ts";
+import { retireDaemon } from "../../machine/daemon.ts";
+import { ensureAbsent } from "../../machine/files.ts";
+import { removeProgram } from "../../machine/program.ts";
+import type { ControlPlane } from "./declarations.ts";
+import { drainingFiles } from "./draining.ts";
+import { COMPONENTS } from "./install.ts";
+import {
+  ADMIN_KUBECONFIG,
+  AUDIT_HOME,
+  CONTROLLER_MANAGER_KUBECONFIG,
+  ETCD_TLS,
+  SCHEDULER_KUBECONFIG,
+  SIGNING_KEY,
+  WEBHOOK_HOME,
+} from "./paths.ts";
+import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/access.ts";
+
+export async function retireControlPlane({ host }: ControlPlane): Promise<void> {
+  for (const name of COMPONENTS.toReversed()) await retireDaemon(host, unitOf(name));
+  await removeProgram(host, WEBHOOK, WEBHOOK_UNIT);
+  for (const path of [
+    SIGNING_KEY,
+    ETCD_TLS,
+    `${AUDIT_HOME}/audit-webhook-config.yaml`,
+    WEBHOOK_HOME,
+    CONTROLLER_MANAGER_KUBECONFIG,
+    SCHEDULER_KUBECONFIG,
+    ADMIN_KUBECONFIG,
+    ...drainingFiles([]).map(({ path }) => path),
+  ]) {
+    ensureAbsent(host.files, path);
+  }
+}
