@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { SimulationFirst } from "./test/support/sequencer.ts";
 
 const MINUTE = 60_000;
 
@@ -8,6 +9,7 @@ const onTheLab = { fileParallelism: false, testTimeout: 10 * MINUTE, hookTimeout
 export default defineConfig({
   test: {
     maxWorkers: "100%",
+    sequence: { sequencer: SimulationFirst },
     projects: [
       {
         test: {

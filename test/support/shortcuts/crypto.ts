@@ -1,18 +1,5 @@
 import * as real from "node:crypto";
-import { cached } from "./cached.ts";
+import { parsingOnce } from "./parsing-once.ts";
 
 export * from "node:crypto";
-
-// OpenSSL takes up to a millisecond to read a key or a certificate, and what it returns never changes.
-const forText = (parse) => {
-  const parseOnce = cached(parse);
-  return (source) => (typeof source === "string" ? parseOnce(source) : parse(source));
-};
-
-export const createPrivateKey = forText(real.createPrivateKey);
-
-const parseCertificate = forText((source) => new real.X509Certificate(source));
-
-export function X509Certificate(source) {
-  return parseCertificate(source);
-}
+export const { createPrivateKey, X509Certificate } = parsingOnce(real);
