@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { runTo } from "./command.ts";
 import { ensureFile, PUBLIC } from "./files.ts";
+import { setFstabEntry } from "./fstab.ts";
 import type { Host } from "./host.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
 
@@ -32,10 +33,7 @@ export async function maskKernelParameters(host: Host, directory: string, parame
     if (host.files.read(target)?.trim() === value) continue;
 
     ensureFile(host.files, { path: source, content: `${value}\n`, mode: PUBLIC });
-    const fstab = (host.files.read("/etc/fstab") ?? "").replace(/[^\n]$/, "$&\n");
-    if (!fstab.split(/\s+/).includes(target)) {
-      host.files.write("/etc/fstab", `${fstab}${source} ${target} none bind,nofail 0 0\n`, PUBLIC);
-    }
+    setFstabEntry(host.files, target, `${source} ${target} none bind,nofail 0 0`);
     await runTo(`mask ${key}`, host, ["mount", "--bind", source, target]);
   }
 }

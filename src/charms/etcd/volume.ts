@@ -2,7 +2,7 @@
 
 import { blocked, maintenance } from "../../juju/index.ts";
 import { runTo } from "../../machine/command.ts";
-import { ensureFile, PUBLIC } from "../../machine/files.ts";
+import { readFstab, setFstabEntry } from "../../machine/fstab.ts";
 import type { Host } from "../../machine/host.ts";
 import { oneLine } from "../../machine/messages.ts";
 import { reloadUnits } from "../../machine/systemd.ts";
@@ -13,7 +13,6 @@ import { MOUNT_POINT, UNIT, VOLUME_DATA } from "./paths.ts";
 
 export const DETACHING = "data-storage-detaching";
 
-const FSTAB = "/etc/fstab";
 const FILESYSTEMS = ["ext4", "xfs", "btrfs"];
 /** Nearly every format has a header within this many bytes. */
 const HEADER_BYTES = 4 * 2 ** 20;
@@ -54,9 +53,9 @@ async function mount(host: Host, device: string, announceFormatting: () => Promi
 
   // By UUID, since device names change between boots. A missing volume must not stop the boot.
   const entry = `UUID=${uuid} ${MOUNT_POINT} ${type} defaults,nofail,x-systemd.before=${UNIT} 0 2`;
-  if (!readFstab(host).includes(entry)) {
+  if (!readFstab(host.files).includes(entry)) {
     await runTo("let etcd use the volume", host, ["snap", "connect", "etcd:removable-media"]);
-    setFstabEntry(host, entry);
+    setFstabEntry(host.files, MOUNT_POINT, entry);
     await reloadUnits(host);
   }
   if (mounted === undefined) {
@@ -89,14 +88,6 @@ async function mountedUuid(host: Host): Promise<string | undefined> {
 }
 
 export async function unmountVolume(host: Host): Promise<void> {
-  setFstabEntry(host, undefined);
+  setFstabEntry(host.files, MOUNT_POINT, undefined);
   if ((await mountedUuid(host)) !== undefined) await runTo("unmount the volume", host, ["umount", MOUNT_POINT]);
-}
-
-const readFstab = ({ files }: Host) => files.read(FSTAB)?.replace(/\n$/, "").split("\n") ?? [];
-
-/** Replaces whatever is there for the mount point, such as the Python charm's line. */
-function setFstabEntry(host: Host, entry: string | undefined): void {
-  const others = readFstab(host).filter((line) => line.startsWith("#") || line.trim().split(/\s+/)[1] !== MOUNT_POINT);
-  ensureFile(host.files, { path: FSTAB, content: `${others.concat(entry ?? []).join("\n")}\n`, mode: PUBLIC });
 }

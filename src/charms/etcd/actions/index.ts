@@ -1,5 +1,6 @@
 import { debugAction } from "../../../juju/debug.ts";
 import { cisBenchmark } from "../../../kubernetes/cis/index.ts";
+import { FSTAB } from "../../../machine/fstab.ts";
 import { tolerate } from "../api.ts";
 import { BACKUP_SERVICE } from "../backups/schedule.ts";
 import { localMember } from "../daemon.ts";
@@ -29,7 +30,7 @@ export const actions = {
   "cis-benchmark": cisBenchmark("etcd"),
   debug: debugAction<Etcd>({
     services: [UNIT, BACKUP_SERVICE],
-    files: [CONFIG, "/etc/fstab"],
+    files: [CONFIG, FSTAB],
     facts: {
       status: ({ host }) => localMember(host)?.api.status().catch(tolerate),
       members: ({ host }) => localMember(host)?.api.members().catch(tolerate),
