@@ -76,6 +76,8 @@ export interface HttpRequest {
   readonly body?: string;
   /** PEM: the roots to trust and, for mutual TLS, the client's pair. */
   readonly tls?: { readonly ca: string; readonly cert?: string; readonly key?: string };
+  /** PEM: the very certificate that the server must show, besides its being trusted. */
+  readonly pin?: string;
   readonly timeoutMs?: number;
 }
 

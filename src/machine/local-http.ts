@@ -1,4 +1,6 @@
+import { X509Certificate } from "node:crypto";
 import type { Agent } from "node:http";
+import type { RequestOptions } from "node:https";
 import { keepHeapSmall } from "./heap.ts";
 import { type HttpRequest, type HttpResponse, UnreachableError } from "./host.ts";
 
@@ -8,17 +10,18 @@ const DEFAULT_TIMEOUT_MS = 10_000;
 const agents = new Map<string, Agent>();
 
 export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
-  const { method, url, headers, body, tls, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
+  const { method, url, headers, body, tls, pin, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
   const { protocol, origin } = new URL(url);
   const transport = protocol === "https:" ? await import("node:https") : await import("node:http");
   if (protocol === "https:") keepHeapSmall();
   const agent = agents.get(protocol) ?? new transport.Agent({ keepAlive: true });
   agents.set(protocol, agent);
   const signal = AbortSignal.timeout(timeoutMs);
+  const options = { method, headers, agent, signal, ...tls, ...(pin && (await pinnedTo(pin))) };
 
   const send = (): Promise<HttpResponse> =>
     new Promise((resolve, reject) => {
-      const outgoing = transport.request(url, { method, headers, agent, signal, ...tls }, (response) => {
+      const outgoing = transport.request(url, options, (response) => {
         const chunks: Buffer[] = [];
         response.on("data", (chunk) => chunks.push(chunk)).on("error", reject);
         response.on("end", () => resolve({ status: response.statusCode ?? 0, body: Buffer.concat(chunks).toString() }));
@@ -38,4 +41,18 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
     if (!code) throw error;
     throw new UnreachableError(`${origin}: ${signal.aborted ? `no answer in ${timeoutMs} ms` : message || code}`);
   }
+}
+
+async function pinnedTo(pin: string): Promise<RequestOptions> {
+  const { checkServerIdentity } = await import("node:tls");
+  const { fingerprint256 } = new X509Certificate(pin);
+  return {
+    // A pooled connection or a resumed session would skip the check.
+    agent: false,
+    checkServerIdentity(name, served) {
+      if (served.fingerprint256 === fingerprint256) return checkServerIdentity(name, served);
+      const message = `its certificate has serial number ${served.serialNumber}, and expires ${served.valid_to}`;
+      return Object.assign(new Error(message), { code: "ERR_TLS_CERT_NOT_PINNED" });
+    },
+  };
 }

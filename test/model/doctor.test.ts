@@ -157,6 +157,24 @@ describe("on a cluster of these charms", () => {
     await cure("lb/0", /^nginx.service serves another certificate than the one on disk/);
   });
 
+  test("a daemon that still serves the certificate from before a renewal gets a warning", async () => {
+    const paths = ["/srv/kubernetes/server.crt", "/srv/kubernetes/server.key"];
+    const read = () => paths.map((path) => diskOf("lb/0").read(path));
+    const install = (texts) => {
+      for (const [index, path] of paths.entries()) diskOf("lb/0").write(path, texts[index], 0o600);
+    };
+    const old = read();
+    await obey("juju run ca/leader renew-certificates");
+    const renewed = read();
+    install(old);
+    cluster.model.host("lb/0").systemd.restart("nginx");
+    install(renewed);
+
+    const { faults, skipped } = await doctor("lb/0");
+    expect([faults[1].severity, skipped]).toEqual(["warning", undefined]);
+    await cure("lb/0", /^nginx.service serves another certificate than the one on disk/);
+  });
+
   test("a token that is another's, or has been deleted", async () => {
     edit("w/0", KUBECONFIGS.proxy, cluster.kubeconfig("w/0", "proxy").token, cluster.kubeconfig("w/1", "proxy").token);
     await cure("w/0", /kubeproxyconfig signs in as juju:proxy:w\/1, not as juju:proxy:w\/0/);

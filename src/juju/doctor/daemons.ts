@@ -7,8 +7,8 @@ import { probe, type Trouble } from "./probe.ts";
 
 export interface Service {
   readonly unit: string;
-  /** Where to see whether it answers, and which certificate it really serves. */
-  readonly request?: Pick<HttpRequest, "url" | "tls" | "headers">;
+  /** Where to see whether it answers, and which certificate it really serves. `pin` is the one on disk. */
+  readonly request?: Pick<HttpRequest, "url" | "tls" | "pin" | "headers">;
   /** Troubles that are not the daemon's own fault, such as silence on a port that the operator may have moved. */
   readonly excuses?: readonly Trouble["kind"][];
 }
@@ -30,12 +30,20 @@ export async function checkService(exam: Exam, { unit, request, excuses = [] }: 
     return false;
   }
 
-  const trouble = request && (await probe(host, request)).trouble;
-  if (!trouble || excuses.includes(trouble.kind)) return true;
-  const { kind, reason } = trouble;
+  if (!request) return true;
   const mend = restart(unit, model.unit.name);
-  if (kind === "untrusted")
-    found({ cause: `${unit} serves another certificate than the one on disk: ${reason}`, mend });
+  const mismatch = (reason: string) => `${unit} serves another certificate than the one on disk: ${reason}`;
+  const { pin, ...unpinned } = request;
+  const { trouble } = await probe(host, unpinned);
+  if (!trouble || excuses.includes(trouble.kind)) {
+    // One that a renewal has replaced still verifies, so it does no harm until it expires.
+    const stale = pin && trouble?.kind !== "silent" ? (await probe(host, request)).trouble : undefined;
+    if (stale?.kind === "untrusted") found({ cause: mismatch(stale.reason), mend, isMinor: true });
+    return true;
+  }
+
+  const { kind, reason } = trouble;
+  if (kind === "untrusted") found({ cause: mismatch(reason), mend });
   else if (kind === "silent")
     found({ cause: `${unit} runs but does not answer (${reason})${await quoteJournal(exam, unit)}`, mend, explains });
   else {

@@ -5,6 +5,7 @@ import type { Check, Checks, Exam } from "../../juju/doctor/exam.ts";
 import { restart } from "../../juju/doctor/fault.ts";
 import { findPartner } from "../../juju/doctor/relations.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
+import type { Identity } from "../../pki/store.ts";
 import { configuredFlag, unitOf } from "../component.ts";
 import { nodePath, userOfNode } from "../node/name.ts";
 import type { NodeContext } from "../node/options.ts";
@@ -34,7 +35,7 @@ export async function checkPodNetwork(exam: Exam<NodeContext>): Promise<void> {
 }
 
 interface Foundations<C extends NodeContext> {
-  readonly checkIdentity: Check<C, { readonly ca: string }>;
+  readonly checkIdentity: Check<C, Identity>;
   readonly checkKubeconfigs: Check<C>;
   readonly checkTokens: Check<C, readonly Kubeconfig[]>;
 }
@@ -48,7 +49,7 @@ export function nodeChecks<C extends NodeContext>({
   async function kubelet(exam: Exam<C>): Promise<boolean> {
     await exam.given(checkKubeconfigs);
     await exam.given(checkRuntime);
-    return checkKubelet(exam, (await exam.given(checkIdentity)).ca);
+    return checkKubelet(exam, await exam.given(checkIdentity));
   }
   return {
     kubelet,
@@ -63,11 +64,11 @@ export function nodeChecks<C extends NodeContext>({
 }
 
 /** Resolves to whether the kubelet runs. */
-function checkKubelet(exam: Exam, ca: string): Promise<boolean> {
+function checkKubelet(exam: Exam, { ca, server }: Identity): Promise<boolean> {
   // The operator may give it another certificate, or another port.
   const config = exam.host.files.read(`${CDK}/kubelet/config.yaml`);
   const url = `${httpsUrl(onLoopback(PORTS.kubelet))}/healthz`;
-  const request = config?.includes(TLS.server.cert) ? { url, tls: { ca } } : undefined;
+  const request = config?.includes(TLS.server.cert) ? { url, tls: { ca }, pin: server.cert } : undefined;
   return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
 }
 

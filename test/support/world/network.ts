@@ -1,6 +1,6 @@
 import { UnreachableError } from "../../../src/machine/host.ts";
 import { readHttpsUrl } from "../../../src/net/url.ts";
-import { verifyPair } from "../../../src/pki/certificate.ts";
+import { identify, verifyPair } from "../../../src/pki/certificate.ts";
 
 /** Carries requests between fake machines, and checks each server's certificate as a TLS client would. */
 export class Network {
@@ -40,6 +40,9 @@ export class Network {
     if (!listener) throw new UnreachableError(`connect ECONNREFUSED ${authority}`);
     if (scheme === "https" && !isTrusted(listener, request.tls?.ca, server.address)) {
       throw new UnreachableError(`the certificate of ${authority} does not verify`);
+    }
+    if (request.pin && identify(request.pin) !== identify(listener.pair.cert)) {
+      throw new UnreachableError(`the certificate of ${authority} is not the pinned one`);
     }
     return listener.handle({ ...request, path });
   }

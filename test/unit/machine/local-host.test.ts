@@ -114,6 +114,14 @@ describe("a request", async () => {
     }
   });
 
+  test("with a pin accepts that certificate alone, and only if it is trusted, whatever connection is open", async () => {
+    const { url } = await serve(echo);
+    const get = (pin, roots = ca) => request({ method: "GET", url, tls: { ...tls, ca: roots }, pin });
+    expect([(await get()).status, (await get(pair.cert)).status]).toEqual([418, 418]);
+    await expect(get(tls.cert)).rejects.toThrow(/its certificate has serial number \w+, and expires/);
+    await expect(get(pair.cert, (await newAuthority()).ca)).rejects.toThrow(UnreachableError);
+  });
+
   test.each([
     ["says nothing", () => {}, 50, "no answer in 50 ms"],
     ["stalls in the body", (_, response) => response.write("a"), 50, "no answer in 50 ms"],

@@ -44,7 +44,8 @@ async function checkData({ host, model, relations, found, given }: EtcdExam) {
 async function checkDaemon(exam: EtcdExam): Promise<EtcdApi | undefined> {
   const [identity, config] = [await exam.given(checkIdentity), await exam.given(checkData)];
   if (!config) return undefined;
-  const request = { url: `${httpsUrl(config.localServer)}/version`, tls: { ca: identity.ca, ...identity.client } };
+  const { ca, client, server } = identity;
+  const request = { url: `${httpsUrl(config.localServer)}/version`, tls: { ca, ...client }, pin: server.cert };
   const isRunning = await checkService(exam, { unit: UNIT, request, excuses: ["silent", "failing"] });
   return isRunning && !config.isPythons ? new EtcdApi(exam.host, identity, config.localServer) : undefined;
 }

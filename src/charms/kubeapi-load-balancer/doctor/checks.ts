@@ -27,12 +27,7 @@ async function readAccepted({ need }: BalancerExam) {
 
 async function checkNginx(exam: BalancerExam): Promise<boolean> {
   const { host, model, options, found, given } = exam;
-  const [{ ca }, { frontends }] = [await given(checkIdentity), await given(readAccepted)];
-  const [port] = [...frontends].find(([, backends]) => backends.length > 0) ?? [];
-  const request =
-    port && !options["tls-passthrough"]
-      ? { url: `${httpsUrl({ address: (await exam.need(findOwnAddresses)).primary, port })}/livez`, tls: { ca } }
-      : undefined;
+  const [{ ca, server }, { frontends }] = [await given(checkIdentity), await given(readAccepted)];
   if (!(await checkService(exam, { unit: UNIT, request: { url: httpUrl(STATUS_SERVER) } }))) return false;
 
   const words = host.files.read(CONFIG)?.split(/[\s;"]+/) ?? [];
@@ -41,6 +36,11 @@ async function checkNginx(exam: BalancerExam): Promise<boolean> {
     found({ cause: `${CONFIG} lacks the backend ${some(absent)}`, mend: reconcile(model.unit.name) });
     return false;
   }
+
+  const [port] = [...frontends].find(([, backends]) => backends.length > 0) ?? [];
+  if (!port || options["tls-passthrough"]) return true;
+  const { primary } = await exam.need(findOwnAddresses);
+  const request = { url: `${httpsUrl({ address: primary, port })}/livez`, tls: { ca }, pin: server.cert };
   // An error or a delay here is that of a backend.
   return checkService(exam, { unit: UNIT, request, excuses: ["failing", "silent"] });
 }

@@ -9,7 +9,7 @@ import { sharedAddresses } from "../../../kubernetes/front-address.ts";
 import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { PORTS } from "../../../kubernetes/ports.ts";
 import { some } from "../../../machine/messages.ts";
-import { httpsUrl, onLoopback } from "../../../net/url.ts";
+import { httpsUrl, onLoopback, type Server } from "../../../net/url.ts";
 import { findOwnAddresses, LOCAL_API } from "../addresses.ts";
 import { SHARED_CLAIMS } from "../credentials/claims.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -25,10 +25,14 @@ const { checkSupply, checkIdentity } = certificateChecks<ControlPlane>(CDK, asyn
   ...(await need(sharedAddresses)),
 ]);
 
+/** Every daemon here serves the unit's one server certificate. */
+async function requestTo({ given }: OwnExam, daemon: Server, path: string) {
+  const { ca, server } = await given(checkIdentity);
+  return { url: httpsUrl(daemon) + path, tls: { ca }, pin: server.cert };
+}
+
 async function checkWebhook(exam: OwnExam): Promise<boolean> {
-  const { ca } = await exam.given(checkIdentity);
-  const request = { url: `${httpsUrl(LOCAL_WEBHOOK)}/livez`, tls: { ca } };
-  return checkService(exam, { unit: WEBHOOK_UNIT, request });
+  return checkService(exam, { unit: WEBHOOK_UNIT, request: await requestTo(exam, LOCAL_WEBHOOK, "/livez") });
 }
 
 /** Resolves to the CA if the API server is ready. */
@@ -39,7 +43,7 @@ async function checkApiServer(exam: OwnExam): Promise<string | undefined> {
   await given(checkWebhook);
   const token = host.files.read(BOOTSTRAP_TOKEN)?.match(/\w+/)?.[0] ?? "";
   model.conceal(token);
-  const request = { url: `${httpsUrl(LOCAL_API)}/readyz`, tls: { ca }, headers: { authorization: `Bearer ${token}` } };
+  const request = { ...(await requestTo(exam, LOCAL_API, "/readyz")), headers: { authorization: `Bearer ${token}` } };
   return (await checkService(exam, { unit: unitOf("kube-apiserver"), request })) ? ca : undefined;
 }
 
@@ -76,8 +80,7 @@ async function checkTokens({ host, model, found, given }: OwnExam) {
 /** These two stop whenever they lose the API. */
 const controller = (name: string, port: number) => async (exam: OwnExam) => {
   await exam.given(checkTokens);
-  const request = { url: `${httpsUrl(onLoopback(port))}/healthz`, tls: { ca: (await exam.given(checkIdentity)).ca } };
-  await checkService(exam, { unit: unitOf(name), request });
+  await checkService(exam, { unit: unitOf(name), request: await requestTo(exam, onLoopback(port), "/healthz") });
 };
 
 export const checks: Checks<ControlPlane> = {
