@@ -34,11 +34,12 @@ export async function checkService(exam: Exam, { unit, request, excuses = [] }: 
   const mend = restart(unit, model.unit.name);
   const mismatch = (reason: string) => `${unit} serves another certificate than the one on disk: ${reason}`;
   const { pin, ...unpinned } = request;
-  const { trouble } = await probe(host, unpinned);
+  const first = await probe(host, request);
+  const refusal = pin && first.trouble?.kind === "untrusted" ? first.trouble : undefined;
+  const { trouble } = refusal ? await probe(host, unpinned) : first;
   if (!trouble || excuses.includes(trouble.kind)) {
     // One that a renewal has replaced still verifies, so it does no harm until it expires.
-    const stale = pin && trouble?.kind !== "silent" ? (await probe(host, request)).trouble : undefined;
-    if (stale?.kind === "untrusted") found({ cause: mismatch(stale.reason), mend, isMinor: true });
+    if (refusal && trouble?.kind !== "silent") found({ cause: mismatch(refusal.reason), mend, isMinor: true });
     return true;
   }
 
