@@ -3,7 +3,7 @@ name: kubernetes-control-plane
 summary: The control plane of a Kubernetes cluster
 description: Runs kube-apiserver, kube-controller-manager and kube-scheduler on a node of their own, and gives workers their credentials.
 assumes:
-  - juju >= 3.6
+  - juju >= 3.6.11
 provides:
   cni:
     interface: kubernetes-cni

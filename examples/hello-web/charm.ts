@@ -69,6 +69,7 @@ export const helloWeb = defineCharm({
   name: "hello-web",
   summary: "Serves a message over HTTP",
   description: "Runs a small web server under systemd, and offers it to a reverse proxy.",
+  assumes: ["juju >= 3.6.11"],
   options,
   provides,
   programs: [PROGRAM.name],

@@ -76,6 +76,7 @@ export const charm = defineCharm({
   name: "${name}",
   summary: "Says hello",
   description: "Keeps a greeting in a file.",
+  assumes: ["juju >= 3.6.11"],
   options,
   steps: [greet],
   teardown: [({ host }) => ensureAbsent(host.files, GREETING_FILE)],

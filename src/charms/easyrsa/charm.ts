@@ -14,7 +14,7 @@ export const easyrsa = defineCharm({
   summary: "A certificate authority for the charms of a Kubernetes cluster",
   description:
     "Keeps a root certificate and its key in a Juju secret, and issues server and client certificates to related units.",
-  assumes: ["juju >= 3.6"],
+  assumes: ["juju >= 3.6.11"],
   options,
   provides,
   resources,

@@ -25,7 +25,7 @@ export const etcd = defineCharm({
   name: "etcd",
   summary: "The key-value store that holds a Kubernetes cluster's state",
   description: "Runs one etcd member per unit, with mutual TLS, and keeps the member list equal to the units.",
-  assumes: ["juju >= 3.6"],
+  assumes: ["juju >= 3.6.11"],
   options,
   provides,
   requires,

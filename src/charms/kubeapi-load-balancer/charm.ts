@@ -16,7 +16,7 @@ export const loadBalancer = defineCharm({
   summary: "A load balancer for Kubernetes API servers",
   description:
     "Runs nginx in front of a related control plane, so that clients need one address and outlast a dead unit.",
-  assumes: ["juju >= 3.6"],
+  assumes: ["juju >= 3.6.11"],
   options,
   provides,
   requires,

@@ -56,7 +56,7 @@ export const controlPlane = defineCharm({
   summary: "The control plane of a Kubernetes cluster",
   description:
     "Runs kube-apiserver, kube-controller-manager and kube-scheduler on a node of their own, and gives workers their credentials.",
-  assumes: ["juju >= 3.6"],
+  assumes: ["juju >= 3.6.11"],
   options,
   provides,
   requires,

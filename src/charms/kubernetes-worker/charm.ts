@@ -19,7 +19,7 @@ export const worker = defineCharm({
   name: "kubernetes-worker",
   summary: "A node that runs a Kubernetes cluster's workloads",
   description: "Runs the kubelet and kube-proxy, and joins the cluster of a related kubernetes-control-plane.",
-  assumes: ["juju >= 3.6"],
+  assumes: ["juju >= 3.6.11"],
   options,
   provides,
   requires,
