@@ -8,16 +8,19 @@ applications:
   etcd:
     charm: ../dist/etcd.charm
     num_units: 1
+    constraints: cores=2 mem=8G root-disk=16G
   kubernetes-control-plane:
     charm: ../dist/kubernetes-control-plane.charm
     num_units: 1
     constraints: cores=2 mem=4G root-disk=16G
+    expose: true
     options:
       channel: 1.34/stable
   kubernetes-worker:
     charm: ../dist/kubernetes-worker.charm
     num_units: 2
     constraints: cores=2 mem=4G root-disk=16G
+    expose: true # Reaches only ports that a unit opens, such as those of an ingress.
     options:
       channel: 1.34/stable
       ingress: false # ingress-nginx is retired upstream.

@@ -8,6 +8,7 @@ applications:
   etcd:
     charm: ../dist/etcd.charm
     num_units: 3
+    constraints: cores=2 mem=8G root-disk=16G
   kubernetes-control-plane:
     charm: ../dist/kubernetes-control-plane.charm
     num_units: 3
@@ -17,10 +18,12 @@ applications:
   kubeapi-load-balancer:
     charm: ../dist/kubeapi-load-balancer.charm
     num_units: 1
+    expose: true
   kubernetes-worker:
     charm: ../dist/kubernetes-worker.charm
     num_units: 3
     constraints: cores=2 mem=4G root-disk=16G
+    expose: true # Reaches only ports that a unit opens, such as those of an ingress.
     options:
       channel: 1.34/stable
       ingress: false # ingress-nginx is retired upstream.

@@ -67,3 +67,21 @@ test("a missing file or heading is found, and code and other sites are left alon
     "[a](gone.md) [`b`](lab.md#gone) [c](lab.md#lablabctl) [d](https://a.test/b) `[e](no)`\n```\n[f](no)\n```";
   expect(brokenLinks("docs/new.md", text)).toEqual(["docs/new.md: gone.md", "docs/new.md: lab.md#gone"]);
 });
+
+/** The paths that `juju deploy` and `juju refresh --path` are given, and that Juju would take for names on Charmhub. */
+function barePathsIn(text: string): string[] {
+  const commands = text.replaceAll("\\\n", " ").match(/juju (deploy|refresh) [^\n`|#]*/g) ?? [];
+  const paths =
+    /(?:^juju deploy |--path[ =]|--switch[ =]| (?=\S+\.charm\b))["']?([\w-]+(?:\/[^\s"']+|\.charm|\.ya?ml))/g;
+  return commands.flatMap((command) => Array.from(command.matchAll(paths), ([, path]) => path));
+}
+
+test("every charm and bundle that a command names has a path that Juju takes", () => {
+  expect([...pages].flatMap(([page, text]) => barePathsIn(text).map((path) => `${page}: ${path}`))).toEqual([]);
+});
+
+test("a bare path is found wherever a command has it", () => {
+  const bare = "juju deploy bundles/a.yaml\n`juju deploy -n 2 b.charm`\njuju refresh c \\\n  --path=dist/c.charm";
+  const fine = "juju deploy ./d.charm --config e.yaml --resource f=dist/f.snap\njuju refresh g --path ../dist/g.charm";
+  expect(barePathsIn(`${bare}\n${fine}`)).toEqual(["bundles/a.yaml", "b.charm", "dist/c.charm"]);
+});

@@ -11,8 +11,9 @@ const Text = v.pipe(v.union([v.string(), v.number()]), v.transform(String));
 
 const Application = v.strictObject({
   ...PLATFORM,
-  ...ignored("channel", "revision", "expose"),
+  ...ignored("channel", "revision"),
   charm: v.string(),
+  expose: v.optional(v.boolean(), false),
   num_units: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0)), 0),
   to: v.optional(v.array(Text), []),
   options: v.optional(v.record(v.string(), v.union([v.string(), v.number(), v.boolean()])), {}),

@@ -26,8 +26,9 @@ export async function deployBundle(
     }),
   );
 
-  for (const { name, charm, options, resources } of applications) {
+  for (const { name, charm, options, resources, expose } of applications) {
     await controller.deploy(charm, { name, config: options, resources, units: 0 });
+    await controller.setExposed(name, expose);
   }
   for (const [first, second] of bundle.relations) await controller.integrate(first, second);
 

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { copyFile, mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { CharmDescription } from "../../../src/juju/description.ts";
@@ -47,12 +47,15 @@ export async function uploadResources(
 /** Juju tells a file from a Charmhub name by how it starts. */
 export const isLocal = (reference: string): boolean => /^[./]/.test(reference);
 
+/** Refuses a path such as `dist/etcd.charm`, which Juju would take for a name on Charmhub. */
+export function localPath(path: string, base = "."): string {
+  if (isLocal(path)) return resolve(base, path);
+  throw new Error(`The charm or bundle "${path}" is ambiguous. For the local one, use "./${path}".`);
+}
+
 /** The archive of a local charm, relative to `base`, or else of the lab's stand-in for a Charmhub charm. */
 export async function locateCharm(project: Project, reference: string, base = "."): Promise<string> {
-  if (isLocal(reference)) return resolve(base, reference);
-  if (existsSync(resolve(base, reference)) && reference.endsWith(".charm")) {
-    throw new Error(`The charm or bundle "${reference}" is ambiguous. To deploy the local one, use "./${reference}".`);
-  }
+  if (/[./]/.test(reference)) return localPath(reference, base);
   const name = reference.replace(/^ch:/, "");
   const standIns = readdirSync(join(project.root, "lab/charms"));
   if (!standIns.includes(name)) {

@@ -46,6 +46,7 @@ export function apiOf(cloud: Cloud) {
     integrate: engine.integrate.bind(engine),
     removeRelation: engine.removeRelation.bind(engine),
     configure: engine.configure.bind(engine),
+    setExposed: engine.setExposed.bind(engine),
     refresh: engine.refresh.bind(engine),
     attachResource: engine.attachResource.bind(engine),
     resolved: engine.resolved.bind(engine),

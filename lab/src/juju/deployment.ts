@@ -6,7 +6,7 @@ import { commaSeparated, repeated, wholeNumber } from "../client/command-line.ts
 import { controller } from "../client/controller.ts";
 import type { Project } from "../client/project.ts";
 import { requireNewResources } from "../client/resources.ts";
-import { locateCharm, uploadCharm, uploadResource, uploadResources } from "../client/uploads.ts";
+import { localPath, locateCharm, uploadCharm, uploadResource, uploadResources } from "../client/uploads.ts";
 import { pair, settingsFromFlags } from "./arguments.ts";
 import { modelCommand } from "./command.ts";
 
@@ -51,7 +51,7 @@ async function deploy(project: Project, source: string, alias: string | undefine
     if (alias ?? flags.numUnits ?? flags.to ?? flags.config ?? flags.resource) {
       throw new Error("a name, -n, --to, --config and --resource are not supported when deploying a bundle");
     }
-    await deployBundle(project, readBundle(source));
+    await deployBundle(project, readBundle(localPath(source)));
     return console.error("Deploy of bundle completed.");
   }
   const units = placement(flags);
@@ -66,7 +66,7 @@ async function deploy(project: Project, source: string, alias: string | undefine
 
 async function refresh(application: string, flags: CharmFlags & { path: string; forceUnits?: boolean }) {
   const { revision, charm: deployed } = await controller.application(application);
-  const charm = await uploadCharm(flags.path);
+  const charm = await uploadCharm(localPath(flags.path));
   const settings = await charmSettings(application, charm, flags);
   requireNewResources(deployed, charm, Object.keys(settings.resources));
   await controller.refresh(application, charm, { ...settings, forceUnits: flags.forceUnits });
@@ -95,6 +95,14 @@ export function addDeploymentCommands(program: Command, project: Project): void 
       const { charm } = await controller.application(application);
       await controller.attachResource(application, name, await uploadResource(charm, name, file));
     },
+  );
+
+  modelCommand(program, "expose <application>", "Mark an application as exposed: the lab has no firewall").action(
+    (application) => controller.setExposed(application, true),
+  );
+
+  modelCommand(program, "unexpose <application>", "Take that mark away").action((application) =>
+    controller.setExposed(application, false),
   );
 
   modelCommand(program, "integrate <endpoint> <other>", "Relate two applications")

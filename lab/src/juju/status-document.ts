@@ -79,7 +79,7 @@ function applicationDocument(application: ApplicationView, snapshot: Snapshot) {
     "charm-origin": "local",
     "charm-name": charm.metadata.name,
     "charm-rev": application.revision,
-    exposed: false,
+    exposed: application.exposed,
     life: application.dying ? "dying" : undefined,
     "application-status": statusInfo(application.status),
     relations: unlessEmpty(relations),

@@ -18,11 +18,22 @@ function inOrder<Item extends { readonly id: string }>(items: readonly Item[]): 
   return items.toSorted((left, right) => left.id.localeCompare(right.id, "en", { numeric: true }));
 }
 
-function applicationRow({ id, version, status, charm, revision }: ApplicationView, all: readonly UnitView[]): Row {
-  const units = all.filter(({ application }) => application === id);
+function applicationRow(application: ApplicationView, all: readonly UnitView[]): Row {
+  const { id, version, status, charm, revision, exposed } = application;
+  const units = all.filter((unit) => unit.application === id);
   const running = units.filter(({ agent }) => agent.status !== "allocating" && agent.status !== "lost");
   const scale = running.length === units.length ? `${units.length}` : `${running.length}/${units.length}`;
-  return [id, version, status.status, scale, charm.metadata.name, "", `${revision}`, "no", status.message];
+  return [
+    id,
+    version,
+    status.status,
+    scale,
+    charm.metadata.name,
+    "",
+    `${revision}`,
+    exposed ? "yes" : "no",
+    status.message,
+  ];
 }
 
 function unitRow(unit: UnitView): Row {

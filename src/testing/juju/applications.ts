@@ -67,6 +67,7 @@ export function addApplication(
     leader: undefined,
     status: undefined,
     version: "",
+    exposed: false,
     dying: false,
   };
   storeConfig(world, application, parseConfig(charm, options.config ?? {}));

@@ -106,6 +106,11 @@ export class Controller {
     configure(this.#world, this.#world.application(application), values, reset);
   }
 
+  /** No hook tells of it, and there is no firewall to open. */
+  setExposed(application: string, exposed: boolean): void {
+    this.#world.application(application).exposed = exposed;
+  }
+
   refresh(application: string, charm: CharmDescription, options: RefreshOptions = {}): void {
     refresh(this.#world, this.#world.application(application), charm, options);
   }

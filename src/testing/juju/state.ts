@@ -60,6 +60,7 @@ export interface Application {
   leader: Unit | undefined;
   status: Status | undefined;
   version: string;
+  exposed: boolean;
   dying: boolean;
 }
 

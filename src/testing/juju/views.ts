@@ -31,6 +31,7 @@ export interface ApplicationView {
   readonly leader: string | undefined;
   readonly leaderSettings: Data;
   readonly units: readonly string[];
+  readonly exposed: boolean;
   readonly dying: boolean;
 }
 
@@ -96,7 +97,7 @@ export function machineView({ id, hostname, addresses, power, units }: Machine):
 }
 
 export function applicationView(application: Application): ApplicationView {
-  const { id, charm, config, version, dying } = application;
+  const { id, charm, config, version, exposed, dying } = application;
   return {
     id,
     model: application.model.name,
@@ -109,6 +110,7 @@ export function applicationView(application: Application): ApplicationView {
     leader: application.leader?.id,
     leaderSettings: application.leaderSettings.data,
     units: ids(application.units),
+    exposed,
     dying,
   };
 }
