@@ -34,6 +34,12 @@ describe("a volume", () => {
   const dataDir = () => readYaml(unit.host, ETCD_CONFIG)["data-dir"];
   const formats = ({ commands }) => commands.filter((command) => `${command}`.startsWith("mkfs")).length;
 
+  test("that has no device yet is waited for, while the member goes on serving", async () => {
+    const hook = await unit.fire(on.updateStatus(), { storage: { "data/0": "" } });
+    expect([unit.status, hook.restarts]).toEqual(["waiting: Waiting for Juju to attach storage data/0", []]);
+    expect(unit.relation("db").localUnitData.connection_string).toBe("https://10.0.0.1:2379");
+  });
+
   test("that holds something else is left alone, and so is the member", async () => {
     volume.tags = { TYPE: "crypto_LUKS", UUID: "theirs" };
     const hook = await attach();
@@ -66,6 +72,19 @@ describe("a volume", () => {
     }
     await unit.fire();
     expect([kills > 5, unit.status, disk.read(ON_VOLUME)]).toEqual([true, ACTIVE, wal]);
+  });
+
+  test("that has the data and is not back after a boot is waited for, and no empty member starts", async () => {
+    disk.rename("/media/etcd/data", "/media/away");
+    const hook = await unit.fire(on.start(), { storage: { "data/0": "" } });
+    expect([unit.status, dataDir(), hook.restarts]).toEqual([
+      "waiting: Waiting for Juju to attach storage data/0",
+      "/media/etcd/data",
+      [],
+    ]);
+    disk.rename("/media/away", "/media/etcd/data");
+    await unit.fire(on.updateStatus(), { storage });
+    expect(unit.status).toBe(ACTIVE);
   });
 
   test("is not given up while the data cannot leave it", async () => {

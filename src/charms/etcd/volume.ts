@@ -1,6 +1,6 @@
 /** The block device of the `data` storage. */
 
-import { blocked, maintenance } from "../../juju/index.ts";
+import { blocked, maintenance, waiting } from "../../juju/index.ts";
 import { runTo } from "../../machine/command.ts";
 import { readFstab, setFstabEntry } from "../../machine/fstab.ts";
 import type { Host } from "../../machine/host.ts";
@@ -28,6 +28,9 @@ export async function mountVolume({ host, model, event, need }: Etcd): Promise<s
   // Juju lists a volume until that hook is over.
   if (event.name === DETACHING) return undefined;
   const isMounted = await model.recall(["volume", event.storageId], async () => {
+    // It may hold the data, so this is not the same as having none.
+    const [pending] = await model.pendingStorage("data");
+    if (pending) throw waiting(`Waiting for Juju to attach storage ${pending}`);
     const [volume] = await model.storage("data");
     if (!volume) return "no";
     await need(installEtcd);

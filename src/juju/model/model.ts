@@ -67,6 +67,10 @@ export class Model {
   readonly memory: Memory;
 
   readonly #network: (of: string | Relation) => Promise<Network>;
+  readonly #storage = oncePer(async (name: string) => {
+    const ids = await storageList(this.host, name);
+    return Promise.all(ids.map(async (id) => ({ id, storage: await storageGet(this.host, id) })));
+  });
   readonly #commitGuard: CommitGuard;
   readonly #leaderSettings: BufferedBag;
   readonly #loadedRelations: Relation[] = [];
@@ -143,8 +147,14 @@ export class Model {
     return this.#network(of);
   }
 
+  /** The instances that are on the machine. */
   async storage(name: string): Promise<Storage[]> {
-    return Promise.all((await storageList(this.host, name)).map((id) => storageGet(this.host, id)));
+    return (await this.#storage(name)).flatMap(({ storage }) => storage ?? []);
+  }
+
+  /** The ids of the instances that the unit has, but that have yet to appear on the machine. */
+  async pendingStorage(name: string): Promise<string[]> {
+    return (await this.#storage(name)).flatMap(({ id, storage }) => (storage ? [] : id));
   }
 
   /** Asks for more storage, which arrives with a later `storage-attached` hook. */

@@ -26,7 +26,7 @@ function loadStorage(unit: Unit, state: State): void {
     const declared = own(unit.charm.description.metadata.storage, storageName({ id }));
     if (!declared || !/\/\d+$/.test(id))
       throw new InconsistentState(`"${id}" is not an instance of the charm's storage`);
-    unit.storage.set(id, { ...newStorage(declared, id), location, attached: true });
+    unit.storage.set(id, { ...newStorage(declared, id), location, provisioned: !!location, attached: !!location });
   }
 }
 

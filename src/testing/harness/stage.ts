@@ -87,6 +87,7 @@ export function stage(scene: Scene, event: HarnessEvent): Job {
   if (event.type === "secret") return job(stageSecret(scene, event));
   const storage = unit.storage.get(event.id);
   if (!storage) throw new InconsistentState(`The state has no storage "${event.id}"`);
+  if (!storage.provisioned) throw new InconsistentState(`Storage "${event.id}" has no location, so it gets no hook`);
   storage.detaching = event.kind === "detaching";
   return job(storageEvent(storage, event.kind));
 }

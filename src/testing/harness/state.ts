@@ -54,7 +54,7 @@ export interface State {
   readonly config?: Config;
   readonly relations?: readonly RelationState[];
   readonly secrets?: readonly SecretState[];
-  /** The location of each instance, such as `{ "data/0": "/srv/data" }`. */
+  /** The location of each instance, such as `{ "data/0": "/srv/data" }`. An empty one is of an instance that is still pending. */
   readonly storage?: Data;
   /** The content of each attached resource. */
   readonly resources?: Data;

@@ -14,7 +14,7 @@ import { nextSteps } from "./resolver.ts";
 import { ScriptedUnits } from "./scripted.ts";
 import { checkSecretTimers, newSecret, storeSecret, updateSecret, userSecret } from "./secrets.ts";
 import type { Config, Data, Hook, Job, Unit } from "./state.ts";
-import { addStorage, detachStorage } from "./storage.ts";
+import { addStorage, detachStorage, provisionStorage } from "./storage.ts";
 import { relationView, Views } from "./views.ts";
 import { World } from "./world.ts";
 
@@ -119,8 +119,14 @@ export class Controller {
     attachResource(this.#world, this.#world.application(application), name, source);
   }
 
-  addStorage(unit: string, name: string, count = 1): string[] {
-    return addStorage(this.#world, this.#world.unit(unit), name, count);
+  /** Pending storage is listed, but has no device and runs no hook until `provisionStorage`. */
+  addStorage(unit: string, name: string, count = 1, { pending }: { readonly pending?: boolean } = {}): string[] {
+    return addStorage(this.#world, this.#world.unit(unit), name, count, pending);
+  }
+
+  /** The device, or the mounted filesystem, has appeared on the machine. */
+  provisionStorage(id: string, location?: string): void {
+    provisionStorage(this.#world, id, location);
   }
 
   detachStorage(id: string): void {

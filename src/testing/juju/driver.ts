@@ -1,5 +1,6 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import type { RunResult } from "../../machine/host.ts";
+import type { Storage } from "./state.ts";
 
 /** What the controller needs from whoever owns the machines: the in-memory model, or the lab. */
 export interface Driver {
@@ -11,6 +12,8 @@ export interface Driver {
   release?(machine: string): void;
   /** A charm called `juju-reboot`. The machine is now off; call `powerOn` once it is back. */
   reboot?(machine: string): void;
+  /** A unit has a new storage instance. With this, each is pending until `provisionStorage`; without, it is ready at once. */
+  requestStorage?(machine: string, storage: Readonly<Pick<Storage, "id" | "kind" | "location">>): void;
   /** `resource-get` wants the resource that was attached as `source` to be at `path` on the machine. */
   deliverResource?(machine: string, source: string, path: string): void;
 }

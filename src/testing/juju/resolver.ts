@@ -48,6 +48,7 @@ function beforeInstall(world: World, unit: Unit): Step[] {
   if (!unit.agent.hasRun) unit.charm = unit.application.charm;
   const storage = storageHook(unit);
   if (storage) return [storage];
+  if ([...unit.storage.values()].some(({ attached }) => !attached)) return [];
   if (unit.life === "alive") return [lifecycle(unit.agent, "install", { phase: "installed" })];
   removeUnit(world, unit);
   return [];
@@ -102,7 +103,7 @@ function storageHook(unit: Unit): Hook | undefined {
   for (const storage of unit.storage.values()) {
     const wanted = !storage.detaching && unit.life === "alive";
     const remove = () => unit.storage.delete(storage.id);
-    if (wanted && !storage.attached) {
+    if (wanted && storage.provisioned && !storage.attached) {
       return { ...storageEvent(storage, "attached"), handled: () => Object.assign(storage, { attached: true }) };
     }
     if (!wanted && storage.attached) return { ...storageEvent(storage, "detaching"), handled: remove };

@@ -200,7 +200,10 @@ export interface Port {
 export interface Storage {
   readonly id: string;
   readonly kind: "filesystem" | "block";
-  readonly location: string;
+  location: string;
+  /** Whether the device is on the machine. Until then the instance is listed, but cannot be read. */
+  provisioned: boolean;
+  /** Whether `storage-attached` has run. */
   attached: boolean;
   detaching: boolean;
 }

@@ -29,13 +29,17 @@ export function newStorage(declared: StorageDescription, id: string): Storage {
   const mountPoint = declared.multiple ? `${declared.location}/${id}` : declared.location;
   const directory = declared.location && mountPoint ? mountPoint : `/var/lib/juju/storage/${id}`;
   const location = declared.type === "block" ? `/dev/loop${number}` : directory;
-  return { id, kind: declared.type, location, attached: false, detaching: false };
+  return { id, kind: declared.type, location, provisioned: true, attached: false, detaching: false };
 }
 
-export function addStorage(world: World, unit: Unit, name: string, count: number): string[] {
+export function addStorage(world: World, unit: Unit, name: string, count: number, pending = false): string[] {
   const declared = checkStorageCount(unit.application.charm.description, name, storageCount(unit, name) + count);
   const ids = Array.from({ length: count }, () => `${name}/${world.next("storage")}`);
-  for (const id of ids) unit.storage.set(id, newStorage(declared, id));
+  for (const id of ids) {
+    const storage = { ...newStorage(declared, id), provisioned: !pending && !world.driver.requestStorage };
+    unit.storage.set(id, storage);
+    world.driver.requestStorage?.(unit.machine.id, storage);
+  }
   world.wake(unit);
   return ids;
 }
@@ -48,10 +52,22 @@ export function addMissingStorage(world: World, unit: Unit, counts: Readonly<Rec
   }
 }
 
-export function detachStorage(world: World, id: string): void {
+function findStorage(world: World, id: string): { unit: Unit; storage: Storage } {
   const unit = [...world.units.values()].find((each) => each.storage.has(id));
   const storage = unit?.storage.get(id);
   if (!unit || !storage) throw new JujuError(`storage "${id}" not found`);
+  return { unit, storage };
+}
+
+export function provisionStorage(world: World, id: string, location: string | undefined): void {
+  const { unit, storage } = findStorage(world, id);
+  storage.location = location ?? storage.location;
+  storage.provisioned = true;
+  world.wake(unit);
+}
+
+export function detachStorage(world: World, id: string): void {
+  const { unit, storage } = findStorage(world, id);
   if (storage.detaching) return;
   const name = storageName(storage);
   checkStorageCount(unit.application.charm.description, name, storageCount(unit, name) - 1);

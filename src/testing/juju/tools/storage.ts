@@ -1,6 +1,13 @@
 import { JujuError, UsageError } from "../errors.ts";
+import type { Storage, Unit } from "../state.ts";
 import { storageName } from "../storage.ts";
 import { select, type Tool } from "./tool.ts";
+
+function whyPending({ id, kind }: Storage, { name }: Unit, isJuju4: boolean): string {
+  if (!isJuju4) return `storage ${id} not provisioned`;
+  const part = kind === "block" ? "block device" : "mount point";
+  return `${part} for storage attachment "storage-${id.replace("/", "-")}" for unit "${name}" missing`;
+}
 
 export const storageTools: Record<string, Tool> = {
   "storage-list": {
@@ -16,11 +23,13 @@ export const storageTools: Record<string, Tool> = {
     format: "smart",
     options: ["s"],
     maxArguments: 1,
-    run({ unit, hook }, call) {
+    run({ world, unit, hook }, call) {
       const id = call.option("s") ?? hook.storage?.id;
       if (id === undefined) throw new UsageError("no storage instance specified");
       const storage = unit.storage.get(id);
-      if (!storage) throw new UsageError(`invalid value "${id}" for option -s: storage not found`);
+      const refuse = (reason: string) => new UsageError(`invalid value "${id}" for option -s: ${reason}`);
+      if (!storage) throw refuse("storage not found");
+      if (!storage.provisioned) throw refuse(whyPending(storage, unit, world.isJuju4));
       const value = select({ kind: storage.kind, location: storage.location }, call.args[0]);
       if (value === null) throw new JujuError(`invalid storage attribute "${call.args[0]}"`);
       return value;
