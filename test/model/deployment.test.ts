@@ -3,8 +3,8 @@ import { readFlags } from "../support/world/reading.ts";
 import { allActive, expectJoined, followerOf, restartsIn, up } from "./support.ts";
 
 test.each([
-  { version: "3.6.8", seed: 1, cni: true },
-  { version: "3.6.8", seed: 2 },
+  { version: "3.6.11", seed: 1, cni: true },
+  { version: "3.6.11", seed: 2 },
   { version: "4.0.5", seed: 3, cni: true },
 ])("a fresh deployment goes active with no update-status, and then rests: %j", async (shape) => {
   const cluster = await up(shape);

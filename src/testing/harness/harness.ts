@@ -16,7 +16,7 @@ export interface HarnessOptions {
   /** `<the charm's name>/0` by default. */
   readonly unit?: string;
   readonly host?: FakeHost;
-  /** Juju's, such as `3.6.8`, the default, or `4.0.5`. */
+  /** Juju's, such as `3.6.11`, the default, or `4.0.5`. */
   readonly version?: string;
 }
 

@@ -155,7 +155,7 @@ describe("leaving", () => {
   });
 
   test.each([
-    ["3.6.8", "1 ERROR permission denied"],
+    ["3.6.11", "1 ERROR permission denied"],
     ["4.0.5", "1 ERROR relation 0 not found"],
   ])("a forced relation is out of reach in its last hooks on %s", async (version, text) => {
     const juju = await related({ version });

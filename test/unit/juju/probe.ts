@@ -1,7 +1,7 @@
 import { defineCharm } from "../../../src/juju/index.ts";
 import { Harness, on } from "../../../src/testing/index.ts";
 
-export const VERSIONS = ["3.6.8", "4.0.8"];
+export const VERSIONS = ["3.6.11", "4.0.8"];
 
 export const charmWith = (definition) =>
   defineCharm({ name: "app", summary: "An app", description: "An app.", steps: [], ...definition });

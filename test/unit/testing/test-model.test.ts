@@ -12,7 +12,7 @@ async function deployed(options = {}) {
   return model;
 }
 
-test.each(["3.6.8", "4.0.5"])("real charms converge on Juju %s, and another round does nothing", async (version) => {
+test.each(["3.6.11", "4.0.5"])("real charms converge on Juju %s, and another round does nothing", async (version) => {
   const model = await deployed({ version });
   expect(model.view.unit("client/0").status).toMatchObject({ status: "active", message: "Sees 2" });
   expect(model.host("client/0").disk.read(SETTINGS)).toBe('{"password":"swordfish"}');
