@@ -11,6 +11,7 @@ import {
   blocked,
   type Excerpt,
   type Relation,
+  type RemoteUnit,
   readUntrustedJson,
   type SecretContent,
 } from "../juju/index.ts";
@@ -53,13 +54,23 @@ export interface Requester {
   readonly requestId: string | undefined;
   /** The marker of the content that it says it has put to use. */
   readonly markerInUse: string | undefined;
+  /** Whether it asks for a user that only a node has. */
+  readonly isNode: boolean;
 }
+
+/** A kubelet's user, or the one that scrapes it. A node's unit is never a subordinate, as other requirers often are. */
+export const isNodeUser = (user: string): boolean => /^system:(node|cos):/.test(user);
 
 const hasRequestId = ({ request_id = "" }: Bag) => /^[0-9a-f]{32}$/.test(request_id);
 
-export function readRequester(relation: Relation, owner: string, bag: Bag, speaksSchema: boolean): Requester {
-  const requestId = speaksSchema && hasRequestId(bag) ? bag.request_id : undefined;
-  return { relation, owner, requestId, markerInUse: bag.marker_in_use };
+export function readRequester(
+  relation: Relation,
+  { name: owner, data }: RemoteUnit,
+  users: readonly string[],
+  speaksSchema: boolean,
+): Requester {
+  const requestId = speaksSchema && hasRequestId(data) ? data.request_id : undefined;
+  return { relation, owner, requestId, markerInUse: data.marker_in_use, isNode: users.some(isNodeUser) };
 }
 
 export type Decision = { readonly requester: Requester; readonly user: string } & (
@@ -123,7 +134,7 @@ export class Answers {
    * Resolves to undefined if Juju will not grant it the secret in this hook.
    */
   async deliver(
-    { relation, owner }: Requester,
+    { relation, owner, isNode }: Requester,
     content: SecretContent,
     previous: Delivery | undefined,
   ): Promise<Delivery | { refused: string } | undefined> {
@@ -132,7 +143,7 @@ export class Answers {
     const { secrets } = this.endpoint.model;
     const label = this.#label(owner);
     const isGranted = previous && previous.secret === (await secrets.find(label));
-    const when = isGranted ? "now" : await secrets.canGrant(relation, owner);
+    const when = isGranted ? "now" : await secrets.canGrant(relation, owner, { isPrincipal: isNode });
     if (when === "never")
       return { refused: "across models, the control plane has to be the side that makes the offer" };
     if (when === "later") return undefined;

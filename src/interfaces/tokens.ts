@@ -62,11 +62,12 @@ export class TokensProvider {
   async requests(wantsUnitData: (unit: string) => boolean, only?: (unit: string) => boolean): Promise<TokensRequest[]> {
     const requests: TokensRequest[] = [];
     for (const relation of await this.endpoint.relations()) {
-      for (const { name, data } of await relation.units({ only })) {
+      for (const unit of await relation.units({ only })) {
+        const { name, data } = unit;
         const groups = readUntrustedJson(v.pipe(byUser, v.maxEntries(MOST_USERS)), data.requests ?? "{}");
         if (!groups) this.endpoint.log.warn(`Ignoring the malformed token requests of ${name}`);
         else if (usersOf(groups))
-          requests.push({ ...readRequester(relation, name, data, !wantsUnitData(name)), groups });
+          requests.push({ ...readRequester(relation, unit, Object.keys(groups), !wantsUnitData(name)), groups });
       }
     }
     return requests;

@@ -65,7 +65,7 @@ export const options = {
   }),
   "token-grace-period": option.string({
     description:
-      "How long a unit's tokens keep working when it cannot be shown to be gone: its relation has ended, or is cross-model. Such as `30m` or `2d`.",
+      "How long the tokens of a unit that has left keep working, unless it is a node that can be shown to be gone. It covers a relation that has ended or is cross-model, and a cloud provider's clean-up. Such as `30m` or `2d`.",
     default: "1h",
     parse: parseDuration,
   }),

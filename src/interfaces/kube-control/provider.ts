@@ -42,11 +42,11 @@ export class KubeControlProvider {
   async requests(only?: (unit: string) => boolean): Promise<NodeRequest[]> {
     const requests: NodeRequest[] = [];
     for (const relation of await this.endpoint.relations()) {
-      for (const { name, data } of await relation.units({ only })) {
-        const { kubelet_user: user, auth_group: group } = data;
+      for (const unit of await relation.units({ only })) {
+        const { kubelet_user: user, auth_group: group } = unit.data;
         if (!user || !group) continue;
-        const schemas = readUntrustedJson(v.array(v.number()), data.schema_vers) ?? [0];
-        requests.push({ ...readRequester(relation, name, data, schemas.includes(SCHEMA)), user, group, schemas });
+        const schemas = readUntrustedJson(v.array(v.number()), unit.data.schema_vers) ?? [0];
+        requests.push({ ...readRequester(relation, unit, [user], schemas.includes(SCHEMA)), user, group, schemas });
       }
     }
     return requests;

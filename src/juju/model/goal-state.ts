@@ -1,8 +1,14 @@
 import type { GoalStateReport } from "../tools/goal-state.ts";
 import { appOf, compareUnits } from "./names.ts";
 
-/** `unknown` covers a relation that has ended and one to another model: Juju cannot vouch either way. */
+/** `unknown` covers a relation that has ended, one to another model, and a unit that Juju may be hiding. */
 export type Fate = "alive" | "gone" | "unknown";
+
+/** What the asker knows of a related unit, and Juju does not say. */
+export interface Known {
+  /** That it is no subordinate, so that Juju would list it if it existed. */
+  readonly isPrincipal?: boolean;
+}
 
 const isAlive = (entry: { status: string } | undefined) => !!entry && !["dying", "dead"].includes(entry.status);
 
@@ -43,8 +49,20 @@ export class GoalState {
     return Object.values(this.report.relations).some((side) => app in side);
   }
 
+  /**
+   * Whether a related unit may exist though it is not listed. Juju shows a subordinate only to its own principal, which
+   * has one at most of each application, and does not say which applications are subordinate.
+   */
+  mayHide(unit: string, endpoint?: string): boolean {
+    const app = appOf(unit);
+    const isOfApp = (name: string) => name.startsWith(`${app}/`);
+    return this.#sides(endpoint).some(
+      (side) => app in side && !(unit in side) && Object.keys(side).filter(isOfApp).length < 2,
+    );
+  }
+
   /** What became of a unit of this application, or of one related on `endpoint`. A dying unit can be sure of nothing. */
-  fateOf(unit: string, endpoint?: string): Fate {
+  fateOf(unit: string, endpoint?: string, { isPrincipal = endpoint === undefined }: Known = {}): Fate {
     if (this.isDying) return "unknown";
     const app = appOf(unit);
     if (app === appOf(this.unit)) {
@@ -53,9 +71,14 @@ export class GoalState {
       return isAlive(this.report.units[unit]) ? "alive" : "gone";
     }
 
-    const sides = endpoint ? [this.report.relations[endpoint] ?? {}] : Object.values(this.report.relations);
+    const sides = this.#sides(endpoint);
     if (sides.some((side) => isAlive(side[unit]))) return "alive";
+    if (!isPrincipal && this.mayHide(unit, endpoint)) return "unknown";
     // Juju lists a cross-model relation by its offer's URL or not at all, so that never counts as live.
     return sides.some((side) => side[app]?.status === "joined") ? "gone" : "unknown";
+  }
+
+  #sides(endpoint: string | undefined) {
+    return endpoint ? [this.report.relations[endpoint] ?? {}] : Object.values(this.report.relations);
   }
 }

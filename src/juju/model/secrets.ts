@@ -5,7 +5,7 @@ import { waiting } from "../status.ts";
 import type { SecretContent, SecretRef } from "../tools/secrets.ts";
 import * as tools from "../tools/secrets.ts";
 import type { CommitGuard } from "./commit-guard.ts";
-import type { GoalState } from "./goal-state.ts";
+import type { GoalState, Known } from "./goal-state.ts";
 import { appOf, isRemoteConsumer } from "./names.ts";
 import type { Relation } from "./relation.ts";
 
@@ -76,12 +76,14 @@ export class Secrets {
   /**
    * Whether Juju would accept a grant to this unit. It says nothing until the commit, which it then fails.
    * `later` is for a unit that is leaving, or a hook that is being retried; `never` is for the far side of an offer.
+   * Nothing shows that another unit's subordinate is leaving, so a grant to one can still fail the hook, once.
    */
-  async canGrant(relation: Relation, unit: string): Promise<"now" | "later" | "never"> {
+  async canGrant(relation: Relation, unit: string, { isPrincipal }: Known = {}): Promise<"now" | "later" | "never"> {
     if (!isRemoteConsumer(appOf(unit))) {
       const goal = await this.goalState();
       if (!goal.isLocal(appOf(unit))) return "never";
-      if (goal.fateOf(unit, relation.endpoint) !== "alive") return "later";
+      const isHidden = !isPrincipal && !goal.isDying && goal.mayHide(unit, relation.endpoint);
+      if (!isHidden && goal.fateOf(unit, relation.endpoint) !== "alive") return "later";
     }
     return (await this.guard.allowsRisk()) ? "now" : "later";
   }

@@ -1,4 +1,5 @@
 import type { V1Node } from "@kubernetes/client-node";
+import { isNodeUser } from "../../../interfaces/credential-exchange.ts";
 import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
 import { isVacating, removeNodes } from "../../../kubernetes/node/removal.ts";
 import { isNodeReady } from "../../../kubernetes/skew.ts";
@@ -17,7 +18,8 @@ interface Dismissal {
 /**
  * The leader revokes the tokens of units that have left, once it has drained and deleted their Nodes. It starts from
  * the store, so nothing is missed when leaders change. A unit's absence only raises the question: `goal-state` answers
- * it, or else time does. Resolves to the absent units that keep their tokens for now.
+ * it for a node, or else time does. Any other requirer always gets that time, since it departs before its `stop` hook
+ * deletes what it deployed. Resolves to the absent units that keep their tokens for now.
  */
 export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
   const { model, host, options, need } = context;
@@ -37,13 +39,15 @@ export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
     for (const token of held.filter(({ owner }) => isUnit(owner))) {
       const goal = present.has(token.owner) ? undefined : await model.goalState();
       if (goal?.isDying) return [];
-      const fate = goal?.fateOf(token.owner, endpoint) ?? "alive";
+      const isNode = store.ownedBy(token.owner).some(({ user }) => isNodeUser(user));
+      const fate = goal?.fateOf(token.owner, endpoint, { isPrincipal: isNode }) ?? "alive";
+      const isProvenGone = isNode && fate === "gone";
       const waited = now.getTime() - (token.unclaimedSince ?? now.getTime());
 
       if (fate === "alive") {
         if (token.unclaimedSince !== undefined) await store.markUnclaimed(token, undefined);
-      } else if (fate === "gone" || waited >= options["token-grace-period"]) {
-        dismissals.push({ token, isProvenGone: fate === "gone" });
+      } else if (isProvenGone || waited >= options["token-grace-period"]) {
+        dismissals.push({ token, isProvenGone });
         continue;
       } else if (token.unclaimedSince === undefined) {
         await store.markUnclaimed(token, now);
@@ -54,7 +58,9 @@ export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
 
   // The tokens go last: pods need their kubelet in order to leave, and nothing else records what is still to do.
   await removeNodesOf(context, dismissals);
-  for (const dismissal of dismissals) await revoke(context, dismissal);
+  // Should the hook die here, what is left must still show that its owner was a node.
+  const marksNode = ({ token }: Dismissal) => Number(isNodeUser(token.user));
+  for (const dismissal of dismissals.toSorted((a, b) => marksNode(a) - marksNode(b))) await revoke(context, dismissal);
   return absent;
 }
 
