@@ -92,7 +92,8 @@ test("forgets a unit that has gone, but not one that it has yet to be shown", as
   const first = await serve({ "w/0": pythonWorker(0), "w/1": pythonWorker(1) });
   const goalState = { relations: { client: { w: "joined", "w/0": "active", "w/1": "active" } } };
   expect((await serve({}, first, { goalState })).labels).toEqual(first.labels);
-  const { labels, bag } = await serve({ "w/0": pythonWorker(0) }, first);
+  const leaving = { relations: { client: { ...goalState.relations.client, "w/1": "dying" } } };
+  const { labels, bag } = await serve({ "w/0": pythonWorker(0) }, first, { goalState: leaving });
   expect(labels).toEqual(["certificate-authority", "issued:w/0"]);
   expect(Object.keys(bag).filter((key) => key.startsWith("w_1"))).toEqual([]);
 });

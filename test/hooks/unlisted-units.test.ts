@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { on } from "../../src/testing/index.ts";
+import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
+import { Harness, on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";
 
 describe("a leader that has yet to be shown a unit which goal-state does not list", () => {
@@ -27,5 +28,36 @@ describe("a leader that has yet to be shown a unit which goal-state does not lis
 
   test("revokes those of a node, which is never a subordinate", async () => {
     expect(await tokensLeftOf("system:node:n0", {})).toBe(0);
+  });
+});
+
+describe("easyrsa, with a subordinate that goal-state does not list", () => {
+  const goalState = { relations: { client: { agent: "joined" } } };
+  const request = { unit_name: "agent_0", common_name: "10.0.0.20", sans: "[]" };
+  const shown = { relations: [{ endpoint: "client", remoteUnits: { "agent/0": request } }] };
+  const unseen = { relations: [{ endpoint: "client", remoteApp: "agent" }] };
+  const labelsIn = ({ secrets }) => secrets.map(({ label }) => label);
+
+  async function rotating() {
+    const harness = new Harness(easyrsa);
+    const fire = async (event, state) => (await harness.run(event, { ...state, goalState })).state;
+    const founded = await fire(on.configChanged(), { leader: true });
+    const serving = await fire(on.configChanged(), { ...founded, ...shown });
+    return { fire, state: await fire(on.action("rotate-ca"), serving) };
+  }
+
+  test("keeps its pair and waits for it, as a new leader that has yet to be shown it", async () => {
+    const { fire, state } = await rotating();
+    const after = await fire(on.leaderElected(), { ...state, ...unseen });
+    expect(labelsIn(after)).toContain("issued:agent/0");
+    expect(after.status.message).toContain("waiting for agent/0");
+  });
+
+  test("forgets it in update-status, by when every unit has been shown, unless it is there", async () => {
+    const { fire, state } = await rotating();
+    expect(labelsIn(await fire(on.updateStatus(), state))).toContain("issued:agent/0");
+    const after = await fire(on.updateStatus(), { ...state, ...unseen });
+    expect(labelsIn(after)).not.toContain("issued:agent/0");
+    expect(after.status.message).not.toContain("waiting for");
   });
 });

@@ -57,9 +57,13 @@ async function isGone({ model, event }: EasyRsa, unit: string): Promise<boolean>
   const fate = (await model.goalState()).fateOf(unit);
   // In `install` a unit is shown no relation at all.
   if (fate !== "unknown" || event.name === "install") return fate === "gone";
-  // Across models Juju cannot say, so a unit is kept until it is seen to leave or its relation ends.
-  const related = await Promise.all((await model.relations("client")).map((relation) => relation.appName()));
-  return event.relation?.departingUnit === unit || !related.includes(appOf(unit));
+  // Juju cannot say across models, nor of a subordinate, so a unit is kept until it is seen to leave or its relation ends.
+  const relations = await model.relations("client");
+  const related = await Promise.all(relations.map((relation) => relation.appName()));
+  if (event.relation?.departingUnit === unit || !related.includes(appOf(unit))) return true;
+  // Another leader may have seen it leave. Juju runs `update-status` only when it has no unit of this model left to show.
+  if (event.name !== "update-status" || !(await model.goalState()).mayHide(unit)) return false;
+  return !(await Promise.all(relations.map((relation) => relation.unitNames()))).flat().includes(unit);
 }
 
 async function recordedUnits(model: Model): Promise<string[]> {

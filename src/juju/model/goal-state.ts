@@ -62,7 +62,7 @@ export class GoalState {
   }
 
   /** What became of a unit of this application, or of one related on `endpoint`. A dying unit can be sure of nothing. */
-  fateOf(unit: string, endpoint?: string, { isPrincipal = endpoint === undefined }: Known = {}): Fate {
+  fateOf(unit: string, endpoint?: string, { isPrincipal }: Known = {}): Fate {
     if (this.isDying) return "unknown";
     const app = appOf(unit);
     if (app === appOf(this.unit)) {
