@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import * as runtime from "../../../src/interfaces/container-runtime.ts";
 import * as etcd from "../../../src/interfaces/etcd.ts";
-import * as hacluster from "../../../src/interfaces/hacluster.ts";
 import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
 import * as loadbalancer from "../../../src/interfaces/loadbalancer.ts";
 import { DAY_MS } from "../../../src/machine/time.ts";
@@ -182,49 +181,5 @@ describe("loadbalancer", () => {
   test("a refusal blocks the requirer with its reason", async () => {
     const { appBag } = await serve({ remoteAppData: { request_api: PYTHON_REQUEST.replace('"tcp"', '"udp"') } });
     expect((await ask({ remoteAppData: appBag })).status).toBe("blocked: Blocked by it: TCP only");
-  });
-});
-
-describe("hacluster", () => {
-  const VIP = "res_app_d9411c8_vip";
-  const publish = (vips, localUnitData = {}) =>
-    side("requires", hacluster.requirer, (it) => it.publish({ vips, dns: { names: [] }, services: ["nginx"] }))({
-      localUnitData,
-    });
-
-  test("resources have the names that the Python charms gave them", async () => {
-    const { bag } = await publish(["10.0.0.100"]);
-    expect(bag).toMatchObject({
-      corosync_mcastport: "4440",
-      json_resources: `{"${VIP}":"ocf:heartbeat:IPaddr2","res_nginx_nginx":"systemd:nginx"}`,
-      json_groups: `{"grp_app_vips":"${VIP}"}`,
-      json_clones: '{"cl_res_nginx_nginx":"res_nginx_nginx"}',
-      json_systemd_services: '["nginx"]',
-    });
-    expect(JSON.parse(bag.json_resource_params)[VIP]).toBe(
-      'params ip="10.0.0.100" meta migration-threshold="INFINITY" failure-timeout="5s" op monitor timeout="20s" interval="10s" depth="0"',
-    );
-  });
-
-  test("an address that is dropped stays marked for deletion until it comes back", async () => {
-    let bag = {};
-    const deletions = [];
-    for (const vips of [["10.0.0.100"], [], [], ["10.0.0.100"]]) {
-      ({ bag } = await publish(vips, bag));
-      deletions.push(JSON.parse(bag.json_delete_resources));
-    }
-    expect(deletions).toEqual([[], [VIP], [VIP], []]);
-  });
-
-  test("IPv6 addresses stay apart, and the principal hears when the cluster has formed", async () => {
-    const vips = ["fd00::100", "fd00::101"];
-    const subordinate = side("provides", hacluster.provider, (it) => it.announceClustered().then(() => it.resources()));
-    const { value, bag } = await subordinate(from("lb/0", (await publish(vips)).bag));
-    expect([value, bag]).toEqual([{ vips, services: ["nginx"] }, { clustered: "yes" }]);
-    const isClustered = side("requires", hacluster.requirer, (it) => it.isClustered());
-    expect([(await isClustered(from("ha/0", {}))).value, (await isClustered(from("ha/0", bag))).value]).toEqual([
-      false,
-      true,
-    ]);
   });
 });

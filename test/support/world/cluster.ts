@@ -26,7 +26,7 @@ export class Cluster {
 
   constructor({
     seed = 0,
-    version = "3.6.8",
+    version = "3.6.11",
     ca = 1,
     etcd = 1,
     cp = 1,

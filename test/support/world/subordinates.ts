@@ -1,5 +1,4 @@
 import * as runtime from "../../../src/interfaces/container-runtime.ts";
-import * as ha from "../../../src/interfaces/hacluster.ts";
 import { readUnitEntries } from "../../../src/interfaces/kube-control/wire.ts";
 import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
 import * as tokens from "../../../src/interfaces/tokens.ts";
@@ -28,15 +27,19 @@ export const HA_ADDRESSES = "/etc/corosync/addresses";
 
 /** Leaves the VIPs on the disk, where the fake network looks for a holder. */
 export const hacluster = subordinate("hacluster", {
-  provides: { ha: ha.provider },
+  provides: { ha: endpoint({ interface: "hacluster", scope: "container" }, (bound) => bound) },
   requires: { "juju-info": endpoint({ interface: "juju-info", scope: "container" }) },
   steps: [
     async ({ host, relations }) => {
-      const resources = await relations.ha.resources();
-      if (!resources) return;
-      const content = resources.vips.join(" ");
+      const [relation] = await relations.ha.relations();
+      const params = (await relation?.units())?.[0]?.data.json_resource_params;
+      if (!params) return;
+      const vips = Object.values(JSON.parse(params)).flatMap(
+        (text) => /\b(?:ip|ipv6addr)="(.+?)"/.exec(text)?.[1] ?? [],
+      );
+      const content = vips.join(" ");
       if (host.files.read(HA_ADDRESSES) !== content) host.files.write(HA_ADDRESSES, content, 0o644);
-      await relations.ha.announceClustered();
+      relation.ownUnit.update({ clustered: "yes" });
     },
   ],
 });

@@ -10,7 +10,7 @@ const kubernetes = { "1.33/stable": "1.33.7", "1.34/stable": "1.34.3", "1.35/sta
 const daemon = { channels: kubernetes, services: ["daemon"] };
 
 export const SNAPS = {
-  etcd: { channels: { "3.4/stable": "3.4.23" }, services: ["etcd"] },
+  etcd: { channels: { "3.4/stable": "3.4.23", "3.5/stable": "3.5.36", "3.6/stable": "3.6.17" }, services: ["etcd"] },
   "cdk-addons": { channels: kubernetes },
   kubectl: { channels: kubernetes, classic: true },
   kubelet: { ...daemon, classic: true },
