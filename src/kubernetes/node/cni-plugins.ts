@@ -3,7 +3,7 @@ import { installPackages } from "../../machine/apt.ts";
 import { runTo } from "../../machine/command.ts";
 import { EXECUTABLE, ensureAbsent } from "../../machine/files.ts";
 import { fingerprint } from "../../machine/fingerprint.ts";
-import type { Host } from "../../machine/host.ts";
+import type { Files, Host } from "../../machine/host.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import type { NodeContext } from "./options.ts";
 
@@ -17,14 +17,18 @@ const LOOPBACK_PLUGIN = `${PLUGINS}/loopback`;
 export async function installCniPlugins({ host, model }: NodeContext): Promise<void> {
   const archive = await model.resource("cni-plugins");
   if (archive) await unpack(host, archive);
-  else if (!host.files.stat(LOOPBACK_PLUGIN)) await linkPackaged(host);
+  else if (![LOOPBACK_PLUGIN, `${PACKAGED}/loopback`].some((path) => host.files.stat(path)))
+    await installPackages(host, ["containernetworking-plugins"]);
+  copyPackaged(host.files);
 }
+
+const editionOf = (files: Files, path: string) => fingerprint(files.stat(path));
 
 /** Pods start while this runs, so each plugin is replaced atomically, and only when the resource is new. */
 async function unpack(host: Host, archive: string): Promise<void> {
   const { files } = host;
   const unpacked = new StoredRecord(files, `${RECORDS}/cni-plugins.json`, 1, v.string());
-  const edition = fingerprint(files.stat(archive));
+  const edition = editionOf(files, archive);
   if (unpacked.read() === edition && files.stat(LOOPBACK_PLUGIN)) return;
 
   ensureAbsent(files, STAGING);
@@ -42,11 +46,25 @@ async function unpack(host: Host, archive: string): Promise<void> {
   unpacked.write(edition);
 }
 
-async function linkPackaged(host: Host): Promise<void> {
-  const { files } = host;
-  if (!files.stat(`${PACKAGED}/loopback`)) await installPackages(host, ["containernetworking-plugins"]);
-  // The plugin that stands for all of them goes last, so that a killed hook is finished by the next.
-  for (const name of [...files.list(PACKAGED).filter((name) => name !== "loopback"), "loopback"]) {
-    if (!files.stat(`${PLUGINS}/${name}`)) files.link(`${PACKAGED}/${name}`, `${PLUGINS}/${name}`);
+/**
+ * They are copies, because network plugins install their own from a pod that mounts only this directory, where a link
+ * would dangle. A copy follows the package's updates until something else replaces it.
+ */
+function copyPackaged(files: Files): void {
+  const editions = v.object({ source: v.string(), copy: v.string() });
+  const record = new StoredRecord(files, `${RECORDS}/packaged-cni-plugins.json`, 1, v.record(v.string(), editions));
+  const copied = record.read() ?? {};
+  for (const name of new Set([...files.list(PACKAGED), ...files.list(PLUGINS)])) {
+    const [source, copy] = [`${PACKAGED}/${name}`, `${PLUGINS}/${name}`];
+    const isLinked = files.readLink(copy) === source;
+    if (files.stat(source)?.kind !== "file") {
+      if (isLinked) files.remove(copy);
+      continue;
+    }
+    const isStale = copied[name]?.copy === editionOf(files, copy) && copied[name].source !== editionOf(files, source);
+    if (files.stat(copy) && !isLinked && !isStale) continue;
+    files.copy(source, copy, EXECUTABLE);
+    copied[name] = { source: editionOf(files, source), copy: editionOf(files, copy) };
+    record.write(copied);
   }
 }
