@@ -1,4 +1,4 @@
-import type { Host, RunOptions } from "./host.ts";
+import type { Host, RunOptions, RunResult } from "./host.ts";
 import { oneLine } from "./messages.ts";
 
 /** The machine refused a change, for a reason that an operator can read and mend. It blocks the unit; it fails no hook. */
@@ -13,7 +13,11 @@ export async function runTo(
   [command, ...args]: readonly [string, ...string[]],
   options?: RunOptions,
 ): Promise<string> {
-  const { code, stdout, stderr } = await host.run(command, args, options);
+  return outputOf(goal, command, await host.run(command, args, options));
+}
+
+/** The same for a command that has run. */
+export function outputOf(goal: string, command: string, { code, stdout, stderr }: RunResult): string {
   if (code !== 0)
     throw new SetupError(`Cannot ${goal}: ${oneLine(stderr || stdout) || `${command} exited with ${code}`}`);
   return stdout;

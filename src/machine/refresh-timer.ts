@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { runTo } from "./command.ts";
 import type { Host } from "./host.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
+import { haveSnapd } from "./snaps.ts";
 
 /** As snapd spells them, in the order of `Date.getDay`. */
 export const WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
@@ -10,6 +10,6 @@ export const WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 export async function ensureRefreshTimer(host: Host, timer: string): Promise<void> {
   const record = new StoredRecord(host.files, `${RECORDS}/refresh-timer.json`, 1, v.string());
   if (record.read() === timer) return;
-  await runTo("schedule snapd's refreshes", host, ["snap", "set", "system", `refresh.timer=${timer}`]);
+  await haveSnapd("schedule snapd's refreshes", host, ["set", "system", `refresh.timer=${timer}`]);
   record.write(timer);
 }

@@ -1,8 +1,9 @@
 import { basename } from "node:path";
 import * as v from "valibot";
-import { runTo, SetupError } from "./command.ts";
+import { outputOf, runTo, SetupError } from "./command.ts";
 import { fingerprint } from "./fingerprint.ts";
-import type { Host } from "./host.ts";
+import type { Host, RunOptions } from "./host.ts";
+import { poll } from "./poll.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
 
 export interface Snap {
@@ -24,6 +25,9 @@ export interface SnapFile {
 }
 
 const DOWNLOAD = { timeoutMs: 20 * 60_000 };
+/** How `snap` exits when another change is in progress, or snapd has yet to finish its first boot. */
+const BUSY = 10;
+const BUSY_PATIENCE_MS = 5 * 60_000;
 /** Starts the `source` of a file. By itself, it is the channel of a snap that something else installed from one. */
 export const LOCAL = "local:";
 const RISKS = ["stable", "candidate", "beta", "edge"];
@@ -114,10 +118,25 @@ export async function installSnap(host: Host, { name, classic }: Snap, channel: 
 async function changeSnap(host: Host, name: string, source: string, shown: string, args: string[]): Promise<void> {
   const record = channelRecord(host, name);
   record.remove();
-  await runTo(`install the ${name} snap from ${shown}`, host, ["snap", ...args], DOWNLOAD);
+  await haveSnapd(`install the ${name} snap from ${shown}`, host, args, DOWNLOAD);
   record.write(source);
 }
 
 export async function setSnapOption(host: Host, name: string, key: string, value: string): Promise<void> {
-  await runTo(`configure the ${name} snap`, host, ["snap", "set", name, `${key}=${value}`]);
+  await haveSnapd(`configure the ${name} snap`, host, ["set", name, `${key}=${value}`]);
+}
+
+/** Like `runTo`, for a `snap` command that makes a change. snapd refuses one while it is refreshing that snap by itself. */
+export async function haveSnapd(
+  goal: string,
+  host: Host,
+  args: readonly string[],
+  options?: RunOptions,
+): Promise<void> {
+  const attempt = () => host.run("snap", args, options);
+  const result = await poll(host.clock, BUSY_PATIENCE_MS, async () => {
+    const answer = await attempt();
+    return answer.code !== BUSY && answer;
+  });
+  outputOf(goal, "snap", result ?? (await attempt()));
 }

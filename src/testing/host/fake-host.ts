@@ -41,6 +41,7 @@ export class FakeHost implements Host {
   /** The same files as `files`, for tests and fakes: changes made here are not effects. */
   readonly disk: FakeFiles;
   readonly systemd: FakeSystemd;
+  readonly snapd: FakeSnapd;
   /** Every effect so far, oldest first. */
   readonly effects: Effect[] = [];
   readonly #hostname: string;
@@ -65,11 +66,11 @@ export class FakeHost implements Host {
     this.systemd = new FakeSystemd(this.disk, this.clock, (effect) => this.effects.push(effect));
     this.#kernel = new FakeKernel(this.disk, options.container ?? false);
     this.#kernel.boot();
-    const snapd = new FakeSnapd(this.disk, this.systemd, options.snaps ?? {});
+    this.snapd = new FakeSnapd(this.disk, this.systemd, this.clock, options.snaps ?? {});
     this.onCommand("hostname", () => `${this.#hostname}\n`);
     this.onCommand("systemctl", (args) => this.systemd.systemctl(args));
     this.onCommand("journalctl", (args) => this.systemd.journalctl(args));
-    this.onCommand("snap", (args) => snapd.snap(args));
+    this.onCommand("snap", (args) => this.snapd.snap(args));
     this.onCommand("apt-get", aptGet(this.disk, this.systemd, options.packages ?? {}));
     this.onCommand("sysctl", (args) => this.#kernel.sysctl(args));
     this.onCommand("mount", (args) => this.#kernel.mount(args));

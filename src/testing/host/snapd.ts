@@ -1,3 +1,4 @@
+import type { Clock } from "../../machine/host.ts";
 import { own } from "../juju/data.ts";
 import { type CommandResult, fail, lines, parseArguments } from "./command.ts";
 import type { FakeFiles } from "./files.ts";
@@ -46,12 +47,25 @@ const notInstalled = (name: string) => fail(1, `error: snap "${name}" is not ins
 
 export class FakeSnapd {
   readonly #installed = new Map<string, Installed>();
+  readonly #busyUntil = new Map<string, number>();
 
   constructor(
     private readonly disk: FakeFiles,
     private readonly systemd: FakeSystemd,
+    private readonly clock: Clock,
     private readonly store: SnapStore,
   ) {}
+
+  /** Starts a change of snapd's own. For `ms` by the machine's clock, it refuses every other change to that snap. */
+  autoRefresh(name: string, ms: number): void {
+    this.#busyUntil.set(name, this.clock.now().getTime() + ms);
+  }
+
+  /** The answer to a change of this snap while another is in progress. */
+  conflictOver(name: string): CommandResult {
+    if (this.clock.now().getTime() >= (this.#busyUntil.get(name) ?? 0)) return undefined;
+    return fail(10, `error: snap "${name}" has "auto-refresh" change in progress`);
+  }
 
   snap(args: readonly string[]): CommandResult {
     const { words, values, has } = parseArguments(args, ["--channel"]);
@@ -59,6 +73,8 @@ export class FakeSnapd {
     const [channel] = values("--channel");
     const installed = this.#installed.get(name);
     if (name.startsWith("/")) return this.#useFile(verb, name, has);
+    const conflict = /^(install|refresh|remove|set)$/.test(verb ?? "") && this.conflictOver(name);
+    if (conflict) return conflict;
     if (verb === "refresh" && installed?.channel === LOCAL && !has("--amend")) {
       return fail(1, `error: local snap "${name}" is unknown to the store, use --amend to proceed anyway`);
     }
@@ -84,7 +100,7 @@ export class FakeSnapd {
     const { name, version, ...snap } = JSON.parse(content);
     if (verb === "info") return lines([`path: "${path}"`, `name: ${name}`, `version: ${version} -`]);
     if (!has("--dangerous")) return fail(1, `error: cannot find signatures with metadata for snap "${path}"`);
-    return this.#mount(name, snap, version, LOCAL, has("--classic"));
+    return this.conflictOver(name) ?? this.#mount(name, snap, version, LOCAL, has("--classic"));
   }
 
   #install(name: string, channel: string, allowClassic: boolean): CommandResult {

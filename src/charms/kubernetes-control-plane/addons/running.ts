@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { blocked, maintenance } from "../../../juju/index.ts";
 import { kubeconfigFile } from "../../../kubernetes/kubeconfig.ts";
-import { runTo } from "../../../machine/command.ts";
 import { ensureAbsent, ensureFile } from "../../../machine/files.ts";
 import { oneLine } from "../../../machine/messages.ts";
 import { poll } from "../../../machine/poll.ts";
 import { StoredRecord } from "../../../machine/record.ts";
+import { haveSnapd } from "../../../machine/snaps.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { ADDONS_SNAP } from "./snap.ts";
@@ -50,7 +50,7 @@ async function attempt(
   const { admin } = await need(obtainOwnAccess);
   await model.unit.setStatus(maintenance("Deploying the add-ons"));
   const pairs = Object.entries({ ...settings, kubeconfig: KUBECONFIG }).map(([key, value]) => `${key}=${value}`);
-  await runTo(`configure the ${ADDONS_SNAP} snap`, host, ["snap", "set", ADDONS_SNAP, ...pairs]);
+  await haveSnapd(`configure the ${ADDONS_SNAP} snap`, host, ["set", ADDONS_SNAP, ...pairs]);
 
   let reason: string | undefined;
   ensureFile(host.files, kubeconfigFile(KUBECONFIG, "admin", admin));
