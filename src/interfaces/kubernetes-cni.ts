@@ -13,8 +13,6 @@ export interface PodNetwork {
 }
 
 export interface NodeFacts {
-  /** Of /root/.kube/config. It tells the plugin that the file exists, or has changed. */
-  readonly kubeconfigHash: string;
   readonly imageRegistry: string;
   /** Only the control plane knows. */
   readonly serviceCidrs?: readonly Cidr[];
@@ -24,11 +22,12 @@ export interface NodeFacts {
 export class CniProvider {
   constructor(private readonly endpoint: BoundEndpoint) {}
 
-  /** Plugins such as Calico say nothing until they have this, so it must not wait for them. */
-  async publish({ kubeconfigHash, imageRegistry, serviceCidrs }: NodeFacts): Promise<void> {
+  /** Says that /root/.kube/config exists. Plugins such as Calico say nothing until then, so it must not wait for them. */
+  async publish({ imageRegistry, serviceCidrs }: NodeFacts): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) {
       ownUnit.update({
-        "kubeconfig-hash": kubeconfigHash,
+        // Plugins ask only whether it is set, and Cilium restarts every one of its pods when anything here changes.
+        "kubeconfig-hash": (await ownUnit.read())["kubeconfig-hash"] || "present",
         "image-registry": imageRegistry,
         "service-cidr": serviceCidrs && formatCidrs(serviceCidrs),
       });
@@ -77,10 +76,8 @@ export class CniRequirer {
   async nodeFacts(): Promise<NodeFacts | undefined> {
     const [relation] = await this.endpoint.relations();
     const data = (await relation?.units())?.[0]?.data ?? {};
-    const { "kubeconfig-hash": kubeconfigHash, "image-registry": imageRegistry = "" } = data;
-    return kubeconfigHash
-      ? { kubeconfigHash, imageRegistry, serviceCidrs: readCidrs(data["service-cidr"]) }
-      : undefined;
+    if (!data["kubeconfig-hash"]) return undefined;
+    return { imageRegistry: data["image-registry"] ?? "", serviceCidrs: readCidrs(data["service-cidr"]) };
   }
 }
 

@@ -24,12 +24,11 @@ export function kubeconfigFile(path: string, user: string, access: ApiAccess): F
   return { path, content: toYaml(kubeconfig(user, access)), mode: PRIVATE };
 }
 
-/** Lets root and ubuntu run kubectl. Returns the text, which CNI charms want a hash of. */
-export function ensureLoginKubeconfigs(files: Files, user: string, access: ApiAccess): string {
+/** Lets root and ubuntu run kubectl. */
+export function ensureLoginKubeconfigs(files: Files, user: string, access: ApiAccess): void {
   const file = kubeconfigFile(ROOT_KUBECONFIG, user, access);
   ensureFile(files, file);
   ensureHomeFile(files, UBUNTU_HOME, ".kube/config", file.content);
-  return file.content;
 }
 
 const schema = v.object({

@@ -13,8 +13,8 @@ import { serviceNetworks } from "./service-networks.ts";
 
 export async function writeKubeconfigs(context: ControlPlane): Promise<void> {
   const { host, options, need } = context;
-  const text = ensureLoginKubeconfigs(host.files, "admin", (await need(obtainOwnAccess)).admin);
-  await briefSubordinates(context, text, options["image-registry"], (await need(serviceNetworks)).current);
+  ensureLoginKubeconfigs(host.files, "admin", (await need(obtainOwnAccess)).admin);
+  await briefSubordinates(context, options["image-registry"], (await need(serviceNetworks)).current);
 }
 
 export async function writeAdminKubeconfig({ host, need }: ControlPlane): Promise<ApiAccess> {

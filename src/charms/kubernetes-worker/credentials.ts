@@ -76,8 +76,8 @@ export async function connectAsClient({ host, need }: Worker): Promise<KubeClien
 export async function shareKubeconfig(context: Worker): Promise<void> {
   const { server, ca, tokens } = await context.need(chooseCredentials);
   const { facts } = await context.need(requestCredentials);
-  const kubeconfig = ensureLoginKubeconfigs(context.host.files, "root", { server, ca, token: tokens.client });
-  await briefSubordinates(context, kubeconfig, facts.imageRegistry);
+  ensureLoginKubeconfigs(context.host.files, "root", { server, ca, token: tokens.client });
+  await briefSubordinates(context, facts.imageRegistry);
 }
 
 export async function obtainMonitoringToken({ host, relations, need }: Worker): Promise<string | undefined> {

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { extname } from "node:path";
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
 import { ensureAbsent, ensureLink } from "../../machine/files.ts";
@@ -10,15 +9,14 @@ const CNI_CONFIGS = "/etc/cni/net.d";
 /** The runtime uses the first file in the directory. */
 const DEFAULT_LINK = "01-default";
 
+/** Call it once root has its kubeconfig. */
 export async function briefSubordinates(
   { relations }: NodeContext,
-  kubeconfig: string,
   imageRegistry: string,
   serviceCidrs?: readonly Cidr[],
 ): Promise<void> {
   await relations["container-runtime"].publishSandboxImage(`${imageRegistry}/pause:3.9`);
-  const kubeconfigHash = createHash("sha256").update(kubeconfig).digest("hex");
-  await relations.cni.publish({ kubeconfigHash, imageRegistry, serviceCidrs });
+  await relations.cni.publish({ imageRegistry, serviceCidrs });
 }
 
 /** Makes one plugin the runtime's default. Resolves to undefined if the operator brings a pod network of their own. */

@@ -108,9 +108,13 @@ describe("kubernetes-cni", () => {
   const choose = (preferred) => side("provides", cni.provider, (it) => it.defaultNetwork(preferred));
 
   test("each side reads what the other writes", async () => {
-    const facts = { kubeconfigHash: "ab12", imageRegistry: "registry", serviceCidrs: [parseCidr("10.152.183.0/24")] };
+    const facts = { imageRegistry: "registry", serviceCidrs: [parseCidr("10.152.183.0/24")] };
     const { bag } = await side("provides", cni.provider, (it) => it.publish(facts))({});
-    expect(bag).toEqual({ "kubeconfig-hash": "ab12", "image-registry": "registry", "service-cidr": "10.152.183.0/24" });
+    expect(bag).toEqual({
+      "kubeconfig-hash": "present",
+      "image-registry": "registry",
+      "service-cidr": "10.152.183.0/24",
+    });
     const plugin = side("requires", cni.requirer, (it) => it.publish(network).then(() => it.nodeFacts()));
     expect(await plugin(from("w/0", bag))).toMatchObject({ value: facts, bag: calico.remoteUnits["calico/0"] });
   });
