@@ -1,7 +1,15 @@
 import * as v from "valibot";
 import { type BoundEndpoint, endpoint, type Relation, readUntrustedJson } from "../../juju/index.ts";
 import { sortedObject } from "../../machine/order.ts";
-import { Answers, markerOf, type Requester, readRequester, SCHEMA, type Scope } from "../credential-exchange.ts";
+import {
+  Answers,
+  isNodeUser,
+  markerOf,
+  type Requester,
+  readRequester,
+  SCHEMA,
+  type Scope,
+} from "../credential-exchange.ts";
 import {
   type ClusterFacts,
   INTERFACE,
@@ -35,6 +43,8 @@ export class KubeControlProvider {
   async publishFacts(facts: ClusterFacts & Placement): Promise<void> {
     for (const relation of await this.endpoint.relations()) {
       relation.ownUnit.update(writeFacts(facts));
+      // vSphere's charm discards the relation without this key, and a worker would give any value to its pods.
+      if (!facts.dnsAddress && (await isWithAddOn(relation))) relation.ownUnit.update({ "sdn-ip": "0.0.0.0" });
       if (await this.endpoint.model.unit.isLeader()) relation.ownApp.update(writeFacts(facts));
     }
   }
@@ -123,6 +133,15 @@ export class KubeControlProvider {
       marker: delivery.marker,
     };
   }
+}
+
+/** Whether the far side is known not to be nodes. Its units all run one charm, so the first that has asked tells. */
+async function isWithAddOn(relation: Relation): Promise<boolean> {
+  for (const name of await relation.unitNames()) {
+    const [unit] = await relation.units({ only: (each) => each === name });
+    if (unit?.data.kubelet_user) return !isNodeUser(unit.data.kubelet_user);
+  }
+  return false;
 }
 
 export const provider = endpoint({ interface: INTERFACE }, (bound) => new KubeControlProvider(bound));
