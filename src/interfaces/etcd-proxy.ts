@@ -1,5 +1,6 @@
 import { type BoundEndpoint, endpoint } from "../juju/index.ts";
 import type { KeyPair } from "../pki/certificate.ts";
+import { clientsBehind } from "./etcd.ts";
 
 export interface ProxiedCluster {
   readonly members: readonly { readonly name: string; readonly peerURLs: readonly string[] }[];
@@ -17,6 +18,10 @@ export class EtcdProxyProvider {
     for (const { ownUnit } of await this.endpoint.relations()) {
       ownUnit.update({ cluster, client_ca: ca, client_cert: client.cert, client_key: client.key });
     }
+  }
+
+  clientsBehind(credentials: Omit<ProxiedCluster, "members">): Promise<string[]> {
+    return clientsBehind(this.endpoint, credentials);
   }
 }
 

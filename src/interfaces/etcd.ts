@@ -1,7 +1,7 @@
-import { type Bag, type BoundEndpoint, endpoint, waiting, words } from "../juju/index.ts";
+import { appOf, type Bag, type BoundEndpoint, endpoint, waiting, words } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../net/url.ts";
-import { type KeyPair, verifyPair } from "../pki/certificate.ts";
+import { type KeyPair, splitBundle, verifyPair } from "../pki/certificate.ts";
 import { lastTenth } from "../pki/lifetime.ts";
 import { requireRelation } from "./missing.ts";
 
@@ -16,6 +16,15 @@ export interface EtcdConnection {
 type Credentials = Pick<EtcdConnection, "ca" | "client">;
 
 const markOf = ({ ca, client }: Credentials) => fingerprint(ca, client.cert);
+
+const IN_USE = "credentials_in_use";
+
+/** The applications with a unit that has not said that it runs on these credentials. Python charms never do. */
+export async function clientsBehind(endpoint: BoundEndpoint, credentials: Credentials): Promise<string[]> {
+  const units = (await Promise.all((await endpoint.relations()).map((relation) => relation.units()))).flat();
+  const mark = markOf(credentials);
+  return [...new Set(units.flatMap(({ name, data }) => (data[IN_USE] === mark ? [] : appOf(name))))];
+}
 
 export class EtcdProvider {
   constructor(private readonly endpoint: BoundEndpoint) {}
@@ -34,6 +43,10 @@ export class EtcdProvider {
       if (await this.endpoint.model.unit.isLeader())
         relation.ownApp.update({ connection_string, credentials_mark: markOf({ ca, client }) });
     }
+  }
+
+  clientsBehind(credentials: Credentials): Promise<string[]> {
+    return clientsBehind(this.endpoint, credentials);
   }
 }
 
@@ -55,6 +68,19 @@ export class EtcdRequirer {
       this.endpoint.host.clock.now(),
     );
     return { ca, client, servers: agreed?.servers ?? uniqueServers(offers.flatMap(({ servers }) => servers)) };
+  }
+
+  /**
+   * Lets a rotation of etcd's CA drop the old root. Only while there are two is `ensureInUse` called, which has to stop
+   * the step unless everything that reaches etcd runs on what `connection` gives.
+   */
+  async confirm(ensureInUse: () => Promise<unknown>): Promise<void> {
+    const [relation] = await this.endpoint.relations();
+    relation?.ownUnit.update({ [IN_USE]: undefined });
+    const connection = await this.connection();
+    if (splitBundle(connection.ca).length < 2) return;
+    await ensureInUse();
+    relation?.ownUnit.update({ [IN_USE]: markOf(connection) });
   }
 }
 

@@ -3,11 +3,16 @@ import type { Etcd } from "./declarations.ts";
 import { obtainCertificates } from "./identity.ts";
 import { updateMember } from "./member.ts";
 
-/** Tells a CA that is being rotated that the member runs on what it sent, and has handed that on to its clients. */
+/** Tells a CA that is being rotated that the member runs on what it sent, and that its clients do. */
 export async function confirmTrust({ relations, need, want }: Etcd): Promise<void> {
-  await want(obtainCertificates);
-  await relations.certificates.confirm(async () => {
+  async function ensureInUse() {
     await need(updateMember);
     await need(serveClients);
-  });
+  }
+  async function clientsBehind() {
+    const identity = await need(obtainCertificates);
+    return [...(await relations.db.clientsBehind(identity)), ...(await relations.proxy.clientsBehind(identity))];
+  }
+  await want(obtainCertificates);
+  await relations.certificates.confirm(ensureInUse, clientsBehind);
 }

@@ -47,7 +47,7 @@ import { passTurn } from "./rolling.ts";
 import { keepServiceRanges } from "./service-ranges.ts";
 import { followApiServer } from "./standby.ts";
 import { retireControlPlane } from "./teardown.ts";
-import { confirmTrust } from "./trust.ts";
+import { confirmToEtcd, confirmTrust } from "./trust.ts";
 import { WEBHOOK } from "./webhook/access.ts";
 import { runWebhook } from "./webhook/service.ts";
 
@@ -116,6 +116,7 @@ export const controlPlane = defineCharm({
     offerMonitoring,
     integrateWithCloud,
     confirmOwnTokens,
+    confirmToEtcd,
     confirmTrust,
     retireReplacedTokens,
     closeAgenda,

@@ -27,6 +27,11 @@ export async function confirmTrust(context: ControlPlane): Promise<void> {
   });
 }
 
+/** Tells etcd, whose CA may be another, that the API server has its credentials. */
+export function confirmToEtcd({ relations, need }: ControlPlane): Promise<void> {
+  return relations.etcd.confirm(() => need(updateApiServer));
+}
+
 async function awaitEtcd({ relations }: ControlPlane, stage: Stage, oldRoot: string, newRoot: string): Promise<void> {
   const { ca, client } = await relations.etcd.connection();
   const roots = splitBundle(ca);

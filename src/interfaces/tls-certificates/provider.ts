@@ -3,12 +3,14 @@ import type { KeyPair, Subject } from "../../pki/certificate.ts";
 import { readRequests } from "./requests.ts";
 import {
   type Answer,
+  type Awaits,
   addresseeOf,
   CONFIRMED,
   editionOf,
   INTERFACE,
   isProviderKey,
   readAnswer,
+  readAwaits,
   type Slot,
   writeAnswers,
   writePair,
@@ -31,6 +33,8 @@ export interface Requester {
   readonly edition: number;
   /** The challenge that it has met. */
   readonly confirmed: string | undefined;
+  /** Whom it waits for before it will say so. */
+  readonly awaits: Awaits | undefined;
   readonly requests: readonly CertificateRequest[];
   /** What it asked for and cannot have. */
   readonly problems: readonly string[];
@@ -76,8 +80,8 @@ export class CertificatesProvider {
           isForServer: slot.kind !== "client",
           published: readAnswer(published, addressee, slot),
         }));
-        const [edition, confirmed] = [editionOf(published), data[CONFIRMED]];
-        requesters.push({ relation, unit: name, addressee, published, edition, confirmed, requests, problems });
+        const progress = { edition: editionOf(published), confirmed: data[CONFIRMED], awaits: readAwaits(data) };
+        requesters.push({ relation, unit: name, addressee, published, ...progress, requests, problems });
       }
     }
     return requesters;

@@ -7,6 +7,8 @@ import { ask } from "./asking.ts";
 import { chooseOffer } from "./choice.ts";
 import { warnOfExpiry } from "./expiry.ts";
 import {
+  AWAITS,
+  type Awaits,
   addresseeOf,
   CONFIRMED,
   editionOf,
@@ -60,15 +62,23 @@ export class CertificatesRequirer {
 
   /**
    * Lets a rotation of the CA go on. Call it after `install`. Only during one is `ensureInUse` called, which has to stop
-   * the step unless every daemon runs on the installed identity.
+   * the step unless every daemon runs on the installed identity. The old root is also kept for as long as
+   * `clientsBehind` names an application that may hold one of its pairs from this unit.
    */
-  async confirm(ensureInUse: (stage: Stage) => Promise<unknown>): Promise<void> {
+  async confirm(
+    ensureInUse: (stage: Stage) => Promise<unknown>,
+    clientsBehind: () => Promise<string[]> = async () => [],
+  ): Promise<void> {
     const [relation] = await this.endpoint.relations();
-    relation?.ownUnit.update({ [CONFIRMED]: undefined });
-    const stage = stageOf(this.#challenge);
-    if (!stage) return;
+    relation?.ownUnit.update({ [CONFIRMED]: undefined, [AWAITS]: undefined });
+    const rotation = this.#challenge;
+    const stage = stageOf(rotation);
+    if (!rotation || !stage) return;
     await ensureInUse(stage);
-    relation?.ownUnit.update({ [CONFIRMED]: this.#challenge });
+    // Until then a client can lag: servers show it the new root signed by the old.
+    const clients = stage === "reissue" ? await clientsBehind() : [];
+    if (clients.length === 0) relation?.ownUnit.update({ [CONFIRMED]: rotation });
+    else relation?.ownUnit.update({ [AWAITS]: JSON.stringify({ rotation, clients } satisfies Awaits) });
   }
 
   /** Stops the step until the CA has answered this very request. */

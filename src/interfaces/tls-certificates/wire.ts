@@ -65,6 +65,14 @@ export const challengeFor = (stage: Stage, ca: string): string => `${stage}:${fi
 
 export const CONFIRMED = "rotation_confirmed";
 
+/** In its place: a requirer has done its part, but has handed a pair on to applications that may not have done theirs. */
+export const AWAITS = "rotation_awaits";
+
+const awaits = v.object({ rotation: v.string(), clients: v.array(v.pipe(v.string(), v.regex(/^[a-z][a-z0-9-]*$/))) });
+export type Awaits = v.InferOutput<typeof awaits>;
+
+export const readAwaits = (bag: Bag): Awaits | undefined => readUntrustedJson(awaits, bag[AWAITS]);
+
 export const stageOf = (challenge = ""): Stage | undefined => challenge.split(":", 1).find(isStage);
 
 /** Zero for a provider that does not count. */

@@ -4,7 +4,7 @@ import { answerRequests } from "../answers.ts";
 import { keepAuthority, requireAuthority } from "../authority.ts";
 import type { EasyRsa } from "../declarations.ts";
 import { type Roots, storeAuthority } from "../secret.ts";
-import { findStragglers } from "./progress.ts";
+import { findStragglers, namesOf } from "./progress.ts";
 import { beginRotation, bundleOf, endStage } from "./stages.ts";
 
 export const rotateCa = defineAction({
@@ -18,7 +18,7 @@ export const rotateCa = defineAction({
     }),
     force: param.boolean({
       description:
-        "End the present stage without the units that have not confirmed it, such as dead ones or Python charms.",
+        "End the present stage without those that have not confirmed it, such as dead units, Python charms or etcd's client Calico.",
       default: false,
     }),
   },
@@ -40,7 +40,7 @@ export const rotateCa = defineAction({
     const begun: Roots = rotation
       ? { ...stored, rotation: { ...rotation, stopAfter } }
       : await beginRotation(context, stored, stopAfter);
-    const skipped = force ? await findStragglers(context, begun) : [];
+    const skipped = force ? namesOf(await findStragglers(context, begun)) : [];
     await storeAuthority(model, stored, { ...stored, ...(force ? await endStage(context, begun) : begun) });
     await need(answerRequests);
     return {

@@ -1,3 +1,4 @@
+import { appOf } from "../../../juju/index.ts";
 import { hasExpired, validityOf } from "../../../pki/certificate.ts";
 import { lastTenth, whenLeft } from "../../../pki/lifetime.ts";
 import { keepExpired } from "../backups/expired.ts";
@@ -40,15 +41,38 @@ function isOverdue({ root, rotation }: Roots, now: Date): boolean {
 async function isStageDone(context: EasyRsa, roots: Roots): Promise<boolean> {
   if (roots.rotation?.stopAfter === roots.rotation?.stage) return false;
   // A dying unit sees its requirers leave.
-  return (await findStragglers(context, roots)).length === 0 && !(await context.model.goalState()).isDying;
+  return namesOf(await findStragglers(context, roots)).length === 0 && !(await context.model.goalState()).isDying;
 }
 
-/** The units that have not confirmed the present stage. */
-export async function findStragglers(context: EasyRsa, roots: Roots): Promise<string[]> {
+/** Whom the present stage waits for. */
+export interface Stragglers {
+  readonly units: readonly string[];
+  /** Applications that have a pair by way of a requirer, as etcd's clients do. */
+  readonly clients: readonly { readonly name: string; readonly of: string }[];
+}
+
+export const namesOf = ({ units, clients }: Stragglers): string[] => [...clients.map(({ name }) => name), ...units];
+
+export async function findStragglers(context: EasyRsa, roots: Roots): Promise<Stragglers> {
   const challenge = challengeOf(roots);
   const requesters = await context.relations.client.requesters();
   const silent = requesters.filter(({ confirmed }) => confirmed !== challenge);
-  if (silent.length > 0) return [...new Set(silent.map(({ unit }) => unit))];
-  // A new leader is shown its requirers one hook at a time.
-  return unseenUnits(context, new Set(requesters.flatMap(({ unit, requests }) => (requests.length > 0 ? unit : []))));
+  if (silent.length === 0) {
+    // A new leader is shown its requirers one hook at a time.
+    const seen = new Set(requesters.flatMap(({ unit, requests }) => (requests.length > 0 ? unit : [])));
+    return { units: await unseenUnits(context, seen), clients: [] };
+  }
+
+  const confirming = new Set(requesters.flatMap(({ unit, confirmed }) => (confirmed === challenge ? appOf(unit) : [])));
+  const units = new Set<string>();
+  const providers = new Map<string, string>();
+  for (const { unit, awaits } of silent) {
+    // One that still waits for clients which its siblings have heard from may be off.
+    const clients = awaits && awaits.rotation === challenge && !confirming.has(appOf(unit)) ? awaits.clients : [];
+    for (const client of clients) providers.set(client, appOf(unit));
+    if (clients.length === 0) units.add(unit);
+  }
+  // A control plane is both, and its units say more than its name.
+  for (const unit of units) providers.delete(appOf(unit));
+  return { units: [...units], clients: [...providers].map(([name, of]) => ({ name, of })) };
 }

@@ -18,10 +18,14 @@ export async function describeRoots(context: EasyRsa, authority: Authority): Pro
   const { root, rotation, keepsWayBack } = authority;
   if (rotation) {
     const { awaited, reached } = STAGES[rotation.stage];
-    const stragglers = await findStragglers(context, authority);
+    const { units, clients } = await findStragglers(context, authority);
+    // Clients come first, since `force` for the sake of a dead unit would pass over them too.
+    const stragglers = [...clients.map(({ name, of }) => `${of}'s client ${name}`), ...units];
     if (stragglers.length === 0) return active(`The CA's rotation is held with ${reached}: run rotate-ca to go on`);
     const named = some(stragglers, MOST_NAMED);
-    return waiting(`Rotating the CA: waiting for ${named} to ${awaited} (if they cannot, rotate-ca force=true)`).status;
+    const whose = clients.length > 1 ? "their" : "its";
+    const when = clients.length > 0 ? `once ${whose} pods and daemons have restarted` : "if they cannot";
+    return waiting(`Rotating the CA: waiting for ${named} to ${awaited} (${when}, rotate-ca force=true)`).status;
   }
 
   const [validity, now] = [validityOf(root.cert), context.host.clock.now()];
