@@ -97,7 +97,7 @@ test("C20: after a change of leader and a reboot, two units join at once, and no
 });
 
 test("C19: the first three leave, one of them by force", async () => {
-  await juju("remove-unit", "etcd/0", "--force", "--no-prompt");
+  await juju("remove-unit", "etcd/0", "--force", "--no-wait", "--no-prompt");
   await expectMembersToBeTheUnits();
   await juju("remove-unit", "etcd/1", "etcd/2", "--no-prompt");
   await expectMembersToBeTheUnits();

@@ -50,7 +50,7 @@ describe("F5: after a unit is removed and the certificates relation is remade", 
   });
 
   test("so does one that follows a forced removal, which ran no hook", async () => {
-    cluster.model.removeUnit("etcd/3", { force: true });
+    cluster.model.removeUnit("etcd/3", { force: true, noWait: true });
     cluster.model.addUnits("etcd", { to: [machine] });
     await allActive(cluster);
     expectMembers(cluster, 3);
@@ -110,7 +110,7 @@ test("a leader that leaves beside a member that was forced out is not stuck for 
   const { model } = cluster;
   model.setLeader("etcd/1");
   await cluster.settle();
-  model.removeUnit("etcd/0", { force: true });
+  model.removeUnit("etcd/0", { force: true, noWait: true });
   model.removeUnit("etcd/1");
   await cluster.settle({ allowErrors: true });
   expect(cluster.troubles).toEqual({ "etcd/1": 'error: hook failed: "stop"' });

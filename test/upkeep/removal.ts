@@ -74,7 +74,7 @@ export function describeRemoval() {
       const node = (await runningMover()).spec.nodeName;
       const [unit, before] = [await workerOn(node), await readyNodes()];
       await labctl("power-off", unit);
-      await juju("remove-unit", "--force", "--no-prompt", unit);
+      await juju("remove-unit", "--force", "--no-wait", "--no-prompt", unit);
       removed++;
 
       await eventually(async () => expect(await nodeNamed(node)).toBeUndefined());

@@ -15,7 +15,7 @@ export interface Snapshot {
   readonly applications: readonly ApplicationView[];
   readonly units: readonly UnitView[];
   readonly relations: readonly RelationView[];
-  /** No hook is running or can start, and no machine is coming or going. */
+  /** No hook is running or can start, no removal is about to be forced, and no machine is coming or going. */
   readonly idle: boolean;
 }
 

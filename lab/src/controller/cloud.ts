@@ -30,6 +30,7 @@ export class Cloud {
   readonly #operations = new Map<string, Promise<unknown>>();
   /** The hook that each unit is running. */
   readonly #spans = new Map<string, Omit<Span, "end">>();
+  #forcedStep: NodeJS.Timeout | undefined;
 
   constructor(lab: Lab, { family, agents }: CloudOptions) {
     const uuid = randomUUID();
@@ -100,6 +101,9 @@ export class Cloud {
 
   #startHooks(): void {
     for (let run = this.engine.start(); run; run = this.engine.start()) void run.then((end) => this.#record(end));
+    clearTimeout(this.#forcedStep);
+    const ms = this.engine.msToForcedStep();
+    if (ms !== undefined) this.#forcedStep = setTimeout(() => this.#startHooks(), ms);
     // A unit that was removed by force keeps its files until its hook has died.
     this.#agents.keepOnly((unit) => this.engine.view.hasUnit(unit) || this.#spans.has(unit));
   }

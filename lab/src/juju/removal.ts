@@ -3,7 +3,13 @@ import type { Command } from "commander";
 import { controller } from "../client/controller.ts";
 import { modelCommand } from "./command.ts";
 
-const FORCE = "remove at once, without waiting for hooks";
+interface RemovalFlags {
+  readonly force?: boolean;
+  readonly wait: boolean;
+  readonly prompt: boolean;
+}
+
+const FORCE = "override whatever is still in the way after a minute";
 
 async function confirm(): Promise<void> {
   process.stderr.write("\nContinue [y/N]? ");
@@ -22,12 +28,14 @@ export function addRemovalCommands(program: Command): void {
   for (const { kind, find, remove } of kinds) {
     modelCommand(program, `remove-${kind} <${kind}...>`, `Remove ${kind}s, and the machines that they leave empty`)
       .option("--force", FORCE)
+      .option("--no-wait", "with --force, do not wait that minute")
       .option("--no-prompt", "do not ask first")
-      .action(async (names: string[], { force, prompt }: { force?: boolean; prompt: boolean }) => {
+      .action(async (names: string[], { force, wait, prompt }: RemovalFlags) => {
+        if (!wait && !force) throw new Error("--no-wait without --force not valid");
         const ids = new Set(await Promise.all(names.map(async (name) => (await find(name)).id)));
         for (const id of ids) console.error(`will remove ${kind} ${id}`);
         if (prompt) await confirm();
-        for (const id of ids) await remove(id, { force });
+        for (const id of ids) await remove(id, { force, noWait: !wait });
       });
   }
 

@@ -4,6 +4,7 @@ import { addUnits, configure, type DeployOptions, deploy, type Placement } from 
 import { encoded } from "./data.ts";
 import type { ControllerOptions, Driver, MachineSpec, RunRecord, Task } from "./driver.ts";
 import { JujuError } from "./errors.ts";
+import { type Force, forceApplication, forceRelation, forceUnit, nextStepDue, paceOf, takeDueSteps } from "./force.ts";
 import { enqueue, type FireOptions, hookNamed, newJob } from "./jobs.ts";
 import { elect, giveLease } from "./leadership.ts";
 import { addMachine, powerOff, powerOn, setAddresses } from "./machines.ts";
@@ -17,10 +18,6 @@ import type { Config, Data, Hook, Job, Unit } from "./state.ts";
 import { addStorage, detachStorage, provisionStorage } from "./storage.ts";
 import { relationView, Views } from "./views.ts";
 import { World } from "./world.ts";
-
-interface Force {
-  readonly force?: boolean;
-}
 
 /**
  * An in-memory Juju controller and its unit agents. Operations change the model at once, or throw `JujuError` and
@@ -43,14 +40,31 @@ export class Controller {
    */
   start(unit?: string): Promise<RunRecord> | undefined {
     const world = this.#world;
-    const next = this.#next(unit === undefined ? undefined : world.unit(unit));
+    const only = unit === undefined ? undefined : world.unit(unit);
+    takeDueSteps(world);
+    const next = this.#next(only);
     const step = next && world.random.pick(next.steps);
     return step && runStep(world, next.unit, step);
   }
 
-  /** Whether nothing is running or can start. Units in error, and machines that are not on, may still have work. */
+  /**
+   * Whether nothing is running, can start or is about to be forced. Units in error, and machines that are not on, may
+   * still have work.
+   */
   isIdle(): boolean {
-    return !this.#next(undefined) && ![...this.#world.machines.values()].some(({ lock }) => lock);
+    const { machines, forcedSteps } = this.#world;
+    return !this.#next(undefined) && forcedSteps.size === 0 && ![...machines.values()].some(({ lock }) => lock);
+  }
+
+  /** How long it is until a forced removal takes its next step, which it does in `start` or `takeForcedSteps`. */
+  msToForcedStep(): number | undefined {
+    const due = nextStepDue(this.#world);
+    return due === undefined ? undefined : Math.max(0, due - this.#world.now().getTime());
+  }
+
+  /** Takes those whose time has come. A unit that goes has its running hook killed. */
+  takeForcedSteps(): void {
+    takeDueSteps(this.#world);
   }
 
   /** Calls `listener` soon after anything changes, once for many changes. Returns what unsubscribes it. */
@@ -82,15 +96,17 @@ export class Controller {
     return addUnits(this.#world, this.#world.application(application), placement).map(({ id }) => id);
   }
 
-  /** A forced unit goes at once, and runs no more hooks. */
-  removeUnit(id: string, { force }: Force = {}): void {
+  removeUnit(id: string, options: Force = {}): void {
     const unit = this.#world.unit(id);
     if (unit.principal) throw new JujuError(`unit "${id}" is a subordinate, to remove use remove-relation`);
-    destroyUnit(this.#world, unit, force);
+    if (options.force) forceUnit(this.#world, unit, paceOf(this.#world, options));
+    else destroyUnit(this.#world, unit);
   }
 
-  removeApplication(id: string, { force }: Force = {}): void {
-    destroyApplication(this.#world, this.#world.application(id), force);
+  removeApplication(id: string, options: Force = {}): void {
+    const application = this.#world.application(id);
+    if (options.force) forceApplication(this.#world, application, paceOf(this.#world, options));
+    else destroyApplication(this.#world, application);
   }
 
   /** Returns the relation's id. Across models the provider makes the offer, unless `offeredBy` names the other. */
@@ -98,8 +114,10 @@ export class Controller {
     return relationView(integrate(this.#world, first, second, offeredBy)).id;
   }
 
-  removeRelation(first: string, second: string, { force }: Force = {}): void {
-    destroyRelation(this.#world, findRelation(this.#world, first, second), force);
+  removeRelation(first: string, second: string, options: Force = {}): void {
+    const relation = findRelation(this.#world, first, second);
+    if (options.force) forceRelation(this.#world, relation, paceOf(this.#world, options));
+    else destroyRelation(this.#world, relation);
   }
 
   configure(application: string, values: Config, { reset = [] }: { readonly reset?: readonly string[] } = {}): void {

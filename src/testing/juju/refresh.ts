@@ -2,9 +2,9 @@ import type { CharmDescription } from "../../juju/description.ts";
 import { checkResources, storeConfig } from "./applications.ts";
 import { own } from "./data.ts";
 import { JujuError } from "./errors.ts";
+import { forceRelation, paceOf } from "./force.ts";
 import { checkCharm, endpointsOf, parseConfig, storageRange, validConfig } from "./metadata.ts";
 import { addPeerRelations } from "./relations.ts";
-import { destroyRelation } from "./removal.ts";
 import { isPeer } from "./scope.ts";
 import type { Application, Config, Data, Side } from "./state.ts";
 import { addMissingStorage } from "./storage.ts";
@@ -67,7 +67,9 @@ export function refresh(
   const config = { ...validConfig(charm, application.config), ...parseConfig(charm, options.config ?? {}) };
   application.charm = { number: number + 1, description: charm, resources: { ...resources, ...options.resources } };
   storeConfig(world, application, config);
-  for (const side of application.sides) if (!isImplementedBy(charm, side)) destroyRelation(world, side.relation, true);
+  for (const side of application.sides) {
+    if (!isImplementedBy(charm, side)) forceRelation(world, side.relation, paceOf(world, { noWait: true }));
+  }
   addPeerRelations(world, application);
   for (const unit of application.units) {
     addMissingStorage(world, unit, {});

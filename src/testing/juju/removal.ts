@@ -4,9 +4,9 @@ import { forgetSecretsOf } from "./secrets.ts";
 import type { Application, Membership, Relation, Unit } from "./state.ts";
 import type { World } from "./world.ts";
 
-/** Marks a unit as dying. One whose agent never ran goes at once, as does one that is forced. */
-export function destroyUnit(world: World, unit: Unit, force = false): void {
-  if (force || !unit.agent.hasRun) {
+/** Marks a unit as dying. One whose agent never ran goes at once. */
+export function destroyUnit(world: World, unit: Unit): void {
+  if (!unit.agent.hasRun) {
     removeUnit(world, unit);
     return;
   }
@@ -31,6 +31,7 @@ export function removeUnit(world: World, unit: Unit): void {
     finish();
   }
   world.units.delete(unit.id);
+  world.forcedSteps.delete(unit);
   application.units.delete(unit);
   machine.units.delete(unit);
   principal?.subordinates.delete(unit);
@@ -43,29 +44,34 @@ export function removeUnit(world: World, unit: Unit): void {
 }
 
 export function leaveScope(world: World, membership: Membership): void {
-  const { side, unit } = membership;
+  membership.unit.memberships.delete(membership.side);
+  vacateScope(world, membership);
+}
+
+/** The controller's half of leaving: the unit's agent may still run the relation's hooks. */
+export function vacateScope(world: World, membership: Membership): void {
+  const { side } = membership;
   announceDeparture(world, membership);
   side.scope.delete(membership);
-  unit.memberships.delete(side);
   if (side.relation.life === "dying") removeIfEmpty(world, side.relation);
 }
 
-/** A relation lingers until every unit has left it. A forced one goes at once, though its hooks still run. */
-export function destroyRelation(world: World, relation: Relation, force = false): void {
+/** A relation lingers until every unit has left it. */
+export function destroyRelation(world: World, relation: Relation): void {
   if (relation.life === "dead") return;
   relation.life = "dying";
   for (const { application } of relation.sides) world.wakeAll(application.units);
-  if (force) removeRelation(world, relation);
-  else removeIfEmpty(world, relation);
+  removeIfEmpty(world, relation);
 }
 
 function removeIfEmpty(world: World, relation: Relation): void {
   if (relation.sides.every(({ scope }) => scope.size === 0)) removeRelation(world, relation);
 }
 
-function removeRelation(world: World, relation: Relation): void {
+export function removeRelation(world: World, relation: Relation): void {
   relation.life = "dead";
   world.relations.delete(relation.key);
+  world.forcedSteps.delete(relation);
   for (const side of relation.sides) {
     const { application } = side;
     application.sides.delete(side);
@@ -76,10 +82,10 @@ function removeRelation(world: World, relation: Relation): void {
   }
 }
 
-export function destroyApplication(world: World, application: Application, force = false): void {
+export function destroyApplication(world: World, application: Application): void {
   application.dying = true;
-  for (const side of application.sides) destroyRelation(world, side.relation, force);
-  for (const unit of application.units) destroyUnit(world, unit, force);
+  for (const side of application.sides) destroyRelation(world, side.relation);
+  for (const unit of application.units) destroyUnit(world, unit);
   removeIfUnused(world, application);
 }
 

@@ -18,6 +18,8 @@ export class World {
   readonly units = new Map<string, Unit>();
   readonly relations = new Map<string, Relation>();
   readonly secrets = new Map<string, Secret>();
+  /** The next step of each forced removal that is under way. */
+  readonly forcedSteps = new Map<Unit | Relation, { readonly due: number; readonly take: () => void }>();
   readonly logs: LogEntry[] = [];
   readonly listeners = new Set<() => void>();
   readonly #models = new Map<string, Model>();

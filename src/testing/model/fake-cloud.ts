@@ -28,6 +28,7 @@ export class FakeCloud implements Driver {
     private readonly options: CloudOptions,
     private readonly machine: (id: string) => MachineView,
     readonly reboot: (machine: string) => void,
+    private readonly beforeEffect: () => void,
   ) {
     this.clock = options.clock ?? new VirtualClock();
   }
@@ -38,6 +39,7 @@ export class FakeCloud implements Driver {
     const machine = this.machine(id);
     const host = new FakeHost({ ...this.options, hostname: machine.hostname, clock: this.clock, keys: this.#keys });
     this.hosts.set(id, host);
+    host.onEffect(this.beforeEffect);
     this.options.setUp?.(host, machine);
     return host;
   }

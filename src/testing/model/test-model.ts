@@ -38,6 +38,8 @@ export class TestModel extends Controller {
         this.host(id).powerOff();
         this.powerOn(id);
       },
+      // A hook that sleeps through a forced removal's deadline does not outlive it.
+      () => this.takeForcedSteps(),
     );
     super(cloud, { ...options, now: () => cloud.clock.now() });
     this.#cloud = cloud;
@@ -89,7 +91,19 @@ export class TestModel extends Controller {
     return this.start(unit);
   }
 
-  /** Runs hooks until none is due, and resolves to them. Rejects if a unit is left in error, or if they never end. */
+  /** Lets the time pass until a forced removal has taken its next step. False if none is under way. */
+  awaitForcedStep(): boolean {
+    const ms = this.msToForcedStep();
+    if (ms === undefined) return false;
+    this.clock.advance(ms);
+    this.takeForcedSteps();
+    return true;
+  }
+
+  /**
+   * Runs hooks until none is due and every forced removal has ended, and resolves to them. Rejects if a unit is left in
+   * error, or if they never end.
+   */
   async settle({ retries = 0, allowErrors = false, maxHooks }: SettleOptions = {}): Promise<TraceEntry[]> {
     const first = this.trace.length;
     const limit = maxHooks ?? 1000 + 200 * this.view.units().length;
@@ -102,7 +116,7 @@ export class TestModel extends Controller {
         retried.set(id, (retried.get(id) ?? 0) + 1);
         this.resolved(id);
       }
-      if (again.length > 0) continue;
+      if (again.length > 0 || this.awaitForcedStep()) continue;
       if (failed[0] && !allowErrors) throw this.#failure(failed[0].id);
       return this.trace.slice(first);
     }

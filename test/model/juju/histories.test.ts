@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { JujuError } from "../../../src/testing/index.ts";
+import { JujuError, VirtualClock } from "../../../src/testing/index.ts";
 import { charm, ring, Scripted } from "./support.ts";
 
 const { peers } = ring.metadata;
@@ -14,13 +14,16 @@ const charms = [
 ];
 const pick = (items, n) => items[n % items.length]?.id ?? "none";
 const pair = (n) => (n % 2 ? ["db", "web"] : ["agent:host", "web"]);
+const forcing = (n) => ({ force: n % 5 < 2, noWait: n % 5 === 0 });
+const clock = new VirtualClock();
 const operations = [
   (juju, n) => juju.deploy(charms[n % 3]),
   (juju, n) => juju.addUnits(pick(juju.view.applications(), n)),
-  (juju, n) => juju.removeUnit(pick(juju.view.units(), n), { force: n % 5 === 0 }),
-  (juju, n) => n % 3 || juju.removeApplication(pick(juju.view.applications(), n / 3), { force: n % 5 === 0 }),
+  (juju, n) => juju.removeUnit(pick(juju.view.units(), n), forcing(n)),
+  (juju, n) => n % 3 || juju.removeApplication(pick(juju.view.applications(), n / 3), forcing(n)),
   (juju, n) => juju.integrate(...pair(n)),
-  (juju, n) => juju.removeRelation(...pair(n), { force: n % 5 === 0 }),
+  (juju, n) => juju.removeRelation(...pair(n), forcing(n)),
+  () => clock.advance(60_000),
   (juju, n) => juju.setLeader(pick(juju.view.units(), n)),
   (juju, n) => juju.powerOff(pick(juju.view.machines(), n)),
   (juju, n) => juju.failNextCommit(pick(juju.view.units(), n)),
@@ -56,7 +59,7 @@ async function expectAgreement(juju) {
 test("after any history, every unit sees exactly the units that exist, and everything can be removed", async () => {
   const step = fc.tuple(fc.nat(operations.length - 1), fc.nat(60), fc.nat(12));
   const property = fc.asyncProperty(fc.nat(), fc.array(step, { maxLength: 30, size: "max" }), async (seed, steps) => {
-    const juju = new Scripted({ seed });
+    const juju = new Scripted({ seed, now: () => clock.now() });
     for (const each of charms) juju.deploy(each);
     for (const n of [0, 1]) juju.integrate(...pair(n));
     for (const [operation, n, hooks] of steps) {

@@ -42,13 +42,13 @@ describe("a unit's life", () => {
     expect(juju.hooks("app/0")).toEqual(["data-storage-detaching", "data-storage-detaching", "stop", "remove"]);
   });
 
-  test("ends without hooks if it is forced or never began, and takes its machine along", async () => {
+  test("ends without hooks if it is forced with no wait or never began, and takes its machine along", async () => {
     const released = [];
     const juju = new Scripted({}, { release: (machine) => released.push(machine) });
     juju.deploy(db);
     await juju.quiet();
     juju.removeUnit(juju.addUnits("db")[0]);
-    juju.removeUnit("db/0", { force: true });
+    juju.removeUnit("db/0", { force: true, noWait: true });
     await juju.settle();
     expect([juju.history, juju.view.machines(), released]).toEqual([[], [], ["1", "0"]]);
     expect(juju.addUnits("db")).toEqual(["db/2"]);

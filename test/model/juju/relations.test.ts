@@ -148,7 +148,7 @@ describe("leaving", () => {
 
   test("a unit that leaves just after joining is still owed its changed hook", async () => {
     const juju = await related();
-    juju.on("db", "db-relation-joined", () => juju.removeUnit("web/1", { force: true }));
+    juju.on("db", "db-relation-joined", () => juju.removeUnit("web/1", { force: true, noWait: true }));
     juju.addUnits("web");
     await juju.settle();
     expect(juju.hooks("db/0")).toEqual(["joined", "changed", "departed"].map((kind) => `db-relation-${kind} web/1`));
@@ -161,7 +161,7 @@ describe("leaving", () => {
     const juju = await related({ version });
     const seen = [];
     juju.on("web", "db-relation-broken", ({ refusal }) => void seen.push(refusal("relation-get --app - db")));
-    juju.removeRelation("db", "web", { force: true });
+    juju.removeRelation("db", "web", { force: true, noWait: true });
     await juju.settle();
     expect(seen).toEqual([text]);
   });
