@@ -98,7 +98,7 @@ export interface LogEntry {
 export interface ControllerOptions {
   /** Decides every choice that Juju leaves to chance. */
   readonly seed?: number;
-  /** Such as `3.6.8`, the default, or `4.0.5`. */
+  /** Such as `3.6.11`, the default, or `4.0.5`. */
   readonly version?: string;
   /** The default model's name. */
   readonly model?: string;

@@ -32,7 +32,7 @@ export class World {
   constructor(driver: Driver, options: ControllerOptions) {
     this.driver = driver;
     this.random = new Random(options.seed ?? 0);
-    this.version = options.version ?? "3.6.8";
+    this.version = options.version ?? "3.6.11";
     if (!/^(3\.6|4\.\d+)\.\d+$/.test(this.version)) {
       throw new JujuError(`Juju version "${this.version}" is not supported: expected 3.6.N or 4.N.N`);
     }

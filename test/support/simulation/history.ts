@@ -18,7 +18,7 @@ const shapeOf = ({ etcd, cp, w, lb }) =>
     w: fc.constantFrom(...w),
     lb: fc.constantFrom(...lb),
     ipv6: fc.constantFrom(false, false, true),
-    version: fc.constantFrom("3.6.8", "3.6.8", "4.0.8"),
+    version: fc.constantFrom("3.6.11", "3.6.11", "4.0.8"),
   });
 
 /** How far the model gets before the next operation: a few hooks, many, or all that are due. */
