@@ -19,6 +19,8 @@ export interface Runtime {
   readonly host: Host;
   /** Receives each line of the log, as JSON. */
   write(line: string): void;
+  /** Receives standard error, which is all that an operator sees of why an action crashed. */
+  writeError?(line: string): void;
   /** Receives the error that failed the hook. */
   onError?(error: unknown): void;
   /** Receives the status that the steps gave, if they ran. */

@@ -50,6 +50,17 @@ export function reboot(world: World, machine: Machine): void {
   else powerOn(world, machine);
 }
 
+/** An agent that starts up inside a relation takes it that `-created` has run, though it enters before that hook. */
+export function restartAgent(world: World, unit: Unit): void {
+  const { lock } = unit.machine;
+  if (lock?.unit === unit) lock.abort.abort("the agent restarted");
+  for (const membership of unit.memberships.values()) {
+    membership.created = true;
+    membership.cache.clear();
+  }
+  world.wake(unit);
+}
+
 /** Runs one hook, action or command under the machine's lock, which it takes before it returns. */
 export async function runStep(world: World, unit: Unit, step: Hook | Job): Promise<RunRecord> {
   const { agent, machine } = unit;

@@ -1,5 +1,5 @@
 import type { CharmDescription } from "../../juju/description.ts";
-import { reboot, runStep } from "./agent.ts";
+import { reboot, restartAgent, runStep } from "./agent.ts";
 import { addUnits, configure, type DeployOptions, deploy, type Placement } from "./applications.ts";
 import { encoded } from "./data.ts";
 import type { ControllerOptions, Driver, MachineSpec, RunRecord, Task } from "./driver.ts";
@@ -210,6 +210,16 @@ export class Controller {
   /** Rejects the unit's next commit. Juju 3.6 applies secrets outside the transaction, so they may survive. */
   failNextCommit(unit: string, { keepSecrets }: { readonly keepSecrets?: boolean } = {}): void {
     this.#world.unit(unit).agent.commitFault = keepSecrets ? "after-secrets" : "everything";
+  }
+
+  /** Makes a hook tool fail for all of an application's units, until this is called without a reason. */
+  failTool(application: string, tool: string, reason = ""): void {
+    this.#world.toolFaults.set(`${this.#world.application(application).id} ${tool}`, reason);
+  }
+
+  /** Kills the unit's running hook, and skips the `-relation-created` hooks that it has yet to begin. */
+  restartAgent(unit: string): void {
+    restartAgent(this.#world, this.#world.unit(unit));
   }
 
   /** Moves the lease, even while the old leader runs a hook. */

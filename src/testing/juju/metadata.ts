@@ -127,7 +127,7 @@ export function actionParams(
     .map((key) => `(root) : "${key}" property is missing and required`);
   for (const [key, value] of Object.entries(given)) {
     const type = own(action.params, key)?.type;
-    if (type && !fits(type, value)) {
+    if (type && ![type].flat().some((each) => fits(each, value))) {
       problems.push(`(root).${key} : must be of type ${type}, given ${JSON.stringify(value)}`);
     } else if (!type && !(action.additionalProperties ?? !isJuju4)) {
       problems.push(`(root) : additional property "${key}" is not allowed`);

@@ -20,6 +20,8 @@ export class World {
   readonly secrets = new Map<string, Secret>();
   /** The next step of each forced removal that is under way. */
   readonly forcedSteps = new Map<Unit | Relation, { readonly due: number; readonly take: () => void }>();
+  /** Why a hook tool fails, by application id and tool, as in `etcd goal-state`. */
+  readonly toolFaults = new Map<string, string>();
   readonly logs: LogEntry[] = [];
   readonly listeners = new Set<() => void>();
   readonly #models = new Map<string, Model>();

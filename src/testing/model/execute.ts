@@ -62,6 +62,10 @@ export async function execute(
     logs.push(JSON.parse(line));
     execution.output("stdout", line.trimEnd());
   };
+  let stderr = "";
+  const writeError = (line: string) => {
+    if (!process.killed) stderr += line;
+  };
   const onError = (error: unknown) => {
     cause = error;
   };
@@ -69,7 +73,10 @@ export async function execute(
   const running =
     execution.kind === "exec"
       ? process.run(command, args)
-      : dispatch(charm, { env, host: process, write, onError, isForgetful }).then((code) => ({ code }));
+      : dispatch(charm, { env, host: process, write, writeError, onError, isForgetful }).then((code) => ({
+          code,
+          stderr,
+        }));
   const outcome = await running.catch((error) => {
     onError(error);
     return { code: 1 };

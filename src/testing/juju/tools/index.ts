@@ -41,6 +41,8 @@ export function callTool(
   try {
     const call = new Call(tool, argv, stdin, readFile);
     if (call.has("help", "h")) return { code: 0, stdout: usage(name, tool), stderr: "" };
+    const fault = context.world.toolFaults.get(`${context.unit.application.id} ${name}`);
+    if (fault) throw new JujuError(fault);
     const format = tool.verbatim ? String : formatter(tool.format ? (call.option("format") ?? tool.format) : "smart");
     const value = tool.run(context, call);
     return { code: 0, stdout: value === undefined ? "" : format(value), stderr: "" };
