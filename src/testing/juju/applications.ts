@@ -1,5 +1,6 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { sortedByKey } from "../../machine/order.ts";
+import { checkAssumes } from "./assumes.ts";
 import { own } from "./data.ts";
 import { JujuError } from "./errors.ts";
 import { elect } from "./leadership.ts";
@@ -48,6 +49,7 @@ export function addApplication(
     throw new JujuError(`invalid application name "${name}"`);
   if (world.applications.has(id)) throw new JujuError(`cannot add application "${id}": application already exists`);
   checkCharm(charm);
+  checkAssumes(charm, world.version);
   checkResources(charm, resources);
   for (const [store, count] of Object.entries(storage)) checkStorageCount(charm, store, count);
   const application: Application = {

@@ -1,5 +1,6 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { checkResources, storeConfig } from "./applications.ts";
+import { checkAssumes } from "./assumes.ts";
 import { own } from "./data.ts";
 import { JujuError } from "./errors.ts";
 import { forceRelation, paceOf } from "./force.ts";
@@ -59,6 +60,7 @@ export function refresh(
     throw new JujuError(`cannot refresh "${description.metadata.name}" to "${charm.metadata.name}"`);
   }
   checkCharm(charm);
+  checkAssumes(charm, world.version);
   checkResources(charm, options.resources ?? {});
   const reason = application.dying ? "application is not alive" : obstacle(application, charm);
   if (reason) {
