@@ -31,7 +31,7 @@ export interface Runtime {
 
 /** Runs the hook or action that `env` names, and resolves to its exit code. Any but 0 makes Juju discard its writes. */
 export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> {
-  const { env, host, write, onError, onSuccess, isForgetful } = runtime;
+  const { env, host, write, writeError, onError, onSuccess, isForgetful } = runtime;
   const event = readEvent(env);
   const redactor = new Redactor();
   // An action's standard output ends up among its results.
@@ -41,6 +41,7 @@ export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> 
   try {
     if (!isForgetful && !isReadOnly) await model.memory.open(model.unit.state);
     const outcome = await handle(charm, { event, model, host, log: log.logger }, redactor);
+    if (model.goalStateFailure) log.logger.warn(model.goalStateFailure.message);
     // The event is spent, and no step has heard of it.
     if (!outcome && event.kind === "hook") model.memory.discard();
     await model.flush(outcome);
@@ -50,11 +51,12 @@ export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> 
   } catch (error) {
     onError?.(error);
     log.logger.error(`${event.name} failed: ${(error instanceof Error && error.stack) || error}`);
-    // The tools may be what is broken, and the first error is the one worth having.
-    const explained = event.kind === "action" && actionFail(host, redactor.redact(reasonOf(error)));
+    // Juju replaces the message of an action that exits 1, even one from `action-fail`.
+    if (event.kind === "action") writeError?.(`${redactor.redact(reasonOf(error))}\n`);
     // An operator may skip the retry, and with it the only word of what has changed.
     const forgotten = Promise.resolve().then(() => model.memory.discard());
-    await Promise.allSettled([explained, forgotten, log.flush()]);
+    // The tools may be what is broken, and the first error is the one worth having.
+    await Promise.allSettled([forgotten, log.flush()]);
     return 1;
   }
 }
@@ -101,7 +103,8 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
   }
 
   const isNews = !(await wasLeaving(model));
-  if (await isLeaving(model, event)) {
+  const leaving = await isLeaving(model, event);
+  if (leaving) {
     if (event.kind === "action") return undefined;
     if (isNews && event.name !== "remove") await reconciler.run(onLeaving);
     if (event.name === "stop") await reconciler.run(teardown);
@@ -109,12 +112,15 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
     else await model.unit.setStatus(maintenance("Being removed"));
     return undefined;
   }
-  await reconciler.run(steps);
+  // A unit that may be dying leaves the steps to its next hook, which will know.
+  const isStaying = leaving === false;
+  if (isStaying) await reconciler.run(steps);
+  if (model.goalStateFailure) reconciler.context.report(model.goalStateFailure);
   await model.unit.setStatus(reconciler.status);
-  return reconciler.status;
+  return isStaying ? reconciler.status : undefined;
 }
 
-/** Revisions pile up unless the owner removes them. This precedes the steps, since it cancels pending writes to the secret. */
+/** Revisions pile up unless the owner removes them. */
 async function dropUntrackedRevision({ event, model }: Hook): Promise<void> {
   const { uri, revision } = event.secret ?? {};
   if (event.name === "secret-remove" && uri && revision) await model.secrets.removeRevision(uri, revision);

@@ -13,7 +13,7 @@ export { main } from "./main.ts";
 export type { Agenda } from "./memory/agenda.ts";
 export { finishMigration, type Migration } from "./migration.ts";
 export type { BagChanges, Databag } from "./model/databag.ts";
-export type { Fate, GoalState } from "./model/goal-state.ts";
+export type { Fate, GoalState, Known } from "./model/goal-state.ts";
 export type { Application, Model } from "./model/model.ts";
 export { appOf, compareUnits } from "./model/names.ts";
 export type { Network } from "./model/network.ts";

@@ -10,14 +10,15 @@ export async function main(charm: Charm, saveCode?: Runtime["onSuccess"]): Promi
   // Hooks come in bursts, and the daemons that they look after have clients waiting.
   setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const write = (line: string) => void process.stdout.write(line);
+  const writeError = (line: string) => void process.stderr.write(line);
   const onSuccess: Runtime["onSuccess"] = (status) => {
     restoreHeapFlags();
     saveCode?.(status);
   };
-  const runtime = { env: process.env, host: localHost, write, onSuccess };
+  const runtime = { env: process.env, host: localHost, write, writeError, onSuccess };
   const code = await dispatch(charm, runtime).catch((error) => {
-    process.stderr.write(`${reasonOf(error)}\n`);
+    writeError(`${reasonOf(error)}\n`);
     return 1;
   });
-  process.stdout.write("", () => process.exit(code));
+  process.stderr.write("", () => process.stdout.write("", () => process.exit(code)));
 }

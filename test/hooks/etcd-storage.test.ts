@@ -102,6 +102,17 @@ describe("a volume", () => {
     expect([unit.status, disk.read(ON_VOLUME), disk.stat(ETCD_DATA)]).toEqual([ACTIVE, wal, undefined]);
   });
 
+  test("is given up while goal-state fails, with the data on both the root disk and the volume", async () => {
+    await detach({ toolErrors: { "goal-state": 'saas application "cos" not found' } });
+    const setAside = Object.entries(volume.files).filter(([path]) => path.includes("/set-aside/"));
+    expect([disk.read(ETCD_DATA), setAside.at(-1)[1], unit.status]).toEqual([
+      wal,
+      wal,
+      expect.stringMatching(/^waiting: Juju cannot say/),
+    ]);
+    await unit.fire(on.storageAttached("data/0"), { storage, toolErrors: {} });
+  });
+
   test("keeps the data of a unit that is removed, and a new deployment starts from its keys", async () => {
     disk.write("/media/etcd/data/member/snap/db", databaseOf({ k: "kept" }));
     await detach({ dying: true });

@@ -40,6 +40,15 @@ test("a unit with no store is installed and upgraded from resources, never to a 
   expect((await w.fire(on.action("upgrade"))).results).toEqual({ result: "Upgraded to 1.34.3" });
 });
 
+test("a download that fails leaves the attached snaps in place, and the store unasked", async () => {
+  const w = new Stage().unit(worker, "w/0");
+  await attach(w, filesOf("1.35.9"));
+  const toolErrors = { "resource-get": "could not download resource: unexpected EOF" };
+  const hook = await w.fire(on.upgradeCharm(), { toolErrors });
+  expect([snapCalls(hook), versionsOn(w)]).toEqual([[], ["1.35.9"]]);
+  expect(hook.logs.map(({ msg }) => msg)).toContain("Cannot fetch resource cni-plugins: unexpected EOF");
+});
+
 test("empty resources send a unit back to the store", async () => {
   const w = new Stage().unit(worker, "w/0");
   await attach(w, filesOf("1.35.9"));

@@ -32,7 +32,8 @@ export async function readLedger(model: Model): Promise<Record<string, KeyPair[]
 export async function forgetOthers(context: EasyRsa, served: ReadonlySet<string>, agenda: Agenda): Promise<string[]> {
   const { model } = context;
   const candidates = agenda.units && [...agenda.units].filter((unit) => !served.has(unit));
-  if (candidates?.length === 0 || !(await hasOthers(model, served)) || (await model.goalState()).isDying) return [];
+  if (candidates?.length === 0 || !(await hasOthers(model, served))) return [];
+  if ((await model.goalStateIfKnown())?.isDying) return [];
 
   const kept: string[] = [];
   for (const unit of candidates ?? (await recordedUnits(model)).filter((unit) => !served.has(unit))) {
@@ -54,7 +55,9 @@ export async function unseenUnits(context: EasyRsa, seen: ReadonlySet<string>): 
 const hasOthers = async (model: Model, units: ReadonlySet<string>) => (await model.secrets.count()) > units.size + 1;
 
 async function isGone({ model, event }: EasyRsa, unit: string): Promise<boolean> {
-  const fate = (await model.goalState()).fateOf(unit);
+  const goal = await model.goalStateIfKnown();
+  if (!goal) return false;
+  const fate = goal.fateOf(unit);
   // In `install` a unit is shown no relation at all.
   if (fate !== "unknown" || event.name === "install") return fate === "gone";
   // Juju cannot say across models, nor of a subordinate, so a unit is kept until it is seen to leave or its relation ends.
@@ -62,7 +65,7 @@ async function isGone({ model, event }: EasyRsa, unit: string): Promise<boolean>
   const related = await Promise.all(relations.map((relation) => relation.appName()));
   if (event.relation?.departingUnit === unit || !related.includes(appOf(unit))) return true;
   // Another leader may have seen it leave. Juju runs `update-status` only when it has no unit of this model left to show.
-  if (event.name !== "update-status" || !(await model.goalState()).mayHide(unit)) return false;
+  if (event.name !== "update-status" || !goal.mayHide(unit)) return false;
   return !(await Promise.all(relations.map((relation) => relation.unitNames()))).flat().includes(unit);
 }
 

@@ -16,7 +16,8 @@ export async function releaseVolume(context: Etcd): Promise<void> {
   const config = readConfig(host);
   try {
     if (config && findData(host, config) === VOLUME_DATA) {
-      if ((await model.goalState()).isDying) await leaveCluster(context);
+      // If Juju cannot say, the data is moved, which leaves a copy set aside on the volume.
+      if ((await model.goalStateIfKnown())?.isDying) await leaveCluster(context);
       else await moveOff(context, config);
     }
     await unmountVolume(host);

@@ -25,7 +25,7 @@ export async function agreeOnCluster(context: Etcd): Promise<Charter> {
     const founder = (await relations.cluster.peers()).find(({ unit }) => unit === charter?.founder);
     if (charter && founder?.clusterId) {
       await relations.cluster.setCharter({ ...charter, clusterId: founder.clusterId });
-    } else if (!charter?.founder || (await model.goalState()).fateOf(charter.founder) === "gone") {
+    } else if (!charter?.founder || (await model.goalStateIfKnown())?.fateOf(charter.founder) === "gone") {
       await relations.cluster.setCharter({ token: newToken(host), founder: model.unit.name, clusterId: undefined });
       throw waiting("Waiting to start the cluster");
     }

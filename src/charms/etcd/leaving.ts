@@ -1,4 +1,5 @@
 import { maintenance } from "../../juju/index.ts";
+import { unitMessages } from "../../juju/tools/unit.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { poll } from "../../machine/poll.ts";
 import { activeState, systemctl } from "../../machine/systemd.ts";
@@ -20,7 +21,7 @@ const PATIENCE_MS = 2 * 60_000;
 export async function leaveCluster(context: Etcd): Promise<void> {
   const { host, model } = context;
   const member = localMember(host);
-  if (member && (await model.goalState()).plannedUnits.length > 0) {
+  if (member && (await mayOthersStay(context))) {
     await awaitClients(context, member);
     await model.unit.setStatus(maintenance("Leaving the cluster"));
     const { config, identity } = member;
@@ -39,6 +40,13 @@ export async function leaveCluster(context: Etcd): Promise<void> {
   await removeKicker(host);
   const { server, client } = identityPaths(TLS_DIRECTORY);
   for (const { key } of [server, client]) ensureAbsent(host.files, key);
+}
+
+/** Without `goal-state`, the leader can still see that it is the last unit, and so that the whole application is going. */
+async function mayOthersStay({ host, model }: Etcd): Promise<boolean> {
+  const goal = await model.goalStateIfKnown();
+  if (goal) return goal.plannedUnits.length > 0;
+  return !(await model.unit.isLeader()) || Object.keys(await unitMessages(host)).length > 1;
 }
 
 /** The other units no longer name this member to clients. One that has to stay up for its removal cannot be drained. */
@@ -60,7 +68,9 @@ async function giveUpSeat(context: Etcd, member: LocalMember): Promise<boolean> 
   const voters = await surveyVoters(context, member);
   if (voters.count === 1) return false;
   await handOverLeadership(host, member, voters);
-  if (!voters.keepQuorumAlone) return member.api.remove(header.member_id).then(() => true);
+  // Without `goal-state`, any of the others may be about to stop too.
+  const isNeeded = !voters.keepQuorumAlone || !(await context.model.goalStateIfKnown());
+  if (isNeeded) return member.api.remove(header.member_id).then(() => true);
 
   await pauseEtcd(host);
   const servers = voters.reliable.map(({ server }) => server);

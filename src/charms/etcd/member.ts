@@ -76,7 +76,7 @@ async function takeSeat(context: Etcd, seat: Seat, charter: Charter): Promise<vo
   const { host, model } = context;
   if (!isFounded(charter) && charter.founder !== model.unit.name)
     throw waiting(`Waiting for ${charter.founder} to start the cluster`);
-  if ((await model.goalState()).isDying) throw waiting("Being removed");
+  if ((await model.goalStateIfKnown())?.isDying) throw waiting("Being removed");
   await stopEtcd(host);
   checkSeat(context, seat);
   if (!isFounded(charter) && (await stageVolumeData(context, seat))) return installStagedData(context, seat);

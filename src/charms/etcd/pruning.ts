@@ -58,13 +58,14 @@ export async function isDeparted({ model, relations, need }: Etcd, { name, peerU
   const present = [self, ...(await relations.cluster.peers())];
   if (name) {
     const unit = unitOf(model.app.name, name);
-    return !!unit && !present.some((peer) => peer.unit === unit) && (await model.goalState()).fateOf(unit) === "gone";
+    if (!unit || present.some((peer) => peer.unit === unit)) return false;
+    return (await model.goalStateIfKnown())?.fateOf(unit) === "gone";
   }
   // A member that never started has no name. It is nobody's once every unit has said where it listens, and none there.
   if (present.some(({ peerUrl }) => peerUrl && peerURLs.includes(peerUrl))) return false;
-  const goal = await model.goalState();
+  const goal = await model.goalStateIfKnown();
   return (
-    !goal.isDying &&
+    goal?.isDying === false &&
     goal.plannedUnits.every((planned) => present.some(({ unit, peerUrl }) => unit === planned && peerUrl))
   );
 }

@@ -9,18 +9,18 @@ import { unitOf } from "./identity.ts";
 
 export interface Voters {
   readonly count: number;
-  /** The others that serve, less those whose units are being removed, which may stop at any moment. */
+  /** The others that serve, less those whose units are known to be leaving, which may stop at any moment. */
   readonly reliable: readonly { readonly id: string; readonly server: Server; readonly peers: readonly Server[] }[];
   readonly keepQuorumAlone: boolean;
 }
 
 export async function surveyVoters({ host, model }: Etcd, { api, identity, config }: LocalMember): Promise<Voters> {
   const voters = (await api.members()).filter(({ isLearner }) => !isLearner);
-  const { plannedUnits } = await model.goalState();
+  const goal = await model.goalStateIfKnown();
   const reliable = [];
   for (const { ID, name, clientURLs, peerURLs } of voters) {
     const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
-    const isStaying = name !== config.name && (!unit || plannedUnits.includes(unit));
+    const isStaying = name !== config.name && (!unit || !goal || goal.plannedUnits.includes(unit));
     if (isStaying && server && (await isServing(host, identity, server)))
       reliable.push({ id: ID, server, peers: readHttpsUrls(peerURLs) });
   }

@@ -12,7 +12,8 @@ export async function connectToEtcd({ host, model, relations }: ControlPlane): P
   const connection = await relations.etcd.connection();
   if (configuredFlag(host, "kube-apiserver", "etcd-servers")) return connection;
 
-  const [joined, planned] = [connection.servers.length, (await model.goalState()).plannedUnitsOn("etcd").length];
+  const joined = connection.servers.length;
+  const planned = (await model.goalStateIfKnown())?.plannedUnitsOn("etcd").length ?? 0;
   if (joined >= planned) return connection;
   const firstSeen = new StoredRecord(host.files, `${model.stateDir}/etcd-first-seen.json`, 1, v.number());
   const now = host.clock.now().getTime();

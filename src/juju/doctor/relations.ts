@@ -2,6 +2,7 @@ import { some } from "../../machine/messages.ts";
 import { readAddress } from "../../net/address.ts";
 import type { Server } from "../../net/url.ts";
 import type { Relation, RemoteUnit } from "../model/relation.ts";
+import { Unmet } from "../status.ts";
 import { goalState } from "../tools/goal-state.ts";
 import type { Exam } from "./exam.ts";
 import type { Fault } from "./fault.ts";
@@ -34,7 +35,8 @@ export async function findPartner(
 export const missing = (endpoint: string): RegExp => new RegExp(`^Missing ${endpoint} relation`);
 
 async function absenceOf({ host }: Exam, endpoint: string, app: string, isSubordinate: boolean): Promise<Fault> {
-  const listed = Object.keys((await goalState(host)).relations[endpoint] ?? {});
+  const report = await goalState(host);
+  const listed = report instanceof Unmet ? [] : Object.keys(report.relations[endpoint] ?? {});
   const planned = listed.filter((name) => name.startsWith(`${app}/`));
   if (!isSubordinate && listed.includes(app) && planned.length === 0)
     return { cause: `${app} has no unit to answer on ${endpoint}`, mend: `juju add-unit ${app}` };

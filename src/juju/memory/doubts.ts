@@ -12,16 +12,19 @@ const SLICE = 43;
 export const doubtsEverything = ({ kind, name }: JujuEvent): boolean =>
   kind === "action" || ["install", "start", "upgrade-charm"].includes(name);
 
-export const changesRelations = ({ name }: JujuEvent): boolean => /-relation-(created|broken)$/.test(name);
+/** Whether the event adds to the `listed` relations of its endpoint, or ends one. An agent that restarts may skip `-created`. */
+export function changesRelations({ name, relation }: JujuEvent, listed: readonly number[] | undefined): boolean {
+  return !!relation && (/-relation-(created|broken)$/.test(name) || listed?.includes(relation.id) === false);
+}
 
 /** The entries that an event says may have changed. */
-export function namedBy(event: JujuEvent, keys: readonly Key[]): Key[] {
+export function namedBy(event: JujuEvent, keys: readonly Key[], isListChanged: boolean): Key[] {
   if (event.name === "config-changed") return keys.filter(([kind]) => kind === "config" || kind === "network");
   if (!event.relation) return [];
 
   const { id, endpoint, unit, departingUnit } = event.relation;
   const ofRelation = keys.filter(([, , relation]) => relation === `${id}`);
-  if (changesRelations(event)) return [["relations", endpoint], ...ofRelation];
+  if (isListChanged) return [["relations", endpoint], ...ofRelation];
   return ofRelation.filter(([kind, owner = ""]) => {
     if (kind === "members") return !event.name.endsWith("-changed");
     return kind === "bag" && (owner === unit || owner === departingUnit || !owner.includes("/"));

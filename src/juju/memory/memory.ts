@@ -17,6 +17,7 @@ export class Memory {
   readonly #cursor: StoredRecord<string>;
   #checked: readonly Key[] = [];
   #isAgendaLost = false;
+  #isListChanged = false;
   #isOpen = false;
 
   constructor(
@@ -42,8 +43,9 @@ export class Memory {
     cache.load((await state.read())[GENERATION]);
 
     const keys = cache.keys();
+    this.#isListChanged = changesRelations(event, cache.peek(["relations", event.relation?.endpoint]));
     if (isCheck) this.#checkNextSlice(keys);
-    cache.doubt(doubtsEverything(event) ? keys : namedBy(event, keys), "event");
+    cache.doubt(doubtsEverything(event) ? keys : namedBy(event, keys, this.#isListChanged), "event");
     cache.doubt(
       keys.filter(([kind]) => kind === "agenda"),
       "event",
@@ -66,7 +68,7 @@ export class Memory {
     const close = (unfinished: Iterable<string>) => cache.write(key, [...new Set(unfinished)].sort());
     const relation = endpoints.includes(event.relation?.endpoint ?? "") ? event.relation : undefined;
     const unfinished = cache.peek<string[]>(key);
-    if (!unfinished || this.#isAgendaLost || cache.wasSurprised || (relation && changesRelations(event))) {
+    if (!unfinished || this.#isAgendaLost || cache.wasSurprised || (relation && this.#isListChanged)) {
       return new Agenda(undefined, close);
     }
     const checked = this.#checked.filter(([kind, , id]) => kind === "bag" && relationIds.includes(Number(id)));

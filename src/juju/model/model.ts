@@ -4,7 +4,7 @@ import { type Environment, type JujuEvent, requireVariable } from "../event.ts";
 import type { Agenda } from "../memory/agenda.ts";
 import { Memory } from "../memory/memory.ts";
 import type { Redactor } from "../redactor.ts";
-import type { Status } from "../status.ts";
+import { type Status, Unmet } from "../status.ts";
 import { goalState } from "../tools/goal-state.ts";
 import { networkGet } from "../tools/network.ts";
 import { relationIds } from "../tools/relations.ts";
@@ -19,6 +19,7 @@ import { type Network, toNetwork } from "./network.ts";
 import { Relation } from "./relation.ts";
 import { Secrets } from "./secrets.ts";
 import { Unit } from "./unit.ts";
+import { UnusedRevisions } from "./unused-revisions.ts";
 
 export interface Application {
   readonly name: string;
@@ -59,12 +60,15 @@ export class Model {
 
   /** An endpoint's relations, oldest first. One that is being broken is already left out. */
   readonly relations: (endpoint: string) => Promise<readonly Relation[]>;
-  readonly goalState: () => Promise<GoalState>;
-  /** The path of a file resource; undefined if none is attached, or only an empty placeholder. */
+  /** Undefined if Juju cannot answer, which the unit's status then says. For work that has to go on regardless. */
+  readonly goalStateIfKnown: () => Promise<GoalState | undefined>;
+  /** The path of a file resource; undefined if none is attached, or only an empty placeholder. A failed download stops the step. */
   readonly resource: (name: string) => Promise<string | undefined>;
 
   /** @internal */
   readonly memory: Memory;
+  /** @internal Why `goal-state` failed in this hook, if it did. */
+  goalStateFailure: Unmet | undefined;
 
   readonly #network: (of: string | Relation) => Promise<Network>;
   readonly #storage = oncePer(async (name: string) => {
@@ -72,6 +76,7 @@ export class Model {
     return Promise.all(ids.map(async (id) => ({ id, storage: await storageGet(this.host, id) })));
   });
   readonly #commitGuard: CommitGuard;
+  readonly #unusedRevisions: UnusedRevisions;
   readonly #leaderSettings: BufferedBag;
   readonly #loadedRelations: Relation[] = [];
 
@@ -111,9 +116,15 @@ export class Model {
       setStatus: ({ name, message }) => statusSet(host, { name, message: redactor.redact(message) }, "application"),
       stampLeader: once(async () => this.#stampLeader(await firstPeers())),
     };
-    this.goalState = once(async () => new GoalState(unit, await goalState(host)));
+    this.goalStateIfKnown = once(async () => {
+      const report = await goalState(host);
+      if (!(report instanceof Unmet)) return new GoalState(unit, report);
+      this.goalStateFailure = report;
+      return undefined;
+    });
     this.#commitGuard = new CommitGuard(host, this.unit.state, this.stateDir);
-    this.secrets = new Secrets(host, this, redactor, this.goalState, this.#commitGuard);
+    this.#unusedRevisions = new UnusedRevisions(host, this.unit.state, this.#commitGuard);
+    this.secrets = new Secrets(host, this, redactor, this.goalStateIfKnown, this.#commitGuard, this.#unusedRevisions);
 
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
     this.relations = oncePer(async (endpoint: string) => {
@@ -141,6 +152,13 @@ export class Model {
       return toNetwork(await cache.read(["network", of], ask));
     });
   }
+
+  /** If Juju cannot answer, this stops the step, so that nothing is deleted or taken for agreed on a guess. */
+  readonly goalState = async (): Promise<GoalState> => {
+    const goal = await this.goalStateIfKnown();
+    if (!goal) throw this.goalStateFailure;
+    return goal;
+  };
 
   /** This unit's addresses on an endpoint or, since they can differ across models, on one relation. */
   network(of: string | Relation): Promise<Network> {
@@ -199,6 +217,7 @@ export class Model {
       for (const relation of this.#loadedRelations) if (relation.isPeer === isPeer) await relation.flush();
     }
     await this.#leaderSettings.flush();
+    if (!this.isReadOnly) await this.#unusedRevisions.flush();
     if (outcome) this.memory.save(this.unit.state, { isWell: outcome.name === "active" });
     this.#commitGuard.flush();
     await this.unit.flush();

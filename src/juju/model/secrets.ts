@@ -4,10 +4,12 @@ import type { Redactor } from "../redactor.ts";
 import { waiting } from "../status.ts";
 import type { SecretContent, SecretRef } from "../tools/secrets.ts";
 import * as tools from "../tools/secrets.ts";
+import { isBefore } from "../version.ts";
 import type { CommitGuard } from "./commit-guard.ts";
 import type { GoalState, Known } from "./goal-state.ts";
 import { appOf, isRemoteConsumer } from "./names.ts";
 import type { Relation } from "./relation.ts";
+import { secretIdOf, type UnusedRevisions } from "./unused-revisions.ts";
 
 export interface OwnedSecret {
   readonly uri: string;
@@ -24,8 +26,9 @@ export class Secrets {
     private readonly host: Host,
     private readonly model: { readonly uuid: string; readonly jujuVersion: string; readonly isReadOnly: boolean },
     private readonly redactor: Redactor,
-    private readonly goalState: () => Promise<GoalState>,
+    private readonly goalState: () => Promise<GoalState | undefined>,
     private readonly guard: CommitGuard,
+    private readonly unused: UnusedRevisions,
   ) {}
 
   /** The latest content; undefined if there is no such secret or it is not granted. A label finds the application's own. */
@@ -42,12 +45,11 @@ export class Secrets {
   /** Makes the secret with this label hold `content`, and returns its URI. An application's secrets are the leader's to write. */
   async put(label: string, content: SecretContent, owner: "application" | "unit" = "application"): Promise<string> {
     let uri = await this.find(label);
-    // Juju would fail the commit, and again on every retry.
-    if (!uri && (await this.goalState()).isDying) throw waiting("Being removed");
+    if (!uri) await this.#refuseIfDying();
     const current = uri && (await this.read({ label }));
     this.#remember({ label }, content);
     if (!uri) uri = this.#fullUri(await tools.secretAdd(this.host, label, content, owner));
-    else if (!isDeepStrictEqual(current, content)) await tools.secretSet(this.host, uri, content);
+    else if (!isDeepStrictEqual(current, content)) await tools.secretSet(this.host, this.#changing(uri), content);
     this.#remember({ uri }, content);
     return uri;
   }
@@ -77,10 +79,11 @@ export class Secrets {
    * Whether Juju would accept a grant to this unit. It says nothing until the commit, which it then fails.
    * `later` is for a unit that is leaving, or a hook that is being retried; `never` is for the far side of an offer.
    * Nothing shows that another unit's subordinate is leaving, so a grant to one can still fail the hook, once.
+   * So can any grant while `goal-state` fails.
    */
   async canGrant(relation: Relation, unit: string, { isPrincipal }: Known = {}): Promise<"now" | "later" | "never"> {
-    if (!isRemoteConsumer(appOf(unit))) {
-      const goal = await this.goalState();
+    const goal = isRemoteConsumer(appOf(unit)) ? undefined : await this.goalState();
+    if (goal) {
       if (!goal.isLocal(appOf(unit))) return "never";
       const isHidden = !isPrincipal && !goal.isDying && goal.mayHide(unit, relation.endpoint);
       if (!isHidden && goal.fateOf(unit, relation.endpoint) !== "alive") return "later";
@@ -92,12 +95,14 @@ export class Secrets {
    * To one unit, or else to the whole far side, which is all that Juju allows across models.
    * Of several grants of one secret on one relation in a hook, Juju 3.6 keeps the last.
    */
-  grant(uri: string, relation: Relation, unit?: string): Promise<void> {
-    return tools.secretGrant(this.host, uri, relation.id, unit && !isRemoteConsumer(appOf(unit)) ? unit : undefined);
+  async grant(uri: string, relation: Relation, unit?: string): Promise<void> {
+    const grantee = unit && !isRemoteConsumer(appOf(unit)) ? unit : undefined;
+    await this.unused.noteGrant(uri, relation, grantee);
+    await tools.secretGrant(this.host, uri, relation.id, grantee);
   }
 
   revoke(uri: string, relation: Relation, unit?: string): Promise<void> {
-    return tools.secretRevoke(this.host, uri, relation.id, unit);
+    return tools.secretRevoke(this.host, this.#changing(uri), relation.id, unit);
   }
 
   /** Removes an owned secret if it exists. Juju would accept an unknown one here, and then fail the commit. */
@@ -109,9 +114,22 @@ export class Secrets {
     this.#remember({ uri }, undefined);
   }
 
-  /** Removes one revision that nobody reads any more. It cancels this hook's earlier writes to the secret. */
+  /** Removes one revision that nobody reads any more. That happens as the hook ends. */
   async removeRevision(uri: string, revision: number): Promise<void> {
-    if (this.#canRemove && (await this.guard.allowsRisk())) await tools.secretRemove(this.host, uri, revision);
+    // Before 3.6.11, removing revision 1 also removes 10 to 19, 100 to 199 and so on.
+    if (this.#canRemove && !isBefore(this.model.jujuVersion, "3.6.11")) this.unused.add(uri, revision);
+  }
+
+  /** Juju fails the commit of a dying unit that creates a secret, and again on every retry. */
+  async #refuseIfDying(): Promise<void> {
+    const goal = await this.goalState();
+    if (goal?.isDying) throw waiting("Being removed");
+    if (!goal && !(await this.guard.allowsRisk())) throw waiting("Waiting to try again to create a secret");
+  }
+
+  #changing(uri: string): string {
+    this.unused.noteChangeTo(uri);
+    return uri;
   }
 
   /** Up to 4.0.5, Juju 4 fails the commit of any hook that removes a secret. A leftover secret is the lesser harm. */
@@ -126,6 +144,6 @@ export class Secrets {
 
   /** The short form means "in the reader's model", so only the full one works across models. */
   #fullUri(idOrUri: string): string {
-    return `secret://${this.model.uuid}/${idOrUri.split(/[:/]/).at(-1)}`;
+    return `secret://${this.model.uuid}/${secretIdOf(idOrUri)}`;
   }
 }

@@ -6,7 +6,7 @@ import { readJson } from "../../machine/json.ts";
 const TOOL_TIMEOUT_MS = 30 * 60_000;
 
 /** A hook tool refused. The message has Juju's reason but no arguments, which could hold anything. */
-class HookToolError extends Error {
+export class HookToolError extends Error {
   override readonly name = "HookToolError";
   readonly reason: string;
 

@@ -11,6 +11,8 @@ export interface SecretInfo {
   readonly id: string;
   readonly label: string;
   readonly revision: number;
+  /** Who may read it, by tags such as `unit-db-0` and `application-db`. */
+  readonly access: readonly { readonly target: string }[];
 }
 
 /** A backend that has lost a secret's content also says "not found", and the owner must not then make a new one. */
@@ -29,7 +31,8 @@ export function secretGet(
   return unless(absent, query(host, "secret-get", [`--${how}`, ...selector(ref)], stringMap));
 }
 
-const infoById = v.record(v.string(), v.object({ label: v.optional(v.string(), ""), revision: v.number() }));
+const access = v.nullish(v.array(v.object({ target: v.string() })), []);
+const infoById = v.record(v.string(), v.object({ label: v.optional(v.string(), ""), revision: v.number(), access }));
 
 export async function secretInfo(host: Host, ref: SecretRef): Promise<SecretInfo | undefined> {
   const found = await unless(ABSENT, query(host, "secret-info-get", selector(ref), infoById));

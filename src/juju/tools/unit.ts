@@ -1,8 +1,9 @@
 import * as v from "valibot";
 import type { Host } from "../../machine/host.ts";
+import { oneLine } from "../../machine/messages.ts";
 import type { OptionValue } from "../description.ts";
-import type { Status } from "../status.ts";
-import { call, freeText, query, settingsFile, stringMap, unless } from "./call.ts";
+import { type Status, waiting } from "../status.ts";
+import { call, freeText, HookToolError, query, settingsFile, stringMap, unless } from "./call.ts";
 
 export type Settings = Readonly<Record<string, OptionValue>>;
 
@@ -49,9 +50,17 @@ export async function jujuLog(host: Host, level: "INFO" | "WARNING" | "ERROR", m
   await call(host, "juju-log", [`--log-level=${level}`, "--", freeText(message)]);
 }
 
-/** Juju words a resource that was never attached in several ways, all of them as a failed download. */
+/** Juju words a resource that was never attached in several ways. Each starts as any failed download does. */
+const NOT_ATTACHED = /\bresource(#\S+| "[^"]+")? not found/;
+
 export async function resourceGet(host: Host, name: string): Promise<string | undefined> {
-  return (await unless(/could not download resource|not found/i, call(host, "resource-get", [name])))?.trim();
+  try {
+    return (await unless(NOT_ATTACHED, call(host, "resource-get", [name])))?.trim();
+  } catch (error) {
+    if (!(error instanceof HookToolError)) throw error;
+    const cause = error.reason.replace(/^could not download resource: (HTTP request failed: Get \S+ )?/, "");
+    throw waiting(`Cannot fetch resource ${name}: ${oneLine(cause)}`);
+  }
 }
 
 export function leaderGet(host: Host): Promise<Record<string, string>> {

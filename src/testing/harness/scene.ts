@@ -6,6 +6,7 @@ import { fits, optionOf } from "../juju/metadata.ts";
 import { parsePort, portTexts } from "../juju/ports.ts";
 import type { Hook, Membership, Secret, Status, Unit } from "../juju/state.ts";
 import { newStorage, storageName } from "../juju/storage.ts";
+import { isHookTool } from "../juju/tools/index.ts";
 import type { World } from "../juju/world.ts";
 import { declareRelations, loadRelation, readRelation, StandIns, splitUnitName } from "./relations.ts";
 import { loadSecret, readSecret } from "./secrets.ts";
@@ -56,6 +57,10 @@ export function loadScene(world: World, charm: CharmDescription, unitName: strin
   unit.life = state.dying ? "dying" : "alive";
   application.status = appStatus && world.status(appStatus.name, appStatus.message);
   application.leaderSettings.data = state.leaderSettings ?? {};
+  for (const [tool, reason] of Object.entries(state.toolErrors ?? {})) {
+    if (!isHookTool(tool)) throw new InconsistentState(`Juju has no hook tool named ${tool}`);
+    world.toolFaults.set(`${application.id} ${tool}`, reason);
+  }
   loadStorage(unit, state);
   const relations = new Map(
     declared.map((each, index) => [given[index] ?? each, loadRelation(world, unit, standIns, each)]),

@@ -69,6 +69,8 @@ export interface State {
   readonly workloadVersion?: string;
   /** Replaces either half of what otherwise follows from `relations` and `dying`. */
   readonly goalState?: GoalStateOverride;
+  /** The hook tools that fail, each with Juju's reason. */
+  readonly toolErrors?: Data;
 }
 
 type Complete<T, Key extends keyof T> = Omit<T, Key> & Required<Pick<T, Key>>;

@@ -10,6 +10,7 @@ import { callTool } from "./tools/index.ts";
 import type { World } from "./world.ts";
 
 const KILLED = 137;
+const REJECTED = "cannot apply changes";
 const AGENT_LOG = "juju.worker.uniter.operation";
 const MAINTENANCE = new Map([
   ["stop", "stopping charm software"],
@@ -29,17 +30,27 @@ function tryCommit(context: HookContext): string | undefined {
     commit(context);
     return undefined;
   } catch (error) {
-    if (error instanceof JujuError) return `cannot apply changes: ${error.message}`;
+    if (error instanceof JujuError) return `${REJECTED}: ${error.message}`;
     throw error;
   }
 }
 
-function finishJob({ task, kind, finish }: Job, outcome: Outcome, exit: number, failure: string | undefined): void {
+/** `action-fail` has the last word only if the process then exits 0. `error` is Juju's own reason for a failure. */
+function whyActionFailed({ actionFailure }: HookContext, { code }: Outcome, error: string | undefined): string {
+  if (code !== 0 || (error && !error.startsWith(REJECTED))) return error ?? `exit status ${code}`;
+  return actionFailure ?? (error ? "committing requested changes failed" : "");
+}
+
+function finishJob(job: Job, context: HookContext, outcome: Outcome, exit: number, error: string | undefined): void {
+  const { task, kind, finish } = job;
   task.results["return-code"] = exit;
   if (outcome.stdout) task.results.stdout = outcome.stdout;
-  if (outcome.stderr) task.results.stderr = outcome.stderr;
+  const rejection = kind === "action" && error?.startsWith(REJECTED) ? error : "";
+  const stderr = [outcome.stderr, rejection].filter(Boolean).join("\n");
+  if (stderr) task.results.stderr = stderr;
+  if (kind === "action") task.message = whyActionFailed(context, outcome, error);
   // A command that ran has completed, whatever its exit code.
-  task.message = failure ?? (exit === 0 || kind === "exec" ? "" : `exit status ${exit}`);
+  else task.message = error ?? (exit === 0 || kind === "exec" ? "" : `exit status ${exit}`);
   task.status = task.message === "" ? "completed" : "failed";
   finish();
 }
@@ -137,7 +148,7 @@ export async function runStep(world: World, unit: Unit, step: Hook | Job): Promi
     hook.handled?.();
     world.log(unit, "INFO", AGENT_LOG, `ran "${hook.name}" hook (via hook dispatching script: dispatch)`);
   }
-  if (job) finishJob(job, outcome, exit, error ?? context.actionFailure);
+  if (job) finishJob(job, context, outcome, exit, error);
   if (context.reboot && exit === 0) reboot(world, machine);
   world.wakeAll(machine.units);
   const { commits } = context;

@@ -1,3 +1,4 @@
+import { isBefore } from "../../juju/version.ts";
 import { JujuError } from "./errors.ts";
 import { opposite } from "./scope.ts";
 import { isOwnedBy, isUnit, removeSecret, storeSecret, track, updateSecret } from "./secrets.ts";
@@ -49,6 +50,13 @@ function grantRefusal(secret: Secret, grant: Grant): string | undefined {
   }
   const scope = secret.grants.get(subject);
   return scope && scope !== grant.side ? "cannot change secret permission scope" : undefined;
+}
+
+/** Old controllers match revisions with a pattern that has no end, so 1 takes 10 and 123 along. The secret stays. */
+function dropByPrefix({ revisions }: Secret, removed: readonly number[]): void {
+  for (const revision of revisions.keys()) {
+    if (removed.some((prefix) => `${revision}`.startsWith(`${prefix}`))) revisions.delete(revision);
+  }
 }
 
 /** A hook's changes to secrets, by secret id. Most mistakes show only at commit, as in Juju. */
@@ -131,7 +139,10 @@ export class SecretBuffer {
       const secret = managed(id, "removing secrets");
       const missing = revisions?.find((revision) => !secret.revisions.has(revision));
       if (missing !== undefined) throw new JujuError(`removing secrets: secret revision ${id}/${missing} not found`);
-      steps.push(() => removeSecret(world, secret, revisions));
+      steps.push(() => {
+        removeSecret(world, secret, revisions);
+        if (revisions && isBefore(world.version, "3.6.11")) dropByPrefix(secret, revisions);
+      });
     }
     return () => {
       for (const step of steps) step();

@@ -158,6 +158,7 @@ describe("actions", () => {
   test.each([
     ["action-log done", 0, "completed", "", { a: "1" }],
     ["action-fail why", 0, "failed", "why", { a: "1" }],
+    ["action-fail why", 1, "failed", "exit status 1", {}],
     ["action-log done", 2, "failed", "exit status 2", {}],
   ])("after %s and exit %i are %s", async (line, code, status, message, state) => {
     const juju = await alone(app);

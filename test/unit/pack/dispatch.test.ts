@@ -64,8 +64,8 @@ test("a dynamic import is evaluated only on the path that needs it", async () =>
 });
 
 test("a bug fails the run, with a stack that names the function and a readable line", async () => {
-  const { exitCode, calls } = await dispatch("actions/greet", { "action-get": { who: "" } });
-  expect(exitCode).toBe(1);
+  const { exitCode, stderr, calls } = await dispatch("actions/greet", { "action-get": { who: "" } });
+  expect([exitCode, stderr]).toEqual([1, "nobody to greet"]);
   const [, line] = /greetingFor \(.*lib\/charm\.cjs:(\d+)/.exec(calls);
   const source = readFileSync(join(charmDir, "lib/charm.cjs"), "utf8").split("\n");
   expect(source[line - 1].trim()).toBe('if (who === "") throw new Error("nobody to greet");');

@@ -40,8 +40,9 @@ function isOverdue({ root, rotation }: Roots, now: Date): boolean {
 
 async function isStageDone(context: EasyRsa, roots: Roots): Promise<boolean> {
   if (roots.rotation?.stopAfter === roots.rotation?.stage) return false;
+  if (namesOf(await findStragglers(context, roots)).length > 0) return false;
   // A dying unit sees its requirers leave.
-  return namesOf(await findStragglers(context, roots)).length === 0 && !(await context.model.goalState()).isDying;
+  return (await context.model.goalStateIfKnown())?.isDying === false;
 }
 
 /** Whom the present stage waits for. */

@@ -35,7 +35,8 @@ export async function checkAlarms({ model, found }: Exam<Etcd>, api: EtcdApi): P
   const alarms = new Set((await api.status()).errors.flatMap((error) => /alarm:(\w+)/.exec(error)?.[1] ?? []));
   if (alarms.delete("NOSPACE")) {
     // One at a time, since a member serves nobody while it defragments.
-    const defrags = (await model.goalState()).plannedUnits.map((unit) => `juju run ${unit} defrag --wait=20m`);
+    const units = (await model.goalStateIfKnown())?.plannedUnits ?? [self];
+    const defrags = units.map((unit) => `juju run ${unit} defrag --wait=20m`);
     const mend = [`juju run ${self} compact --wait=20m`, ...defrags, `juju run ${self} alarm-disarm`].join(" && ");
     found({ cause: "etcd has reached its quota and takes no writes (alarm NOSPACE)", mend, explains: /out of space/ });
   }

@@ -13,8 +13,8 @@ export function adoptTokens(context: ControlPlane, store: TokenStore, claim: Cla
 
 /** Juju cannot vouch for the units of an application that is gone, or in another model: those count unless shown. */
 async function hasLeft({ model }: ControlPlane, unit: string): Promise<boolean> {
-  const goal = await model.goalState();
-  if (goal.isDying || goal.fateOf(unit) === "alive") return false;
+  const goal = await model.goalStateIfKnown();
+  if (!goal || goal.isDying || goal.fateOf(unit) === "alive") return false;
   const relations = (await Promise.all(ENDPOINTS.map(model.relations))).flat();
   return !(await Promise.all(relations.map((relation) => relation.unitNames()))).flat().includes(unit);
 }

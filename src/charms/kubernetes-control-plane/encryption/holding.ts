@@ -51,10 +51,10 @@ export async function holdKey(context: ControlPlane): Promise<HeldKey | undefine
 
 /** The leader is the first to write, once every other unit can read. Nobody goes back. */
 async function chooseStage(context: ControlPlane): Promise<Stage> {
-  const { host, model, need } = context;
+  const { host, model, need, want } = context;
   const own = lastConfirmed(context).read()?.stage ?? (await need(readLocalConfig))?.stage;
   if ((await need(readAgreement)).isWriting || (own ? own === "writing" : hadConfig(host.files))) return "writing";
-  return (await model.unit.isLeader()) && (await need(findStragglers)).length === 0 ? "writing" : "reading";
+  return (await model.unit.isLeader()) && (await want(findStragglers))?.length === 0 ? "writing" : "reading";
 }
 
 async function keepInherited(context: ControlPlane, local: LocalConfig, isRelated: boolean): Promise<HeldKey> {

@@ -1,4 +1,5 @@
 import { parse } from "yaml";
+import { isBefore } from "../../../juju/version.ts";
 import type { HookContext } from "../context.ts";
 import { own } from "../data.ts";
 import { JujuError, UsageError } from "../errors.ts";
@@ -8,7 +9,6 @@ import type { Data, SecretMetadata } from "../state.ts";
 import type { Call } from "./tool.ts";
 
 export const SECRET_OPTIONS = ["label", "description", "expire", "rotate", "owner", "file"];
-const MAX_SIZE = 1_000_000;
 const UNITS: Readonly<Record<string, number>> = { h: 3_600_000, m: 60_000, s: 1000 };
 
 /** The unit agent opens the path, so stdin and relative paths do not reach the caller. */
@@ -39,6 +39,19 @@ function fileEntries(call: Call): [string, string][] {
   return Object.entries(map).map(([key, value]) => [key, String(value)]);
 }
 
+/** Since 3.6.9 the limits are larger, and count the base64. */
+function checkSize(data: Data, version: string): void {
+  const isOld = isBefore(version, "3.6.9");
+  const [maxValue, maxTotal] = isOld ? [8 * 1024, 64 * 1024] : [1_000_000, 1_000_000];
+  let total = 0;
+  for (const [key, value] of Object.entries(data)) {
+    const size = Buffer.byteLength(value, isOld ? "base64" : "utf8");
+    if (size > maxValue) throw new UsageError(`secret content for key "${key}" too large: ${size} bytes`);
+    total += size;
+  }
+  if (total > maxTotal) throw new UsageError(`secret content too large: ${total} bytes`);
+}
+
 function content(context: HookContext, call: Call, firstPair: number): Data | undefined {
   const data: Record<string, string> = {};
   for (const [spec, value] of [...Object.entries(call.pairs(firstPair)), ...fileEntries(call)]) {
@@ -47,8 +60,7 @@ function content(context: HookContext, call: Call, firstPair: number): Data | un
     const bytes = form === "file" ? agentFile(call, value) : Buffer.from(value, form ? "base64" : "utf8");
     if (bytes.length > 0 || !context.world.isJuju4) data[key] = bytes.toString("base64");
   }
-  const size = Object.values(data).reduce((total, value) => total + value.length, 0);
-  if (size > MAX_SIZE) throw new UsageError(`secret content too large: ${size} bytes`);
+  checkSize(data, context.world.version);
   return Object.keys(data).length > 0 ? data : undefined;
 }
 

@@ -24,14 +24,15 @@ function target(context: HookContext, call: Call): ReturnType<typeof lookUp> {
   return found;
 }
 
-/** The secrets of the unit and its application, with this hook's additions and removals. */
+/** The secrets of the unit and its application, with this hook's additions. */
 function owned({ unit, secrets }: HookContext): Secret[] {
-  const removed = ({ id }: Secret) => secrets.removals.has(id) && !secrets.removals.get(id);
-  return [...unit.secrets, ...unit.application.secrets, ...secrets.created.values()].filter((each) => !removed(each));
+  return [...secrets.created.values(), ...unit.secrets, ...unit.application.secrets];
 }
 
-const manages = (context: HookContext, { owner }: Secret) =>
-  owner === context.unit || (owner === context.unit.application && context.isLeader());
+/** The agent loses sight of a secret as soon as the hook removes it, or even one of its revisions. */
+const manages = (context: HookContext, { id, owner }: Secret) =>
+  !context.secrets.removals.has(id) &&
+  (owner === context.unit || (owner === context.unit.application && context.isLeader()));
 
 function labelled(context: HookContext, label: string): Secret | undefined {
   const ownSecret = owned(context).find((secret) => context.secrets.labelOf(secret) === label);
