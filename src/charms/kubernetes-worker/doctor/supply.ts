@@ -4,7 +4,7 @@ import { type Answer, readAnswers } from "../../../interfaces/credential-exchang
 import { fromSecret, readFacts, readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
 import { readByUser } from "../../../interfaces/tokens.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
+import { consult, type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { findPartner, missing, type Partner } from "../../../juju/doctor/relations.ts";
 import type { Bag, RemoteUnit } from "../../../juju/index.ts";
 import { isSameUnit } from "../../../juju/model/names.ts";
@@ -122,7 +122,7 @@ function whyUnanswered(
   const explains = /^Refused on/;
   if (holder) return { ...nameClash(self, holder, user), explains };
   if (twin) return idClash(self, twin, relation);
-  if (refusal) return { cause: `${app} refuses ${self}: ${refusal}`, look: `juju show-unit ${self}`, explains };
+  if (refusal) return { cause: `${app} refuses ${self}: ${refusal}`, look: consult(leaderOf(app)), explains };
   const cause = `The ${relation.endpoint} relation is there, but the leader of ${app} has not answered for ${user}`;
   return { cause, mend: reconcile(leaderOf(app)) };
 }
