@@ -58,8 +58,12 @@ function describeAction({ description, params }: Action<never>): ActionDescripti
     description,
     params:
       params &&
-      mapValues(params, ({ type, default: value, description }) =>
-        compact({ type: PARAMETER_TYPES[type], default: value, description }),
+      mapValues(params, ({ type, orInteger, default: value, description }) =>
+        compact({
+          type: orInteger ? (["string", "integer"] as const) : PARAMETER_TYPES[type],
+          default: value,
+          description,
+        }),
       ),
     required: required.length > 0 ? required : undefined,
     // Juju 3.6 and 4 have different defaults, and a misspelt parameter must not be ignored.

@@ -53,8 +53,10 @@ export interface ActionDescription {
   readonly additionalProperties?: boolean;
 }
 
+type ParameterType = "string" | "integer" | "number" | "boolean";
+
 export interface ParameterDescription {
-  readonly type: "string" | "integer" | "number" | "boolean";
+  readonly type: ParameterType | readonly ParameterType[];
   readonly default?: OptionValue;
   readonly description: string;
 }

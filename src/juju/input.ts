@@ -4,6 +4,7 @@ import type { OptionDescription, OptionValue } from "./description.ts";
 /** One option or action parameter: what Juju is told about it, and how its raw value becomes a `T`. */
 export interface Input<T> extends OptionDescription {
   readonly required: boolean;
+  readonly orInteger?: boolean;
   /** Throws an error that names what is wrong with the value. */
   read(raw: OptionValue | undefined): T;
 }
@@ -22,6 +23,16 @@ interface Declaration<Raw, T> {
   readonly verbatim?: Raw extends string ? boolean : never;
   /** The most characters that text may have: by default 65536, or 1048576 if it is verbatim. */
   readonly maxLength?: Raw extends string ? number : never;
+  /**
+   * For a parameter: also takes what `juju run` reads as an integer, and hands `parse` its digits. Not for names, since
+   * Juju reads 010 as 8.
+   */
+  readonly orInteger?: Raw extends string ? boolean : never;
+}
+
+function digitsOf(integer: number): string {
+  if (!Number.isSafeInteger(integer)) throw new Error("it is too large to pass as a number: use --string-args");
+  return `${integer}`;
 }
 
 function readText(text: string, verbatim: boolean, maxLength: number): string {
@@ -47,7 +58,8 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
     verbatim = false,
     maxLength = verbatim ? 1 << 20 : 1 << 16,
     ...described
-  }: Omit<Declaration<Raw, unknown>, "verbatim" | "maxLength"> & {
+  }: Omit<Declaration<Raw, unknown>, "verbatim" | "maxLength" | "orInteger"> & {
+    orInteger?: boolean;
     verbatim?: boolean;
     maxLength?: number;
   }): Input<unknown> {
@@ -62,7 +74,8 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
         }
         try {
           // Juju has already checked the value against `type`.
-          return parse((typeof raw === "string" ? readText(raw, verbatim, maxLength) : raw) as Raw);
+          const value = described.orInteger && typeof raw === "number" ? digitsOf(raw) : raw;
+          return parse((typeof value === "string" ? readText(value, verbatim, maxLength) : value) as Raw);
         } catch (error) {
           throw new Error(abridge(reasonOf(error)), { cause: error });
         }

@@ -74,8 +74,10 @@ const Option = v.object({
   description: Prose,
 });
 
+const ParameterType = v.picklist(["string", "integer", "number", "boolean"]);
+
 const Parameter = v.union([
-  v.object({ type: v.picklist(["string", "integer", "number", "boolean"]), default: Default, description: Prose }),
+  v.object({ type: v.union([ParameterType, v.array(ParameterType)]), default: Default, description: Prose }),
   leftOut(v.object({})),
 ]);
 

@@ -40,7 +40,12 @@ function defaultOf(value: OptionValue | undefined): string {
 function actionSection(name: string, action: ActionDescription): string {
   const rows = Object.entries(action.params ?? {}).map(([parameter, { type, default: value, description }]) => {
     const otherwise = action.required?.includes(parameter) ? "required" : "";
-    return [code(parameter), type, value === undefined ? otherwise : literal(value), prose(description)];
+    return [
+      code(parameter),
+      [type].flat().join(" or "),
+      value === undefined ? otherwise : literal(value),
+      prose(description),
+    ];
   });
   return blocks(
     `### ${code(name)}`,

@@ -100,6 +100,8 @@ describe("the action", () => {
     ["alarm-list", {}, "alarm list\n"],
     ["defrag", {}, "--command-timeout=20m defrag\n"],
     ["compact", {}, "--command-timeout=20m compaction --physical=false 7\n"],
+    ["compact", { revision: 1042 }, "--command-timeout=20m compaction --physical=false 1042\n"],
+    ["compact", { revision: "" }, "--command-timeout=20m compaction --physical=false 7\n"],
     ["compact", { revision: "3", physical: true }, "--command-timeout=20m compaction --physical=true 3\n"],
     ["health", {}, "member 2 is healthy: got healthy result from https://10.0.0.1:2379\ncluster is healthy"],
   ])("%s %j has its output", async (name, params, output) => {
@@ -107,6 +109,8 @@ describe("the action", () => {
   });
 
   test.each([
+    ["compact", { revision: 0 }, "is not a revision"],
+    ["compact", { revision: 2 ** 53 }, "--string-args"],
     ["compact", { revision: "--help" }, "is not a revision"],
     ["snapshot", { "keys-version": "v4" }, "is not v2 or v3"],
     ["snapshot", { target: "here" }, "is not an absolute path"],

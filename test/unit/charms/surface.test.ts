@@ -6,6 +6,9 @@ import surface from "./python-surface.json" with { type: "json" };
 for (const name of ["kubernetes-control-plane", "kubernetes-worker"])
   surface[name].config.channel.default = "1.35/stable";
 
+/** Juju reads `revision=1042` as a number, which the Python charm refuses. */
+surface.etcd.actions.compact.params.revision.type = ["string", "integer"];
+
 describe.each(Object.values(CHARMS).map(({ description }) => description))("$metadata.name", (description) => {
   const { metadata, config, actions } = description;
   const python = surface[metadata.name];

@@ -38,6 +38,7 @@ export const compact = defineAction({
     revision: param.string({
       description: "The oldest revision to keep. Empty stands for the current one.",
       default: "",
+      orInteger: true,
       parse(text) {
         if (!/^([1-9]\d*)?$/.test(text)) throw new Error(`"${text}" is not a revision (such as 1042)`);
         return text;
