@@ -5,6 +5,7 @@ import { runTo } from "../../machine/command.ts";
 import { readFstab, setFstabEntry } from "../../machine/fstab.ts";
 import type { Host } from "../../machine/host.ts";
 import { oneLine } from "../../machine/messages.ts";
+import { haveSnapd } from "../../machine/snaps.ts";
 import { reloadUnits } from "../../machine/systemd.ts";
 import { hasData, SLOW } from "./data.ts";
 import type { Etcd } from "./declarations.ts";
@@ -57,7 +58,7 @@ async function mount(host: Host, device: string, announceFormatting: () => Promi
   // By UUID, since device names change between boots. A missing volume must not stop the boot.
   const entry = `UUID=${uuid} ${MOUNT_POINT} ${type} defaults,nofail,x-systemd.before=${UNIT} 0 2`;
   if (!readFstab(host.files).includes(entry)) {
-    await runTo("let etcd use the volume", host, ["snap", "connect", "etcd:removable-media"]);
+    await haveSnapd("let etcd use the volume", host, ["connect", "etcd:removable-media"]);
     setFstabEntry(host.files, MOUNT_POINT, entry);
     await reloadUnits(host);
   }
