@@ -2,9 +2,11 @@ import { readHttpsUrl } from "../../../src/net/url.ts";
 import { verifyPair } from "../../../src/pki/certificate.ts";
 import { isTrusted, json } from "./network.ts";
 import { following, readFlags, readKey, readSettings, refuseUnknownFlag } from "./reading.ts";
+import { Versions } from "./versions.ts";
 
 export const SECRETS = "/api/v1/namespaces/kube-system/secrets";
 export const NODES = "/api/v1/nodes";
+const TOKEN_TYPE = "juju.is/token-auth";
 const WEBHOOK = "cdk.master.auth-webhook.service";
 
 export const decodeToken = ({ metadata, data }) => ({
@@ -56,7 +58,7 @@ function pageOf(objects, query) {
 /** kube-apiserver with its token webhook: stores objects in the fake etcd, and lets a node touch only its own Node. */
 export class FakeApiServers {
   isDown = false;
-  #revision = 0;
+  versions = new Versions();
 
   constructor(network, watchers) {
     this.network = network;
@@ -126,7 +128,8 @@ export class FakeApiServers {
         if (request.tls.cert && request.path === "/readyz")
           return json(verifyPair(request.tls, clientCa()) ? 200 : 401, {});
         const { objects } = storage[1].cluster;
-        const user = authenticate(objects, bootstrap(), request.headers?.authorization?.replace("Bearer ", ""));
+        const token = request.headers?.authorization?.replace("Bearer ", "");
+        const user = authenticate(objects, bootstrap(), token, host.clock.now());
         return user ? this.#serve(objects, user, request) : json(401, { message: "Unauthorized" });
       }),
     );
@@ -143,38 +146,60 @@ export class FakeApiServers {
     if (!isOwnNode && !groups.includes("system:masters"))
       return json(403, { message: `${user} may not ${method} ${key}` });
 
-    if (Number(new URLSearchParams(query).get("resourceVersion")) > this.#revision)
+    const search = new URLSearchParams(query);
+    if (Number(search.get("resourceVersion")) > this.versions.latest)
       return json(504, { message: "Too large resource version" });
-    if (method === "GET" && COLLECTION.test(path))
-      return json(200, pageOf(listAt(objects, path), new URLSearchParams(query)));
+    if (method === "GET" && COLLECTION.test(path)) return this.#list(listAt(objects, path), search);
+
+    const stored = objects.get(key);
     if (method === "POST") {
       if (!/^[a-z0-9][a-z0-9.-]{0,252}$/.test(object.metadata.name))
         return json(422, { message: "metadata.name: Invalid value" });
-      if (objects.has(key)) return json(409, { message: "already exists" });
-      object.metadata.resourceVersion = `${++this.#revision}`;
-      objects.set(key, object);
-      return json(201, object);
+      return stored ? json(409, { message: "already exists" }) : this.#store(objects, key, object);
     }
     // Server-side apply, without its ownership of fields.
-    const stored = objects.get(key) ?? (headers["content-type"]?.includes("apply-patch") && {});
+    if (!stored && headers["content-type"]?.includes("apply-patch")) return this.#store(objects, key, object);
     if (!stored) return json(404, { message: "not found" });
-    if (method === "PATCH") objects.set(key, mergePatch(stored, object));
-    if (method === "DELETE") {
-      this.watchers.object(key, stored);
-      objects.delete(key);
-      if (/^\/api\/v1\/namespaces\/[^/]+$/.test(key)) {
-        for (const other of objects.keys())
-          if (other.includes(`${key.slice("/api/v1".length)}/`)) objects.delete(other);
-      }
-    }
-    return json(200, objects.get(key) ?? stored);
+
+    const conflict = this.versions.conflict(stored, method === "DELETE" ? object?.preconditions : object?.metadata);
+    if (conflict) return conflict;
+    if (method === "PUT") return this.#store(objects, key, object);
+    if (method === "PATCH") return this.#store(objects, key, mergePatch(stored, object));
+    const response = json(200, this.versions.show(stored));
+    if (method === "DELETE") this.#delete(objects, key);
+    return response;
+  }
+
+  #list(objects, search) {
+    const { items, metadata } = pageOf(objects, search);
+    const shown = items.map((item) => this.versions.show(item));
+    return json(200, { items: shown, metadata: { ...metadata, resourceVersion: `${this.versions.latest}` } });
+  }
+
+  #store(objects, key, wanted) {
+    const stored = objects.get(key);
+    objects.set(key, this.versions.write(wanted, stored));
+    return json(stored ? 200 : 201, this.versions.show(objects.get(key)));
+  }
+
+  #delete(objects, key) {
+    this.watchers.object(key, objects.get(key));
+    objects.delete(key);
+    this.versions.latest++;
+    if (!/^\/api\/v1\/namespaces\/[^/]+$/.test(key)) return;
+    for (const other of objects.keys()) if (other.includes(`${key.slice("/api/v1".length)}/`)) objects.delete(other);
   }
 }
 
-function authenticate(objects, bootstrap, token) {
+/** As the webhook does. The bootstrap token is in its settings, and never expires. */
+function authenticate(objects, bootstrap, token, now) {
   if (!bootstrap || !token) return undefined;
   if (token === bootstrap.token) return { user: bootstrap.user, groups: ["system:masters"] };
   const password = btoa(token);
-  for (const object of objects.values()) if (object.data?.password === password) return decodeToken(object);
+  for (const [path, secret] of objects) {
+    if (secret.data?.password !== password || secret.type !== TOKEN_TYPE || !path.startsWith(`${SECRETS}/`)) continue;
+    const expiry = secret.metadata.annotations?.["juju.is/expires-at"];
+    if (expiry === undefined || Date.parse(expiry) > now) return decodeToken(secret);
+  }
   return undefined;
 }

@@ -30,18 +30,20 @@ export class FakePods {
     );
   }
 
-  #serve({ path }) {
+  #serve({ path, body }) {
     const { pathname, searchParams } = new URL(path, "https://api.test");
     const node = searchParams.get("fieldSelector")?.match(/^spec\.nodeName=(.+)/)?.[1];
     if (node) return json(200, { items: this.on(node) });
-    return pathname.endsWith("/eviction") && this.#evict(pathname.replace(/\/eviction$/, ""));
+    return pathname.endsWith("/eviction") && this.#evict(pathname.replace(/\/eviction$/, ""), JSON.parse(body));
   }
 
-  #evict(path) {
-    const { objects, hosts } = this.daemons;
+  #evict(path, { deleteOptions }) {
+    const { api, objects, hosts } = this.daemons;
     const { metadata, spec } = objects.get(path) ?? {};
     if (!metadata) return json(404, { message: "not found" });
     if (this.guarded.has(metadata.name)) return json(429, { message: "it would violate the pod's disruption budget" });
+    const conflict = api.versions.conflict(objects.get(path), deleteOptions?.preconditions);
+    if (conflict) return conflict;
     this.evictions.push([metadata.name, !!objects.get(`${NODES}/${spec.nodeName}`)?.spec.unschedulable]);
     metadata.deletionTimestamp = "2026-01-01T00:00:00Z";
     const host = hosts.find((each) => each.hostname() === spec.nodeName);
