@@ -104,14 +104,14 @@ export class KubeClient {
     await this.#call("PATCH", `${path}?${search}`, [], object, APPLY_PATCH);
   }
 
-  /** Like `patch`, for a list that others change too. Resolves to false if the object is no longer at that version. */
+  /** Like `patch`, for a list that others change too. Resolves to false if the object has changed or gone since. */
   async patchVersion(
     path: string,
     resourceVersion: string | undefined,
     changes: { metadata?: object; spec?: object },
   ): Promise<boolean> {
     const body = { ...changes, metadata: { ...changes.metadata, resourceVersion } };
-    return (await this.#call("PATCH", path, [409], body, MERGE_PATCH)) !== undefined;
+    return (await this.#call("PATCH", path, [404, 409], body, MERGE_PATCH)) !== undefined;
   }
 
   /**
@@ -140,8 +140,9 @@ export class KubeClient {
     return status === 200 ? body : undefined;
   }
 
-  async delete(path: string): Promise<void> {
-    await this.#call("DELETE", path, [404]);
+  /** With `preconditions`, an object that has been replaced or changed since it was read is left alone. */
+  async delete(path: string, preconditions?: Pick<V1ObjectMeta, "uid" | "resourceVersion">): Promise<void> {
+    await this.#call("DELETE", path, preconditions ? [404, 409] : [404], preconditions && { preconditions });
   }
 
   /** One try, with no waiting. */

@@ -30,6 +30,8 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
       outgoing.on("error", (error: NodeJS.ErrnoException) =>
         outgoing.reusedSocket && /^(ECONNRESET|EPIPE)$/.test(error.code ?? "") ? resolve(send()) : reject(error),
       );
+      // Node leaves the length out of a DELETE, and the server would take its body for the next request.
+      if (body !== undefined) outgoing.setHeader("content-length", Buffer.byteLength(body));
       outgoing.end(body);
     });
 

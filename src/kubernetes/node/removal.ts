@@ -31,7 +31,7 @@ export async function removeNodes(context: NodeContext, api: KubeClient, nodes: 
   for (const node of nodes) {
     const drain = await startDrain(context, api, node);
     if (drain) drains.add(drain);
-    else await deleteNode(context, api, node.metadata?.name ?? "");
+    else await deleteNode(context, api, node.metadata ?? {});
   }
   while (drains.size > 0) {
     await context.model.unit.setStatus(maintenance(`Draining ${[...drains].map(({ name }) => name).join(", ")}`));
@@ -72,7 +72,7 @@ async function advance(context: NodeContext, api: KubeClient, { name, uid, deadl
     if (context.host.clock.now().getTime() < deadline) return false;
     context.log.warn(`drain-timeout is over, and these pods go with Node ${name}: ${staying.join(", ")}`);
   }
-  await deleteNode(context, api, name);
+  await deleteNode(context, api, { name, uid });
   return true;
 }
 
@@ -87,7 +87,7 @@ function isWorthEvicting({ metadata, status }: V1Pod): boolean {
   return !["DaemonSet", "Node"].includes(controller ?? "") && !["Succeeded", "Failed"].includes(status?.phase ?? "");
 }
 
-async function deleteNode({ log }: NodeContext, api: KubeClient, name: string): Promise<void> {
-  await api.delete(nodePath(name));
+async function deleteNode({ log }: NodeContext, api: KubeClient, { name = "", uid }: V1ObjectMeta): Promise<void> {
+  await api.delete(nodePath(name), { uid });
   log.info(`Deleted Node ${name}`);
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { V1Secret } from "@kubernetes/client-node";
+import type { V1ObjectMeta, V1Secret } from "@kubernetes/client-node";
 import { blocked, type Context } from "../../juju/index.ts";
 import { compareText } from "../../machine/order.ts";
 import { ALPHANUMERIC, randomText } from "../../machine/random.ts";
@@ -106,7 +106,7 @@ export class TokenStore {
         data: { uid: secret.data?.uid },
       });
       this.#reindex(token, (tokens) => tokens.filter((other) => other !== token));
-      this.#add({ ...secret, metadata: { ...secret.metadata, name: token.name } });
+      this.#add({ ...secret, metadata: { ...secret.metadata, name: token.name, uid: token.secretUid } });
     }
   }
 
@@ -143,7 +143,7 @@ export class TokenStore {
   }
 
   async revoke(token: Token, reason: string): Promise<void> {
-    await this.api.delete(`${SECRETS}/${token.name}`);
+    await this.api.delete(`${SECRETS}/${token.name}`, { uid: token.secretUid });
     this.#reindex(token, (tokens) => tokens.filter((other) => other !== token));
     this.context.log.info(`Revoked a token of ${token.owner} for ${token.user}: ${reason}`);
   }
@@ -156,16 +156,16 @@ export class TokenStore {
   }
 
   async #fetch(labelSelector: string): Promise<void> {
-    const damaged: string[] = [];
+    const damaged: V1ObjectMeta[] = [];
     for await (const page of this.#secrets.list(labelSelector)) {
       for (const secret of page) {
-        if (isDamaged(secret)) damaged.push(secret.metadata?.name ?? "");
+        if (isDamaged(secret)) damaged.push(secret.metadata ?? {});
         else this.#add(secret);
       }
     }
     // Left alone, one would hold its name or its user against the rightful owner for ever.
-    for (const name of damaged) {
-      await this.api.delete(`${SECRETS}/${name}`);
+    for (const { name, resourceVersion } of damaged) {
+      await this.api.delete(`${SECRETS}/${name}`, { resourceVersion });
       this.context.log.warn(`Deleted Secret kube-system/${name}, which is no longer the token that was issued`);
     }
   }

@@ -35,6 +35,8 @@ export const hasExpired = ({ expiresAt }: Pick<Claim, "expiresAt">, now: Date): 
 export interface Token extends Claim {
   /** Its Secret's name. */
   readonly name: string;
+  /** Tells that Secret from a later one of the same name. */
+  readonly secretUid: string | undefined;
   readonly value: string;
   /** Counts the tokens that an owner has had for one purpose. One that something else made is generation 0. */
   readonly generation: number;
@@ -97,6 +99,7 @@ export function fromSecret({ type, metadata, data }: V1Secret): Token | undefine
   const unclaimedSince = Date.parse(annotations[UNCLAIMED] ?? "");
   return {
     name,
+    secretUid: metadata?.uid,
     user,
     value,
     owner: field("uid") || user,

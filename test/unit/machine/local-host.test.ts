@@ -106,6 +106,13 @@ describe("a request", async () => {
     expect([await post(), connections.length]).toEqual([answer, 2]);
   });
 
+  test("carries the body of a DELETE, and leaves the connection fit for the next", async () => {
+    const { connections, url } = await serve(echo);
+    const remove = () => request({ method: "DELETE", url, body: "é", tls });
+    const answer = { status: 418, body: "me DELETE é" };
+    expect([await remove(), await remove(), connections.length]).toEqual([answer, answer, 1]);
+  });
+
   test("never borrows a connection that other credentials made", async () => {
     const { url } = await serve(echo);
     await request({ method: "GET", url, tls });

@@ -37,9 +37,15 @@ export async function restartAlone(
     await restart();
     await context.want(runApiServer);
   } finally {
-    if (await api.isReady()) await api.delete(LEASE);
+    if (await api.isReady()) await release(context, api);
   }
   if (!(await api.isReady())) await context.need(runApiServer);
+}
+
+/** After a very slow restart the Lease may have lapsed, and be another unit's. */
+async function release({ model }: ControlPlane, api: KubeClient): Promise<void> {
+  const { metadata, spec } = (await api.get<V1Lease>(LEASE)) ?? {};
+  if (spec?.holderIdentity === model.unit.name) await api.delete(LEASE, { resourceVersion: metadata?.resourceVersion });
 }
 
 async function acquire({ host, model }: ControlPlane, api: KubeClient, progress: (line: string) => Promise<void>) {
