@@ -60,7 +60,11 @@ export async function checkRequests({ model, found }: Exam): Promise<Map<string,
         const cause = `${name} is refused: ${user} belongs to ${holder}, which has left, until its grace period ends`;
         found({ cause, look: `juju config ${model.app.name} token-grace-period`, isMinor: true });
       } else if (refusal)
-        found({ cause: `${name} is refused: ${refusal}`, look: `juju show-unit ${name}`, isMinor: true });
+        found({
+          cause: `${name} is refused: ${refusal}`,
+          look: `juju show-unit ${name} ${model.unit.name}`,
+          isMinor: true,
+        });
       else if (answer && answer.owner !== name) found({ ...idClash(name, answer.owner, relation), isMinor: true });
       else waiting.push(name);
     }
