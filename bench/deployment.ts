@@ -11,7 +11,7 @@ import { up } from "../lab/src/labctl/up.ts";
 import { settled, waitUntil } from "../lab/src/labctl/waiting.ts";
 import { CHARMS, CONTROL_PLANE } from "../lab/src/names.ts";
 import { CACHE_DIR } from "../lab/src/supplies/cache.ts";
-import { provideProgram } from "../lab/src/supplies/hook-tool.ts";
+import { provideProgram } from "../lab/src/supplies/c.ts";
 import { layout } from "../src/pack/layout.ts";
 import { archiveOf, digestOf, type UploadedCharm, upload } from "./charms.ts";
 import { controller, fire, settle } from "./model.ts";

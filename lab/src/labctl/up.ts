@@ -8,7 +8,7 @@ import { isLocal } from "../client/uploads.ts";
 import { CONTROLLER_LOG, CONTROLLER_SOCKET } from "../controller/paths.ts";
 import { checkHost, down, findLab, STATE_DIR, startDaemon, startLab } from "../machines/index.ts";
 import { CONTROL_PLANE } from "../names.ts";
-import { provideHookTool } from "../supplies/hook-tool.ts";
+import { provideHookTool } from "../supplies/c.ts";
 import { provideSupplies } from "../supplies/index.ts";
 import { kubectl } from "./kubectl.ts";
 import { progress, showChanges } from "./progress.ts";

@@ -47,6 +47,11 @@ export function trackingHierarchy(all: readonly Hierarchy[]): Hierarchy | undefi
   return all.find(({ type }) => type === "cgroup2");
 }
 
+/** The lab's folder in that hierarchy. */
+export function trackingFolder(): string {
+  return join(trackingHierarchy(hierarchies())?.mountPoint ?? CGROUP_ROOT, LAB);
+}
+
 /** A group's folder in each hierarchy; without a group, the lab's. */
 export function foldersOf(group?: Group): string[] {
   return hierarchies().map(({ mountPoint }) => join(mountPoint, LAB, group ?? ""));
@@ -98,8 +103,7 @@ function processesIn(folder: string): number[] {
 
 /** The processes directly in a group, or in one of its children. */
 export function membersOf(group: Group, child = ""): number[] {
-  const tracking = trackingHierarchy(hierarchies());
-  return tracking ? processesIn(join(tracking.mountPoint, LAB, group, child)) : [];
+  return processesIn(join(trackingFolder(), group, child));
 }
 
 export function everyProcess(): number[] {

@@ -4,6 +4,7 @@ import type { Progress, Supplies } from "../supplies/index.ts";
 import { runTool } from "../supplies/tools.ts";
 import { createGroup, everyProcess, removeGroup } from "./cgroups.ts";
 import { createDisk, writePublicFile } from "./disk.ts";
+import { raiseFence } from "./fence.ts";
 import { Machine } from "./machine.ts";
 import { checkNetworking, requireRoot } from "./preflight.ts";
 import { type Command, untilCollected } from "./processes.ts";
@@ -71,6 +72,7 @@ export async function startLab(supplies: Supplies, progress: Progress): Promise<
     writePublicFile(join(overrides, "opt/lab/store/catalogue"), supplies.catalogue);
 
     createGroup("host");
+    await raiseFence(supplies.fence);
     await startSwitch(supplies.system);
     const { system, kubectl, folders } = supplies;
     const unseeded: LabRecord = { version: 1, system, layers: [overrides], binds: [...folders], kubectl };

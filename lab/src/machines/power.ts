@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { isIPv4, isIPv6 } from "node:net";
 import { join } from "node:path";
 import { createGroup, entrancesOf, foldersOf, type Group, hierarchies, membersOf, removeGroup } from "./cgroups.ts";
+import { DROPPED_CAPABILITIES } from "./fence.ts";
 import { cableOf, gatewaysFor, withPrefix } from "./network.ts";
 import { type Command, inCgroups, script, startDaemon } from "./processes.ts";
 import { type LabRecord, type MachineRecord, machineDir } from "./state.ts";
@@ -10,10 +11,6 @@ import { unlessGone } from "./waiting.ts";
 
 /** Where a machine sees its `sharedDir`. */
 export const SHARED_DIR = "/var/lib/juju";
-
-/** Powers over the host's kernel. runc needs the rest, CAP_AUDIT_WRITE included. */
-const DROPPED_CAPABILITIES =
-  "-sys_time,-sys_module,-sys_rawio,-syslog,-audit_control,-audit_read,-mac_admin,-mac_override,-wake_alarm";
 
 /** The folders of a machine's state that it sees directly. containerd's overlays cannot sit on another overlay. */
 export const PLAIN_FOLDERS = { shared: SHARED_DIR, containerd: "/var/lib/containerd" };

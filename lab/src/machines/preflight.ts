@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { runTool, SYSTEM_PATH } from "../supplies/tools.ts";
+import { findProgram, runTool } from "../supplies/tools.ts";
 import { CGROUP_ROOT, type Hierarchy, hierarchies, trackingHierarchy, words } from "./cgroups.ts";
 
 const TOOLS = ["apt-get", "dpkg-deb", "tar", "bash", "chroot", "mount", "unshare", "nsenter", "setpriv", "pivot_root"];
@@ -19,7 +19,7 @@ export function requireRoot(): void {
 /** Throws one line that names what this host lacks. It changes nothing. */
 export async function checkHost(): Promise<void> {
   requireRoot();
-  const tool = TOOLS.find((name) => !SYSTEM_PATH.split(":").some((folder) => existsSync(join(folder, name))));
+  const tool = TOOLS.find((name) => !findProgram(name));
   if (tool) throw new Error(`The lab needs a Debian or Ubuntu host with ${tool}.`);
 
   const namespaces = ["--mount", "--net", "--pid", "--uts", "--ipc", "--cgroup", "--fork"];

@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { delimiter, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { sha256 } from "./cache.ts";
-import { architecture, runTool, SYSTEM_PATH } from "./tools.ts";
+import { architecture, findProgram, runTool } from "./tools.ts";
 
 export const KUBERNETES_PROGRAMS = [
   "kubectl",
@@ -30,10 +30,7 @@ export interface KubernetesSource {
 export function chooseSource(minor: string, env: NodeJS.ProcessEnv = process.env): KubernetesSource {
   if (!/^1\.\d+$/.test(minor)) throw new Error(`"${minor}" is not a minor version of Kubernetes, such as 1.34.`);
   if (env.LAB_KUBERNETES_DIR) return fromFolder(resolve(env.LAB_KUBERNETES_DIR), minor);
-  const micromamba = (env.PATH ?? SYSTEM_PATH)
-    .split(delimiter)
-    .map((folder) => resolve(folder, "micromamba"))
-    .find((path) => existsSync(path));
+  const micromamba = findProgram("micromamba", env.PATH);
   return micromamba ? fromCondaForge(micromamba, minor) : fromRelease(minor);
 }
 

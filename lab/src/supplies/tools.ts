@@ -1,10 +1,18 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
 
 /** Told what is about to take a while, in words fit for the user. */
 export type Progress = (message: string) => void;
 
 /** Where the host's system tools are, whatever PATH the caller has. */
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+export function findProgram(name: string, path = SYSTEM_PATH): string | undefined {
+  return path
+    .split(delimiter)
+    .map((folder) => resolve(folder, name))
+    .find((file) => existsSync(file));
+}
 
 const LINES_SHOWN_ON_FAILURE = 15;
 
