@@ -5,14 +5,15 @@ import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { describeAddons } from "./core/addons.ts";
 import { describeBackups } from "./core/backups.ts";
 import { describeEncryption } from "./core/encryption.ts";
+import { describeFence } from "./core/fence.ts";
 import { describeMonitoring } from "./core/monitoring.ts";
 import { describeOperations } from "./core/operations.ts";
 import { describeSurface } from "./core/surface.ts";
 import { describeUsers } from "./core/users.ts";
 import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
-import { fetchFrom, readyNodes, runPod, serveText, tokenSecrets } from "./support/kubernetes.ts";
-import { eventually, juju, kubectl, labctl, labOnly, labTest } from "./support/lab.ts";
+import { fetchFrom, HOST_PORT, readyNodes, runPod, serveText, tokenSecrets } from "./support/kubernetes.ts";
+import { eventually, juju, kubectl, labctl, labOnly, labTest, onUnit } from "./support/lab.ts";
 import { failedHooks, hooksDuring, hostnameOf, inactiveUnits, units } from "./support/model.ts";
 import { useCluster } from "./support/setup.ts";
 
@@ -47,6 +48,26 @@ describe("with a Service on one worker and its client on the other", () => {
     await reachesTheService();
     expect(await kubectl("logs", "web")).toBe("serving");
     expect(await kubectl("exec", "web", "--", "hostname")).toBe("web");
+  });
+
+  test("the client reaches it by its name", async () => {
+    for (const name of ["web", "web.default.svc.cluster.local"]) {
+      await eventually(async () => expect(await fetchFrom("client", `http://${name}/`)).toBe(greeting));
+    }
+  });
+
+  test("another machine reaches its pod at a host port", async () => {
+    const hostIp = await kubectl("get", "pod/web", "--output=jsonpath={.status.hostIP}");
+    const page = await onUnit("etcd/0", `curl --silent --show-error --max-time 60 http://${hostIp}:${HOST_PORT}/`);
+    expect(page).toBe(greeting);
+  });
+
+  test("kubectl top has every node and the pods, through the front proxy", async () => {
+    const measured = async (kind) => (await kubectl("top", kind, "--no-headers")).match(/^\S+(?= +\d+m )/gm);
+    await eventually(async () => {
+      expect(await measured("nodes")).toEqual(await readyNodes());
+      expect(await measured("pods")).toEqual(["client", "web"]);
+    });
   });
 
   labTest("config-changed again writes nothing and restarts nothing", async () => {
@@ -103,6 +124,7 @@ test("get-kubeconfig gives a kubeconfig with admin rights", async () => {
   expect(await kubectl((await adminKubeconfig()).flag, "auth", "can-i", "*", "*")).toBe("yes");
 });
 
+labOnly(describeFence);
 describeUsers();
 describeSurface();
 describeOperations();

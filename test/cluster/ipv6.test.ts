@@ -40,12 +40,14 @@ test("C8: addresses have brackets beside a port, and none in certificates", asyn
   expect(sans).not.toContain("[");
 });
 
-test("a pod reaches a Service on another worker", async () => {
+test("a pod reaches a Service on another worker, by its address and by its name", async () => {
   const greeting = randomUUID();
   const [server, client] = await Promise.all(["kubernetes-worker/0", "kubernetes-worker/1"].map(hostnameOf));
   const [url] = await Promise.all([serveText("web", server, greeting), runPod("client", client, "exec sleep 86400")]);
   expect(url).toMatch(/^http:\/\/\[fd98:/);
-  await eventually(async () => expect(await fetchFrom("client", url)).toBe(greeting));
+  for (const each of [url, "http://web/"]) {
+    await eventually(async () => expect(await fetchFrom("client", each)).toBe(greeting));
+  }
 });
 
 test("F4: workers use an IPv6 VIP", async () => {

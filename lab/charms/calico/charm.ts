@@ -46,7 +46,8 @@ async function configureBridge({ host, relations, need }: Calico): Promise<void>
   const { network, subnet } = await need(planNetwork);
   const ipam = { type: "host-local", ranges: [[{ subnet }]], routes: [{ dst: network.anywhere }] };
   const bridge = { type: "bridge", bridge: "cni0", isGateway: true, hairpinMode: true, ipam };
-  const content = JSON.stringify({ cniVersion: "0.4.0", name: "pods", plugins: [bridge] });
+  const hostPorts = { type: "portmap", capabilities: { portMappings: true } };
+  const content = JSON.stringify({ cniVersion: "0.4.0", name: "pods", plugins: [bridge, hostPorts] });
   ensureFile(host.files, { path: `/etc/cni/net.d/${CONFIG_FILE}`, content, mode: PUBLIC });
   await relations.cni.publish({ cidrs: [parseCidr(network.pods)], configFile: CONFIG_FILE });
 }

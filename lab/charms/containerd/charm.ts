@@ -32,8 +32,9 @@ async function loadImages({ host, need }: Containerd): Promise<void> {
   const images = ["ctr", "--namespace=k8s.io", "images"] as const;
   const loaded = await runTo("list images", host, [...images, "list", "--quiet"]);
   for (const { reference, file } of Object.values(IMAGES)) {
-    if (!loaded.includes(reference))
-      await runTo(`load ${reference}`, host, [...images, "import", `${IMAGES_DIR}/${file}`]);
+    if (loaded.includes(reference)) continue;
+    // Most nodes never run the add-ons, and containerd unpacks an image when it is first used.
+    await runTo(`load ${reference}`, host, [...images, "import", "--no-unpack", `${IMAGES_DIR}/${file}`]);
   }
 }
 

@@ -1,15 +1,20 @@
 /** Everything that goes into machines, fetched and built on first use and cached in /var/cache/ck-lab. */
 import { basename, join } from "node:path";
+import { provideProgram } from "./c.ts";
 import { renderCatalogue } from "./catalogue.ts";
+import { provideGoPrograms } from "./go.ts";
 import { IMAGES_DIR } from "./image-names.ts";
 import { provideImages } from "./images.ts";
-import { provideAddonsSnap, provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
+import { provideAddonsSnap, provideEtcdSnap, provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
 import { provideSystem } from "./system.ts";
 import type { Progress } from "./tools.ts";
 
 export type { Progress } from "./tools.ts";
 
 const DEFAULT_KUBERNETES = "1.34";
+
+/** Beside Debian's, which is 3.4. */
+const ETCD_SERIES = ["3.5", "3.6"];
 
 export interface SupplyOptions {
   /** The folder that holds lab/guest. */
@@ -25,6 +30,8 @@ export interface Supplies {
   readonly guest: string;
   readonly system: string;
   readonly kubectl: string;
+  /** The compiled lab/fence. */
+  readonly fence: string;
   /** The cached folders that every machine sees, read-only. */
   readonly folders: readonly { readonly source: string; readonly target: string }[];
   /** The snap store's table of releases. */
@@ -49,13 +56,18 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
     shelves.push(snaps, await provideAddonsSnap(snaps, toolbox));
   }
 
+  const built = (name: string) => provideGoPrograms(projectRoot, name, progress);
+  for (const series of ETCD_SERIES) shelves.push(await provideEtcdSnap(await built(`etcd-${series}`), toolbox));
+  const images = await provideImages(system, await built("add-ons"));
+
   return {
     guest,
     system: system.root,
     kubectl: join(newestSnaps.folder, "kubectl"),
+    fence: await provideProgram(projectRoot, "lab/fence/fence.c", progress),
     folders: [
       { source: system.aptRepository, target: "/opt/lab/apt" },
-      { source: await provideImages(system), target: IMAGES_DIR },
+      { source: images, target: IMAGES_DIR },
       ...shelves.map((shelf) => ({ source: shelf.folder, target: placeInMachine(shelf) })),
     ],
     catalogue: renderCatalogue(

@@ -38,7 +38,13 @@ export function kubernetesSnap(name: KubernetesProgram, version: string, bin: st
   };
 }
 
-export function etcdSnap(version: string, bin: string, guest: string): SnapDefinition {
+/** The names of etcd's programs in their folder. */
+interface EtcdPrograms {
+  readonly server: string;
+  readonly tools: readonly string[];
+}
+
+export function etcdSnap(version: string, { server, tools }: EtcdPrograms, bin: string, guest: string): SnapDefinition {
   return {
     metadata: {
       name: "etcd",
@@ -48,12 +54,12 @@ export function etcdSnap(version: string, bin: string, guest: string): SnapDefin
       base: BASE_SNAP,
       apps: {
         etcd: { command: "bin/daemon", daemon: "simple", plugs: ["network-bind", "removable-media"] },
-        etcdctl: { command: "bin/etcdctl", plugs: ["home", "network-bind"] },
+        ...Object.fromEntries(tools.map((tool) => [tool, { command: `bin/${tool}`, plugs: ["home", "network-bind"] }])),
       },
     },
     files: {
-      "bin/etcd": join(bin, "etcd"),
-      "bin/etcdctl": join(bin, "etcdctl"),
+      "bin/etcd": join(bin, server),
+      ...Object.fromEntries(tools.map((tool) => [`bin/${tool}`, join(bin, tool)])),
       "bin/daemon": join(guest, "snaps/etcd-daemon"),
     },
   };
@@ -72,6 +78,7 @@ export function addonsSnap(version: string, guest: string): SnapDefinition {
     files: {
       "bin/apply": join(guest, "cdk-addons/apply"),
       "meta/hooks/configure": join(guest, "cdk-addons/configure"),
+      ...Object.fromEntries(["dns.yaml", "metrics.yaml"].map((file) => [file, join(guest, "cdk-addons", file)])),
     },
   };
 }

@@ -12,6 +12,9 @@ import { architecture, type Progress, runInSystem, runTool, type Toolbox } from 
 /** Halves what snapd copies, and costs squashfuse a tenth of a second on a program's first run. */
 const COMPRESSION = ["-comp", "lz4"];
 
+const ETCD_FROM_DEBIAN = { server: "etcd", tools: ["etcdctl"] };
+const ETCD_FROM_SOURCE = { server: "server", tools: ["etcdctl", "etcdutl"] };
+
 /** A cached folder of snaps. */
 export interface Shelf {
   readonly folder: string;
@@ -23,7 +26,12 @@ export async function provideSystemSnaps(system: System, guest: string, progress
   const toolbox = { guest, root: system.root };
   const folder = await cached({
     name: "snaps",
-    inputs: [system.root, digestOfFolder(join(guest, "snaps")), FOUNDATION_SNAPS, etcdSnap("", "", "")],
+    inputs: [
+      system.root,
+      digestOfFolder(join(guest, "snaps")),
+      FOUNDATION_SNAPS,
+      etcdSnap("", ETCD_FROM_DEBIAN, "", ""),
+    ],
     async build(out, scratch) {
       progress("Packing the core and etcd snaps");
       await copyFile(join(system.programs, "busybox"), join(scratch, "busybox"));
@@ -31,8 +39,23 @@ export async function provideSystemSnaps(system: System, guest: string, progress
       for (const { metadata } of FOUNDATION_SNAPS) {
         await runInSystem(toolbox, scratch, ["bash", "-c", script, "base-snap", metadata.name, "busybox"]);
       }
-      const etcd = etcdSnap(await versionOf(toolbox, system.programs, "etcdctl", "version"), system.programs, guest);
+      const version = await versionOf(toolbox, system.programs, "etcdctl", "version");
+      const etcd = etcdSnap(version, ETCD_FROM_DEBIAN, system.programs, guest);
       await packAll([...FOUNDATION_SNAPS, etcd], toolbox, out, scratch);
+    },
+  });
+  return readShelf(folder);
+}
+
+/** The snap of an etcd that was built into `bin`. */
+export async function provideEtcdSnap(bin: string, toolbox: Toolbox): Promise<Shelf> {
+  const define = (version: string, guest: string) => etcdSnap(version, ETCD_FROM_SOURCE, bin, guest);
+  const folder = await cached({
+    name: "etcd-snap",
+    inputs: [COMPRESSION, digestOfFolder(join(toolbox.guest, "snaps")), define("", "")],
+    async build(out, scratch) {
+      const version = await versionOf(toolbox, bin, "etcdctl", "version");
+      await packAll([define(version, toolbox.guest)], toolbox, out, scratch);
     },
   });
   return readShelf(folder);

@@ -18,6 +18,7 @@ const INSTALLED = [
 const INSTALLABLE = [
   ...["containerd", "runc", "containernetworking-plugins", "nginx", "nginx-full", "libnginx-mod-stream", "keepalived"],
   ...["ipset", "ipvsadm", "socat", "python3-venv", "python3-pip", "prometheus-nginx-exporter"],
+  ...["pacemaker", "pacemaker-cli-utils", "corosync", "crmsh", "resource-agents"],
 ];
 
 /** Programs that go into snaps and images. */

@@ -17,7 +17,7 @@ export async function readyNodes() {
 }
 
 /** Starts a busybox pod on a node, through the scheduler, and waits until it is ready. */
-export async function runPod(name: string, node: string, script: string) {
+export async function runPod(name: string, node: string, script: string, ports: object[] = []) {
   // A pod is refused until the controller manager has made its namespace's service account.
   await eventually(() => kubectl("get", "serviceaccount", "default"));
   await create({
@@ -26,15 +26,18 @@ export async function runPod(name: string, node: string, script: string) {
     metadata: { name, labels: { app: name } },
     spec: {
       nodeSelector: { "kubernetes.io/hostname": node },
-      containers: [{ name, ...BUSYBOX, command: ["sh", "-c", script] }],
+      containers: [{ name, ...BUSYBOX, command: ["sh", "-c", script], ports }],
     },
   });
   await eventually(async () => expect((await list("pods", `--selector=app=${name}`)).filter(isReady)).toHaveLength(1));
 }
 
-/** Serves `text` from a pod on a node, and returns its Service's URL. */
+export const HOST_PORT = 8088;
+
+/** Serves `text` from a pod on a node, also at that node's `HOST_PORT`, and returns its Service's URL. */
 export async function serveText(name: string, node: string, text: string) {
-  await runPod(name, node, `echo ${text} >/tmp/index.html && echo serving && exec httpd -f -p 8080 -h /tmp`);
+  const script = `echo ${text} >/tmp/index.html && echo serving && exec httpd -f -p 8080 -h /tmp`;
+  await runPod(name, node, script, [{ containerPort: 8080, hostPort: HOST_PORT }]);
   await kubectl("expose", "pod", name, "--port=80", "--target-port=8080");
   const address = await kubectl("get", "service", name, "--output=jsonpath={.spec.clusterIP}");
   return `http://${address.includes(":") ? `[${address}]` : address}/`;
