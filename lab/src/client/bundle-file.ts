@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import * as v from "valibot";
+import { reasonOf } from "../../../src/machine/messages.ts";
+import { type Seat, seatsOf } from "./bundle-placement.ts";
+import { storageDirective } from "./storage-directive.ts";
 import { readYaml } from "./yaml-file.ts";
 
 /** Keys that choose what to rent or download, or that only describe. The lab has one kind of machine and no Charmhub. */
@@ -17,6 +20,7 @@ const Application = v.strictObject({
   num_units: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0)), 0),
   to: v.optional(v.array(Text), []),
   options: v.optional(v.record(v.string(), v.union([v.string(), v.number(), v.boolean()])), {}),
+  storage: v.optional(v.record(v.string(), v.pipe(Text, v.transform(storageDirective))), {}),
   resources: v.optional(v.record(v.string(), v.string()), {}),
 });
 
@@ -30,6 +34,7 @@ const Bundle = v.strictObject({
 export type Bundle = v.InferOutput<typeof Bundle> & {
   /** What its paths are relative to. */
   readonly folder: string;
+  readonly seats: readonly Seat[];
 };
 
 function withIncluded<Value>(value: Value, folder: string): Value | string {
@@ -39,13 +44,14 @@ function withIncluded<Value>(value: Value, folder: string): Value | string {
 
 export function readBundle(file: string): Bundle {
   const bundle = { ...readYaml(file, Bundle), folder: dirname(resolve(file)) };
-  for (const [name, { to, num_units, options }] of Object.entries(bundle.applications)) {
-    const stray = to.find((machine) => machine !== "new" && !Object.hasOwn(bundle.machines, machine));
-    if (stray) throw new Error(`${file}: ${name} is placed on "${stray}", which is not one of the bundle's machines`);
-    if (to.length > num_units) throw new Error(`${file}: too many units specified in unit placement for ${name}`);
+  for (const { options } of Object.values(bundle.applications)) {
     for (const [option, value] of Object.entries(options)) options[option] = withIncluded(value, bundle.folder);
   }
   const unknown = bundle.relations.flat().find((end) => !Object.hasOwn(bundle.applications, end.replace(/:.*/, "")));
   if (unknown) throw new Error(`${file}: the relation with "${unknown}" refers to an application not in this bundle`);
-  return bundle;
+  try {
+    return { ...bundle, seats: seatsOf(bundle.applications, Object.keys(bundle.machines)) };
+  } catch (error) {
+    throw new Error(`${file}: ${reasonOf(error)}`);
+  }
 }

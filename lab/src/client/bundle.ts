@@ -26,19 +26,17 @@ export async function deployBundle(
     }),
   );
 
-  for (const { name, charm, options, resources, expose } of applications) {
-    await controller.deploy(charm, { name, config: options, resources, units: 0 });
+  for (const { name, charm, options, resources, storage, expose } of applications) {
+    await controller.deploy(charm, { name, config: options, resources, storage, units: 0 });
     await controller.setExposed(name, expose);
   }
   for (const [first, second] of bundle.relations) await controller.integrate(first, second);
 
   const machines = new Map<string, string>();
   for (const name of Object.keys(bundle.machines)) machines.set(name, await controller.addMachine());
-  for (const { name, num_units, to } of applications) {
-    for (let index = 0; index < num_units; index++) {
-      // As in Juju, the last placement serves for the units that have none.
-      const machine = machines.get(to[index] ?? to.at(-1) ?? "new");
-      await controller.addUnits(name, { to: machine === undefined ? [] : [machine] });
-    }
+  for (const { application, machine } of bundle.seats) {
+    const id = machines.get(machine) ?? (await controller.addMachine());
+    machines.set(machine, id);
+    await controller.addUnits(application, { to: [id] });
   }
 }

@@ -3,6 +3,7 @@ import type {
   LogEntry,
   MachineView,
   RelationView,
+  StorageView,
   UnitView,
 } from "../../../src/testing/juju/index.ts";
 import type { Cloud } from "./cloud.ts";
@@ -10,11 +11,12 @@ import type { Shape } from "./planner.ts";
 import { awaitTask, execOnMachine } from "./tasks.ts";
 
 export interface Snapshot {
-  readonly model: { readonly name: string; readonly version: string };
+  readonly model: { readonly name: string; readonly uuid: string; readonly version: string };
   readonly machines: readonly (MachineView & { readonly fault: string | undefined })[];
   readonly applications: readonly ApplicationView[];
   readonly units: readonly UnitView[];
   readonly relations: readonly RelationView[];
+  readonly storage: readonly StorageView[];
   /** No hook is running or can start, no removal is about to be forced, and no machine is coming or going. */
   readonly idle: boolean;
 }
@@ -49,10 +51,20 @@ export function apiOf(cloud: Cloud) {
     setExposed: engine.setExposed.bind(engine),
     refresh: engine.refresh.bind(engine),
     attachResource: engine.attachResource.bind(engine),
+    addStorage: engine.addStorage.bind(engine),
+    attachStorage: engine.attachStorage.bind(engine),
+    detachStorage: engine.detachStorage.bind(engine),
+    removeStorage: engine.removeStorage.bind(engine),
+    addSecret: engine.addSecret.bind(engine),
+    updateSecret: engine.updateSecret.bind(engine),
+    grantSecret: engine.grantSecret.bind(engine),
+    revokeSecret: engine.revokeSecret.bind(engine),
+    removeSecret: engine.removeSecret.bind(engine),
     resolved: engine.resolved.bind(engine),
     setLeader: engine.setLeader.bind(engine),
     application: view.application.bind(view),
     unit: view.unit.bind(view),
+    secrets: view.secretDetails.bind(view),
 
     shapeNextMachine: (shape: Shape) => cloud.planner.shapeNext(shape),
     powerOff: (unit: string) => cloud.powerOff(view.unit(unit).machine),
@@ -64,7 +76,7 @@ export function apiOf(cloud: Cloud) {
       const idle = cloud.isIdle();
       const machines = view.machines().map((machine) => ({ ...machine, fault: cloud.faults.get(machine.id) }));
       const [applications, units, relations] = [view.applications(), view.units(), view.relations()];
-      return { model: view.model, machines, applications, units, relations, idle };
+      return { model: view.model, machines, applications, units, relations, storage: view.storage(), idle };
     },
 
     /** The entries from `position` on, and the position of the next. */

@@ -6,12 +6,14 @@ import { type Agents, deliverResource } from "./agents.ts";
 import { type Family, Planner } from "./planner.ts";
 import { Retries } from "./retries.ts";
 import { type Span, Trace, type TraceLine } from "./trace.ts";
+import { Volumes } from "./volumes.ts";
 
 const MODEL = "lab";
 
 export interface CloudOptions {
   readonly family: Family;
   readonly agents: Agents;
+  readonly volumes?: Volumes;
 }
 
 /** Drives the engine with the lab's machines: makes what it asks for, and runs whatever it has ready. */
@@ -23,19 +25,23 @@ export class Cloud {
 
   readonly #lab: Lab;
   readonly #agents: Agents;
+  readonly #volumes: Volumes;
   readonly #trace = new Trace();
   readonly #retries = new Retries((unit) => this.#retry(unit));
   readonly #machines = new Map<string, Machine>();
   /** The last thing asked of each machine, while it is under way. */
   readonly #operations = new Map<string, Promise<unknown>>();
+  /** The storage instances that are on their way off a machine. */
+  readonly #leaving = new Set<string>();
   /** The hook that each unit is running. */
   readonly #spans = new Map<string, Omit<Span, "end">>();
   #forcedStep: NodeJS.Timeout | undefined;
 
-  constructor(lab: Lab, { family, agents }: CloudOptions) {
+  constructor(lab: Lab, { family, agents, volumes = new Volumes() }: CloudOptions) {
     const uuid = randomUUID();
     this.#lab = lab;
     this.#agents = agents;
+    this.#volumes = volumes;
     this.planner = new Planner(family, uuid);
     this.engine = new Controller(this.#driver(), { model: MODEL, uuid, seed: randomInt(2 ** 31) });
     // Not at once: a hook that has just ended must be recorded before its unit starts another.
@@ -82,6 +88,11 @@ export class Cloud {
           if (this.#exists(id)) this.engine.powerOn(id);
         });
         return { hostname: spec.hostname, addresses: spec.addresses.map(withPrefix), pending: true };
+      },
+      requestStorage: (id) => this.#inBackground(id, () => this.#attachStorage(id)),
+      releaseStorage: (id, storage) => this.#detachStorage(id, storage.id),
+      destroyStorage: (id) => {
+        if (!this.#leaving.has(id)) this.#inBackground(id, () => this.#volumes.destroy(id));
       },
       reboot: (id) =>
         this.#inBackground(id, async () => {
@@ -137,6 +148,40 @@ export class Cloud {
     await machine.powerOn();
     this.faults.delete(id);
     if (this.#exists(id)) this.engine.powerOn(id);
+    await this.#attachStorage(id);
+  }
+
+  /** What a machine is given while it is off waits for its boot. */
+  async #attachStorage(id: string): Promise<void> {
+    const { view } = this.engine;
+    if (!this.#exists(id) || view.machine(id).power !== "on") return;
+    const machine = this.runningMachine(id);
+    const pending = () => view.storage().filter((each) => each.machine === id && each.status === "attaching");
+    for (const storage of pending()) {
+      // One that is still leaving a machine is tried again when it has.
+      if (this.#leaving.has(storage.id)) continue;
+      const location = await this.#volumes.attach(machine, storage);
+      if (pending().some((each) => each.id === storage.id)) this.engine.provisionStorage(storage.id, location);
+    }
+  }
+
+  /** By the time that it is off the machine, the instance may be destroyed or wanted on another. */
+  #detachStorage(id: string, storage: string): void {
+    // Then it never reached this one.
+    if (this.#leaving.has(storage)) return;
+    this.#leaving.add(storage);
+    this.#inBackground(id, async () => {
+      const machine = this.#machines.get(id);
+      try {
+        if (machine) await this.#volumes.detach(machine, storage);
+      } finally {
+        this.#leaving.delete(storage);
+        const now = this.engine.view.storage().find((each) => each.id === storage);
+        const next = now?.machine;
+        if (!now) await this.#volumes.destroy(storage);
+        if (next) this.#inBackground(next, () => this.#attachStorage(next));
+      }
+    });
   }
 
   /** A machine that is too broken to give its journal must still be able to go. */

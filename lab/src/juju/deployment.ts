@@ -9,10 +9,16 @@ import { requireNewResources } from "../client/resources.ts";
 import { localPath, locateCharm, uploadCharm, uploadResource, uploadResources } from "../client/uploads.ts";
 import { pair, settingsFromFlags } from "./arguments.ts";
 import { modelCommand } from "./command.ts";
+import { storageDirectives } from "./storage.ts";
 
 interface PlacementFlags {
   readonly numUnits?: number;
   readonly to?: string[];
+  readonly attachStorage?: string[];
+}
+
+interface DeployFlags extends PlacementFlags, CharmFlags {
+  readonly storage?: string[];
 }
 
 interface CharmFlags {
@@ -23,7 +29,8 @@ interface CharmFlags {
 function withPlacement(command: Command): Command {
   return command
     .option("-n, --num-units <count>", "how many units", wholeNumber)
-    .option("--to <machines>", "existing machines for the first units", commaSeparated);
+    .option("--to <machines>", "existing machines for the first units", commaSeparated)
+    .option("--attach-storage <storage>", "detached storage for the one new unit", commaSeparated);
 }
 
 function withCharmSettings(command: Command): Command {
@@ -32,11 +39,11 @@ function withCharmSettings(command: Command): Command {
     .option("--resource <name=file>", "a resource to upload", repeated);
 }
 
-function placement({ numUnits = 1, to = [] }: PlacementFlags) {
+function placement({ numUnits = 1, to = [], attachStorage = [] }: PlacementFlags) {
   if (numUnits === 0) throw new Error("--num-units must be a positive integer");
   const directive = to.find((machine) => !/^\d+$/.test(machine));
   if (directive !== undefined) throw new Error(`the lab does not support the placement "${directive}": name a machine`);
-  return { units: numUnits, to };
+  return { units: numUnits, to, attachStorage };
 }
 
 async function charmSettings(application: string, charm: CharmDescription, { config = [], resource = [] }: CharmFlags) {
@@ -46,10 +53,12 @@ async function charmSettings(application: string, charm: CharmDescription, { con
   };
 }
 
-async function deploy(project: Project, source: string, alias: string | undefined, flags: PlacementFlags & CharmFlags) {
+async function deploy(project: Project, source: string, alias: string | undefined, flags: DeployFlags) {
   if (/\.ya?ml$/.test(source)) {
-    if (alias ?? flags.numUnits ?? flags.to ?? flags.config ?? flags.resource) {
-      throw new Error("a name, -n, --to, --config and --resource are not supported when deploying a bundle");
+    if (alias ?? flags.numUnits ?? flags.to ?? flags.config ?? flags.resource ?? flags.storage ?? flags.attachStorage) {
+      throw new Error(
+        "a name, -n, --to, --config, --resource and storage flags are not supported when deploying a bundle",
+      );
     }
     await deployBundle(project, readBundle(localPath(source)));
     return console.error("Deploy of bundle completed.");
@@ -60,7 +69,13 @@ async function deploy(project: Project, source: string, alias: string | undefine
   const charm = await uploadCharm(await locateCharm(project, source));
   const name = alias ?? charm.metadata.name;
   const isPlaced = !charm.metadata.subordinate || units.units > 1 || units.to.length > 0;
-  await controller.deploy(charm, { name, ...(isPlaced && units), ...(await charmSettings(name, charm, flags)) });
+  const storage = storageDirectives(flags.storage ?? []);
+  await controller.deploy(charm, {
+    name,
+    storage,
+    ...(isPlaced && units),
+    ...(await charmSettings(name, charm, flags)),
+  });
   console.error(`Deployed "${name}" from local charm "${charm.metadata.name}", revision 0`);
 }
 
@@ -74,9 +89,9 @@ async function refresh(application: string, flags: CharmFlags & { path: string; 
 }
 
 export function addDeploymentCommands(program: Command, project: Project): void {
-  withPlacement(
-    withCharmSettings(modelCommand(program, "deploy <charm> [name]", "Deploy a .charm file or a bundle")),
-  ).action((source, alias, flags) => deploy(project, source, alias, flags));
+  withPlacement(withCharmSettings(modelCommand(program, "deploy <charm> [name]", "Deploy a .charm file or a bundle")))
+    .option("--storage <directive>", "what each unit gets, such as data=10G", repeated)
+    .action((source, alias, flags) => deploy(project, source, alias, flags));
 
   withPlacement(modelCommand(program, "add-unit <application>", "Add units")).action(async (application, flags) => {
     await controller.addUnits(application, placement(flags));

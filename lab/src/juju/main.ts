@@ -4,7 +4,9 @@ import { addConfigCommand } from "./config.ts";
 import { addDebugLogCommand } from "./debug-log.ts";
 import { addDeploymentCommands } from "./deployment.ts";
 import { addRemovalCommands } from "./removal.ts";
+import { addSecretCommands } from "./secrets.ts";
 import { addStatusCommands } from "./status.ts";
+import { addStorageCommands } from "./storage.ts";
 import { addTaskCommands } from "./tasks.ts";
 
 export function main(args: readonly string[], project: Project): Promise<void> {
@@ -12,6 +14,8 @@ export function main(args: readonly string[], project: Project): Promise<void> {
   addDeploymentCommands(program, project);
   addRemovalCommands(program);
   addConfigCommand(program);
+  addSecretCommands(program);
+  addStorageCommands(program);
   addTaskCommands(program);
   addStatusCommands(program);
   addDebugLogCommand(program);

@@ -5,6 +5,7 @@ import { modelCommand } from "./command.ts";
 
 interface RemovalFlags {
   readonly force?: boolean;
+  readonly destroyStorage?: boolean;
   readonly wait: boolean;
   readonly prompt: boolean;
 }
@@ -29,13 +30,19 @@ export function addRemovalCommands(program: Command): void {
     modelCommand(program, `remove-${kind} <${kind}...>`, `Remove ${kind}s, and the machines that they leave empty`)
       .option("--force", FORCE)
       .option("--no-wait", "with --force, do not wait that minute")
+      .option("--destroy-storage", "do not just detach it")
       .option("--no-prompt", "do not ask first")
-      .action(async (names: string[], { force, wait, prompt }: RemovalFlags) => {
+      .action(async (names: string[], { force, wait, prompt, destroyStorage }: RemovalFlags) => {
         if (!wait && !force) throw new Error("--no-wait without --force not valid");
         const ids = new Set(await Promise.all(names.map(async (name) => (await find(name)).id)));
-        for (const id of ids) console.error(`will remove ${kind} ${id}`);
+        const { storage } = await controller.snapshot();
+        for (const id of ids) {
+          console.log(`will remove ${kind} ${id}`);
+          const own = storage.filter(({ unit }) => unit === id || unit?.startsWith(`${id}/`));
+          for (const each of own) console.log(`- will ${destroyStorage ? "remove" : "detach"} storage ${each.id}`);
+        }
         if (prompt) await confirm();
-        for (const id of ids) await remove(id, { force, noWait: !wait });
+        for (const id of ids) await remove(id, { force, noWait: !wait, destroyStorage });
       });
   }
 

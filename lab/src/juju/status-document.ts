@@ -2,6 +2,7 @@
 import type { ApplicationView, RelationView, UnitView } from "../../../src/testing/juju/index.ts";
 import type { Snapshot } from "../controller/api.ts";
 import { keyed, LAB, unlessEmpty } from "./command.ts";
+import { storageDocument } from "./storage.ts";
 
 type Machine = Snapshot["machines"][number];
 
@@ -97,7 +98,7 @@ export function statusDocument(snapshot: Snapshot, now: Date) {
     model: { name, type: "iaas", controller: LAB, cloud: LAB, version, "model-status": { current: "available" } },
     machines: keyed(snapshot.machines, (machine) => [machine.id, machineDocument(machine, version)]),
     applications: keyed(snapshot.applications, (each) => [each.id, applicationDocument(each, snapshot)]),
-    storage: {},
+    storage: storageDocument(snapshot.storage),
     controller: { timestamp: timestamp(now) },
   };
 }

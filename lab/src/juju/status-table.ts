@@ -3,20 +3,7 @@ import type { ApplicationView, RelationView, UnitView } from "../../../src/testi
 import type { Snapshot } from "../controller/api.ts";
 import { LAB } from "./command.ts";
 import { machineStatuses, timestamp, unitStatuses } from "./status-document.ts";
-
-type Row = readonly string[];
-
-function table(header: Row, rows: readonly Row[]): string[] {
-  if (rows.length === 0) return [];
-  const all = [header, ...rows];
-  const widths = header.map((_, column) => Math.max(...all.map((row) => row[column]?.length ?? 0)));
-  const lines = all.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  "));
-  return [lines.map((line) => `${line.trimEnd()}\n`).join("")];
-}
-
-function inOrder<Item extends { readonly id: string }>(items: readonly Item[]): Item[] {
-  return items.toSorted((left, right) => left.id.localeCompare(right.id, "en", { numeric: true }));
-}
+import { inOrder, type Row, table } from "./table.ts";
 
 function applicationRow(application: ApplicationView, all: readonly UnitView[]): Row {
   const { id, version, status, charm, revision, exposed } = application;

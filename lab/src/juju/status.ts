@@ -29,6 +29,7 @@ function select(snapshot: Snapshot, names: readonly string[]): Snapshot {
     units,
     applications: snapshot.applications.filter(({ id }) => shown.has(id)),
     machines: snapshot.machines.filter(({ id }) => units.some(({ machine }) => machine === id)),
+    storage: snapshot.storage.filter(({ unit }) => unit && wanted.has(unit)),
     relations: snapshot.relations.filter(({ ends }) => ends.some(({ application }) => shown.has(application))),
   };
 }

@@ -1,22 +1,16 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { sortedByKey } from "../../machine/order.ts";
 import { checkAssumes } from "./assumes.ts";
-import { own } from "./data.ts";
+import { mapValues, own } from "./data.ts";
 import { JujuError } from "./errors.ts";
 import { elect } from "./leadership.ts";
 import { addMachine } from "./machines.ts";
 import { checkCharm, effectiveConfig, optionOf, parseConfig } from "./metadata.ts";
+import { type Placement, place } from "./placement.ts";
 import { addPeerRelations } from "./relations.ts";
-import type { Application, Config, Data, Machine, Unit } from "./state.ts";
-import { addMissingStorage, checkStorageCount } from "./storage.ts";
+import type { Application, Config, Data, Machine, StorageDirective, Unit } from "./state.ts";
+import { addMissingStorage, attachStorage, checkDirective } from "./storage.ts";
 import type { World } from "./world.ts";
-
-export interface Placement {
-  /** How many; one by default. */
-  readonly units?: number;
-  /** Existing machines for the first units. The rest get new ones. */
-  readonly to?: readonly string[];
-}
 
 export interface DeployOptions extends Placement {
   /** The charm's own name by default. */
@@ -24,8 +18,8 @@ export interface DeployOptions extends Placement {
   readonly config?: Config;
   /** The source of each resource, which `Driver.deliverResource` gets back. */
   readonly resources?: Data;
-  /** How many instances of each store a unit gets. */
-  readonly storage?: Readonly<Record<string, number>>;
+  /** How many instances of each store a unit gets, and perhaps their size. */
+  readonly storage?: Readonly<Record<string, number | StorageDirective>>;
   /** Another model to deploy in. The application is then addressed as `<model>.<name>`. */
   readonly model?: string;
 }
@@ -35,6 +29,9 @@ export function checkResources(charm: CharmDescription, resources: Data): void {
   if (unknown !== undefined) throw new JujuError(`unrecognized resource "${unknown}"`);
 }
 
+const directivesOf = ({ storage = {} }: DeployOptions) =>
+  mapValues(storage, (each): StorageDirective => (typeof each === "number" ? { count: each } : each));
+
 /** An application with no units and no relations. */
 export function addApplication(
   world: World,
@@ -42,7 +39,8 @@ export function addApplication(
   options: DeployOptions,
   proxyName = `remote-${world.random.hex(32)}`,
 ): Application {
-  const { name = charm.metadata.name, resources = {}, storage = {} } = options;
+  const { name = charm.metadata.name, resources = {} } = options;
+  const storage = directivesOf(options);
   const model = options.model === undefined ? world.defaultModel : world.model(options.model);
   const id = model === world.defaultModel ? name : `${model.name}.${name}`;
   if (!/^[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*$/.test(name))
@@ -51,7 +49,7 @@ export function addApplication(
   checkCharm(charm);
   checkAssumes(charm, world.version);
   checkResources(charm, resources);
-  for (const [store, count] of Object.entries(storage)) checkStorageCount(charm, store, count);
+  for (const [store, directive] of Object.entries(storage)) checkDirective(charm, store, directive);
   const application: Application = {
     id,
     name,
@@ -60,7 +58,7 @@ export function addApplication(
     charm: { number: 0, description: charm, resources },
     config: {},
     configHash: "",
-    storageCounts: storage,
+    storage,
     units: new Set(),
     sides: new Set(),
     secrets: new Set(),
@@ -82,32 +80,35 @@ export function deploy(world: World, charm: CharmDescription, options: DeployOpt
   if (subordinate && (options.units || options.to?.length)) {
     throw new JujuError("cannot use --num-units or --to with subordinate application");
   }
-  const machines = subordinate ? [] : place(world, options);
+  const machines = subordinate ? [] : place(world, charm, directivesOf(options), options);
   const application = addApplication(world, charm, options);
   addPeerRelations(world, application);
-  for (const machine of machines) addUnit(world, application, machine ?? addMachine(world));
+  for (const machine of machines)
+    addUnit(world, application, machine ?? addMachine(world), { storage: options.attachStorage });
   return application;
-}
-
-/** The existing machine, if any, of each unit to be added. */
-function place(world: World, { to = [], units = Math.max(1, to.length) }: Placement): (Machine | undefined)[] {
-  if (!Number.isInteger(units) || units < 0) throw new JujuError(`invalid number of units: ${units}`);
-  const machines = to.map((id) => world.machine(id));
-  return Array.from({ length: units }, (_, index) => machines[index]);
 }
 
 export function addUnits(world: World, application: Application, placement: Placement): Unit[] {
   const refuse = (reason: string) => new JujuError(`cannot add unit to application "${application.id}": ${reason}`);
   if (application.charm.description.metadata.subordinate) throw refuse("application is a subordinate");
   if (application.dying) throw refuse("application is not alive");
-  return place(world, placement).map((machine) => addUnit(world, application, machine ?? addMachine(world)));
+  const machines = place(world, application.charm.description, application.storage, placement);
+  return machines.map((machine) =>
+    addUnit(world, application, machine ?? addMachine(world), { storage: placement.attachStorage }),
+  );
+}
+
+interface UnitOptions {
+  readonly principal?: Unit | undefined;
+  readonly number?: number;
+  readonly storage?: readonly string[] | undefined;
 }
 
 export function addUnit(
   world: World,
   application: Application,
   machine: Machine,
-  { principal, number = world.next(`unit ${application.id}`) }: { principal?: Unit | undefined; number?: number } = {},
+  { principal, number = world.next(`unit ${application.id}`), storage = [] }: UnitOptions = {},
 ): Unit {
   const unit: Unit = {
     id: `${application.id}/${number}`,
@@ -147,7 +148,8 @@ export function addUnit(
   application.units.add(unit);
   machine.units.add(unit);
   principal?.subordinates.add(unit);
-  addMissingStorage(world, unit, application.storageCounts);
+  for (const id of storage) attachStorage(world, unit, id);
+  addMissingStorage(world, unit, application.storage);
   if (machine.power === "on") elect(world, application);
   world.wake(unit);
   return unit;

@@ -1,23 +1,43 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { reboot, restartAgent, runStep } from "./agent.ts";
-import { addUnits, configure, type DeployOptions, deploy, type Placement } from "./applications.ts";
-import { encoded } from "./data.ts";
+import { addUnits, configure, type DeployOptions, deploy } from "./applications.ts";
 import type { ControllerOptions, Driver, MachineSpec, RunRecord, Task } from "./driver.ts";
 import { JujuError } from "./errors.ts";
 import { type Force, forceApplication, forceRelation, forceUnit, nextStepDue, paceOf, takeDueSteps } from "./force.ts";
 import { enqueue, type FireOptions, hookNamed, newJob } from "./jobs.ts";
 import { elect, giveLease } from "./leadership.ts";
 import { addMachine, powerOff, powerOn, setAddresses } from "./machines.ts";
+import type { Placement } from "./placement.ts";
 import { attachResource, type RefreshOptions, refresh } from "./refresh.ts";
 import { findRelation, integrate } from "./relations.ts";
 import { destroyApplication, destroyRelation, destroyUnit } from "./removal.ts";
 import { nextSteps } from "./resolver.ts";
 import { ScriptedUnits } from "./scripted.ts";
-import { checkSecretTimers, newSecret, storeSecret, updateSecret, userSecret } from "./secrets.ts";
+import { checkSecretTimers } from "./secrets.ts";
 import type { Config, Data, Hook, Job, Unit } from "./state.ts";
-import { addStorage, detachStorage, provisionStorage } from "./storage.ts";
+import {
+  addStorage,
+  attachStorage,
+  destroyStorageOf,
+  detachStorage,
+  type NewStorageOptions,
+  provisionStorage,
+  removeStorage,
+} from "./storage.ts";
+import {
+  addUserSecret,
+  removeUserSecret,
+  setUserGrants,
+  type UserSecretOptions,
+  updateUserSecret,
+} from "./user-secrets.ts";
 import { relationView, Views } from "./views.ts";
 import { World } from "./world.ts";
+
+interface Removal extends Force {
+  /** Otherwise storage is detached, and stays in the model. */
+  readonly destroyStorage?: boolean;
+}
 
 /**
  * An in-memory Juju controller and its unit agents. Operations change the model at once, or throw `JujuError` and
@@ -96,15 +116,17 @@ export class Controller {
     return addUnits(this.#world, this.#world.application(application), placement).map(({ id }) => id);
   }
 
-  removeUnit(id: string, options: Force = {}): void {
+  removeUnit(id: string, options: Removal = {}): void {
     const unit = this.#world.unit(id);
     if (unit.principal) throw new JujuError(`unit "${id}" is a subordinate, to remove use remove-relation`);
+    if (options.destroyStorage) destroyStorageOf(unit);
     if (options.force) forceUnit(this.#world, unit, paceOf(this.#world, options));
     else destroyUnit(this.#world, unit);
   }
 
-  removeApplication(id: string, options: Force = {}): void {
+  removeApplication(id: string, options: Removal = {}): void {
     const application = this.#world.application(id);
+    if (options.destroyStorage) application.units.forEach(destroyStorageOf);
     if (options.force) forceApplication(this.#world, application, paceOf(this.#world, options));
     else destroyApplication(this.#world, application);
   }
@@ -138,8 +160,8 @@ export class Controller {
   }
 
   /** Pending storage is listed, but has no device and runs no hook until `provisionStorage`. */
-  addStorage(unit: string, name: string, count = 1, { pending }: { readonly pending?: boolean } = {}): string[] {
-    return addStorage(this.#world, this.#world.unit(unit), name, count, pending);
+  addStorage(unit: string, name: string, count = 1, options: NewStorageOptions = {}): string[] {
+    return addStorage(this.#world, this.#world.unit(unit), name, count, options);
   }
 
   /** The device, or the mounted filesystem, has appeared on the machine. */
@@ -151,20 +173,37 @@ export class Controller {
     detachStorage(this.#world, id);
   }
 
-  /** Adds a user's secret, and returns its URI. */
-  addSecret(content: Data): string {
-    const secret = newSecret(this.#world, this.#world.defaultModel, undefined);
-    storeSecret(this.#world, secret);
-    updateSecret(this.#world, secret, {}, encoded(content));
-    return `secret:${secret.id}`;
+  /** Attaches an instance that was detached, or whose unit has gone. */
+  attachStorage(unit: string, id: string): void {
+    attachStorage(this.#world, this.#world.unit(unit), id);
   }
 
-  updateSecret(uri: string, content: Data): void {
-    updateSecret(this.#world, userSecret(this.#world, uri), {}, encoded(content));
+  /** Destroys an instance with its data. One that is attached needs `force`, and is detached first. */
+  removeStorage(id: string, { force }: { readonly force?: boolean } = {}): void {
+    removeStorage(this.#world, id, force);
   }
 
-  grantSecret(uri: string, application: string): void {
-    userSecret(this.#world, uri).grants.set(this.#world.application(application), undefined);
+  /** Adds a user's secret, and returns its URI. The methods below take that, or its name. */
+  addSecret(content: Data, options: UserSecretOptions = {}): string {
+    return `secret:${addUserSecret(this.#world, content, options).id}`;
+  }
+
+  /** New content replaces all of the old. With none, only the options change. */
+  updateSecret(secret: string, content: Data, options: UserSecretOptions = {}): void {
+    updateUserSecret(this.#world, secret, content, options);
+  }
+
+  /** No hook tells of a grant, a revocation or a removal. */
+  grantSecret(secret: string, ...applications: string[]): void {
+    setUserGrants(this.#world, secret, applications, true);
+  }
+
+  revokeSecret(secret: string, ...applications: string[]): void {
+    setUserGrants(this.#world, secret, applications, false);
+  }
+
+  removeSecret(secret: string, { revision }: { readonly revision?: number } = {}): void {
+    removeUserSecret(this.#world, secret, revision);
   }
 
   runAction(unit: string, name: string, params: Readonly<Record<string, unknown>> = {}): Task {

@@ -12,11 +12,17 @@ export interface Driver {
   release?(machine: string): void;
   /** A charm called `juju-reboot`. The machine is now off; call `powerOn` once it is back. */
   reboot?(machine: string): void;
-  /** A unit has a new storage instance. With this, each is pending until `provisionStorage`; without, it is ready at once. */
-  requestStorage?(machine: string, storage: Readonly<Pick<Storage, "id" | "kind" | "location">>): void;
+  /** A unit is given a storage instance. With this, each is pending until `provisionStorage`; without, it is ready at once. */
+  requestStorage?(machine: string, storage: StorageInstance): void;
+  /** Its unit is done with an instance, which leaves the machine and keeps its data. */
+  releaseStorage?(machine: string, storage: StorageInstance): void;
+  /** An instance that is on no machine is gone from the model. */
+  destroyStorage?(id: string): void;
   /** `resource-get` wants the resource that was attached as `source` to be at `path` on the machine. */
   deliverResource?(machine: string, source: string, path: string): void;
 }
+
+export type StorageInstance = Readonly<Pick<Storage, "id" | "kind" | "location" | "sizeMiB">>;
 
 export interface MachineSpec {
   readonly hostname?: string;

@@ -7,6 +7,7 @@ import {
   vacateScope,
 } from "./removal.ts";
 import type { Application, Relation, Unit } from "./state.ts";
+import { releaseStorage } from "./storage.ts";
 import type { World } from "./world.ts";
 
 export interface Force {
@@ -73,7 +74,7 @@ function overrule(world: World, unit: Unit, pace: Pace): void {
 function abandon(world: World, unit: Unit, pace: Pace): void {
   Object.assign(unit.agent, { phase: "removed", failed: undefined, retry: undefined, chained: undefined });
   unit.memberships.clear();
-  unit.storage.clear();
+  for (const storage of unit.storage.values()) releaseStorage(world, unit, storage);
   schedule(world, unit, pace, () => removeUnit(world, unit));
 }
 

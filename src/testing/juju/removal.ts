@@ -2,6 +2,7 @@ import { releaseLease } from "./leadership.ts";
 import { announceDeparture, compare } from "./scope.ts";
 import { forgetSecretsOf } from "./secrets.ts";
 import type { Application, Membership, Relation, Unit } from "./state.ts";
+import { releaseStorage } from "./storage.ts";
 import type { World } from "./world.ts";
 
 /** Marks a unit as dying. One whose agent never ran goes at once. */
@@ -26,6 +27,7 @@ export function removeUnit(world: World, unit: Unit): void {
   if (machine.lock?.unit === unit) machine.lock.abort.abort("the unit was removed");
   for (const subordinate of unit.subordinates) removeUnit(world, subordinate);
   for (const membership of unit.memberships.values()) leaveScope(world, membership);
+  for (const storage of unit.storage.values()) releaseStorage(world, unit, storage);
   for (const { task, finish } of unit.agent.jobs.splice(0)) {
     Object.assign(task, { status: "failed", message: "the unit was removed" });
     finish();

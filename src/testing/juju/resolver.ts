@@ -1,7 +1,7 @@
 import { createdHook, isOrphaned, nextRelationHook, synchronizeScopes } from "./relation-hooks.ts";
 import { destroyUnit, removeUnit } from "./removal.ts";
 import type { Agent, Hook, Job, Storage, Unit } from "./state.ts";
-import { storageName } from "./storage.ts";
+import { releaseStorage, storageName } from "./storage.ts";
 import type { World } from "./world.ts";
 
 type Step = Hook | Job;
@@ -31,7 +31,7 @@ export function nextSteps(world: World, unit: Unit): Step[] {
   const urgent =
     (alive ? (leadershipHook(world, unit) ?? secretHook(unit)) : undefined) ??
     (job?.kind === "hook" ? undefined : job) ??
-    storageHook(unit) ??
+    storageHook(world, unit) ??
     (alive ? charmHook(unit) : undefined);
   if (urgent) return [urgent];
   const related = memberships.flatMap((each) => nextRelationHook(world, each) ?? []);
@@ -46,7 +46,7 @@ function lifecycle(agent: Agent, name: string, afterwards: Partial<Agent>): Hook
 
 function beforeInstall(world: World, unit: Unit): Step[] {
   if (!unit.agent.hasRun) unit.charm = unit.application.charm;
-  const storage = storageHook(unit);
+  const storage = storageHook(world, unit);
   if (storage) return [storage];
   if ([...unit.storage.values()].some(({ attached }) => !attached)) return [];
   if (unit.life === "alive") return [lifecycle(unit.agent, "install", { phase: "installed" })];
@@ -99,10 +99,10 @@ export function storageEvent(storage: Storage, event: "attached" | "detaching"):
   return { name: `${storageName(storage)}-storage-${event}`, env, storage };
 }
 
-function storageHook(unit: Unit): Hook | undefined {
+function storageHook(world: World, unit: Unit): Hook | undefined {
   for (const storage of unit.storage.values()) {
     const wanted = !storage.detaching && unit.life === "alive";
-    const remove = () => unit.storage.delete(storage.id);
+    const remove = () => releaseStorage(world, unit, storage);
     if (wanted && storage.provisioned && !storage.attached) {
       return { ...storageEvent(storage, "attached"), handled: () => Object.assign(storage, { attached: true }) };
     }

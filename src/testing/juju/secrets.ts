@@ -1,5 +1,4 @@
 import { sameData } from "./data.ts";
-import { JujuError } from "./errors.ts";
 import type { Application, Data, Model, Secret, SecretMetadata, Unit } from "./state.ts";
 import type { World } from "./world.ts";
 
@@ -33,11 +32,22 @@ function unusedId(world: World): string {
 export function newSecret(world: World, model: Model, owner: Secret["owner"], id = unusedId(world)): Secret {
   const collections = {
     revisions: new Map(),
+    revisionTimes: new Map(),
     grants: new Map(),
     consumers: new Set<Unit>(),
     obsolete: new Set<number>(),
   };
-  return { id, model, owner, metadata: {}, nextRotation: undefined, latest: 0, ...collections };
+  return {
+    id,
+    model,
+    owner,
+    metadata: {},
+    created: world.now(),
+    updated: world.now(),
+    nextRotation: undefined,
+    latest: 0,
+    ...collections,
+  };
 }
 
 export function storeSecret(world: World, secret: Secret): void {
@@ -97,15 +107,22 @@ function reportIfObsolete(world: World, secret: Secret, revision: number): void 
   for (const unit of secret.consumers) if (unit.tracking.get(secret)?.revision === revision) return;
   secret.obsolete.add(revision);
   tellOwner(world, secret, "secret-remove", revision);
+  pruneRevisions(world, secret);
+}
+
+export function pruneRevisions(world: World, secret: Secret): void {
+  if (secret.metadata.autoPrune) removeSecret(world, secret, [...secret.obsolete]);
 }
 
 export function updateSecret(world: World, secret: Secret, metadata: SecretMetadata, content: Data | undefined): void {
   secret.metadata = { ...secret.metadata, ...metadata };
+  secret.updated = world.now();
   if (metadata.rotate) scheduleRotation(world, secret);
   const previous = secret.revisions.get(secret.latest);
   if (!content || (previous && sameData(previous, content))) return;
   secret.latest += 1;
   secret.revisions.set(secret.latest, content);
+  secret.revisionTimes.set(secret.latest, secret.updated);
   for (const unit of secret.consumers) if (canRead(secret, unit)) tellConsumer(world, secret, unit);
   reportIfObsolete(world, secret, secret.latest - 1);
 }
@@ -135,10 +152,13 @@ export function removeSecret(world: World, secret: Secret, revisions?: readonly 
   }
 }
 
-/** Removes what a departing owner owned, and lets go of the revisions that it tracked. */
+/** Removes what a departing owner owned, and lets go of its grants or the revisions that it tracked. */
 export function forgetSecretsOf(world: World, owner: Application | Unit): void {
   for (const secret of owner.secrets) removeSecret(world, secret);
-  if (!isUnit(owner)) return;
+  if (!isUnit(owner)) {
+    for (const { grants } of world.secrets.values()) grants.delete(owner);
+    return;
+  }
   for (const [secret, { revision }] of owner.tracking) {
     secret.consumers.delete(owner);
     reportIfObsolete(world, secret, revision);
@@ -158,10 +178,4 @@ export function checkSecretTimers(world: World): void {
     }
     if (metadata.expire && metadata.expire <= now) tellOwner(world, secret, "secret-expired", latest);
   }
-}
-
-export function userSecret(world: World, uri: string): Secret {
-  const secret = world.secrets.get(parseUri(uri)?.id ?? "");
-  if (!secret || secret.owner) throw new JujuError(`user secret "${uri}" not found`);
-  return secret;
 }

@@ -51,7 +51,8 @@ export interface Application {
   /** What the operator set, without defaults. */
   config: Config;
   configHash: string;
-  readonly storageCounts: Readonly<Record<string, number>>;
+  /** What each new unit gets, by store. */
+  readonly storage: Readonly<Record<string, StorageDirective>>;
   readonly units: Set<Unit>;
   readonly sides: Set<Side>;
   readonly secrets: Set<Secret>;
@@ -197,15 +198,24 @@ export interface Port {
   readonly endpoint: string;
 }
 
+export interface StorageDirective {
+  readonly count: number;
+  /** By default the store's minimum, or else 1024. */
+  readonly sizeMiB?: number | undefined;
+}
+
 export interface Storage {
   readonly id: string;
   readonly kind: "filesystem" | "block";
+  readonly sizeMiB: number;
   location: string;
   /** Whether the device is on the machine. Until then the instance is listed, but cannot be read. */
   provisioned: boolean;
   /** Whether `storage-attached` has run. */
   attached: boolean;
   detaching: boolean;
+  /** Whether it is destroyed once it is detached. */
+  dying: boolean;
 }
 
 export interface SecretMetadata {
@@ -213,6 +223,8 @@ export interface SecretMetadata {
   description?: string;
   rotate?: string;
   expire?: Date;
+  /** Only a user's secret has it. */
+  autoPrune?: boolean;
 }
 
 export interface Secret {
@@ -221,10 +233,13 @@ export interface Secret {
   /** Undefined for a user's secret. */
   readonly owner: Application | Unit | undefined;
   metadata: SecretMetadata;
+  readonly created: Date;
+  updated: Date;
   nextRotation: Date | undefined;
   latest: number;
   /** Values are in base64. */
   readonly revisions: Map<number, Data>;
+  readonly revisionTimes: Map<number, Date>;
   /** The owner's side of the relation that each grant depends on; none for a user's grant. */
   readonly grants: Map<Application | Unit, Side | undefined>;
   readonly consumers: Set<Unit>;

@@ -1,11 +1,25 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { decoded } from "./data.ts";
+import type { StorageInstance } from "./driver.ts";
 import { applicationStatus, workloadStatus } from "./goal-state.ts";
 import { effectiveConfig } from "./metadata.ts";
 import { parseAddresses, preferredAddress } from "./network.ts";
 import { portTexts } from "./ports.ts";
 import { fullUri } from "./secrets.ts";
-import type { Application, Config, Data, Endpoint, Machine, Relation, Secret, Status, Unit } from "./state.ts";
+import type {
+  Application,
+  Config,
+  Data,
+  Endpoint,
+  Machine,
+  Relation,
+  Secret,
+  SecretMetadata,
+  Status,
+  Storage,
+  Unit,
+} from "./state.ts";
+import { findSecret } from "./user-secrets.ts";
 import type { World } from "./world.ts";
 
 export interface MachineView {
@@ -88,6 +102,24 @@ export interface SecretView {
   readonly revisions: readonly number[];
   /** The applications and units that were granted access. */
   readonly grants: readonly string[];
+}
+
+/** All that `juju show-secret` can tell. */
+export interface SecretDetails
+  extends Readonly<SecretMetadata>,
+    Pick<Secret, "id" | "latest" | "created" | "updated" | "nextRotation"> {
+  readonly owner: string | undefined;
+  /** Values are in base64. */
+  readonly revisions: readonly { readonly number: number; readonly created: Date; readonly content: Data }[];
+  /** A user's grant depends on no relation. */
+  readonly grants: readonly { readonly subject: string; readonly relation: string | undefined }[];
+}
+
+export interface StorageView extends StorageInstance {
+  readonly status: "attaching" | "attached" | "detaching" | "detached";
+  readonly unit: string | undefined;
+  readonly machine: string | undefined;
+  readonly dying: boolean;
 }
 
 const ids = (entities: Iterable<{ readonly id: string }>) => Array.from(entities, ({ id }) => id);
@@ -175,6 +207,28 @@ export function secretView(secret: Secret): SecretView {
   };
 }
 
+function secretDetails(secret: Secret): SecretDetails {
+  const { id, latest, created, updated, nextRotation, revisionTimes } = secret;
+  return {
+    ...secret.metadata,
+    ...{ id, latest, created, updated, nextRotation },
+    owner: secret.owner?.id,
+    revisions: Array.from(secret.revisions, ([number, content]) => ({
+      number,
+      content,
+      created: revisionTimes.get(number) ?? created,
+    })),
+    grants: Array.from(secret.grants, ([subject, side]) => ({ subject: subject.id, relation: side?.relation.key })),
+  };
+}
+
+function storageView(storage: Storage, unit?: Unit): StorageView {
+  const { id, kind, location, sizeMiB, dying } = storage;
+  const isLeaving = storage.detaching || unit?.life === "dying";
+  const status = !unit ? "detached" : isLeaving ? "detaching" : storage.provisioned ? "attached" : "attaching";
+  return { id, kind, location, sizeMiB, dying, status, unit: unit?.id, machine: unit?.machine.id };
+}
+
 /** Read-only snapshots of a controller. Applications and units outside the default model are `<model>.<name>`. */
 export class Views {
   readonly #world: World;
@@ -232,5 +286,20 @@ export class Views {
 
   secrets(): SecretView[] {
     return Array.from(this.#world.secrets.values(), secretView);
+  }
+
+  /** Of every secret, or of the one with this URI or name. */
+  secretDetails(reference?: string): SecretDetails[] {
+    const world = this.#world;
+    return Array.from(reference === undefined ? world.secrets.values() : [findSecret(world, reference)], secretDetails);
+  }
+
+  /** Every instance, attached or not. */
+  storage(): StorageView[] {
+    const { units, detachedStorage } = this.#world;
+    const attached = [...units.values()].flatMap((unit) =>
+      Array.from(unit.storage.values(), (each) => storageView(each, unit)),
+    );
+    return [...attached, ...Array.from(detachedStorage.values(), (each) => storageView(each))];
   }
 }

@@ -1,7 +1,7 @@
 import { Random } from "../random.ts";
 import type { ControllerOptions, Driver, LogEntry } from "./driver.ts";
 import { JujuError } from "./errors.ts";
-import type { Application, Machine, Model, Relation, Secret, Status, Unit } from "./state.ts";
+import type { Application, Machine, Model, Relation, Secret, Status, Storage, Unit } from "./state.ts";
 
 const LOG_LIMIT = 100_000;
 
@@ -18,6 +18,8 @@ export class World {
   readonly units = new Map<string, Unit>();
   readonly relations = new Map<string, Relation>();
   readonly secrets = new Map<string, Secret>();
+  /** The instances that no unit has. */
+  readonly detachedStorage = new Map<string, Storage>();
   /** The next step of each forced removal that is under way. */
   readonly forcedSteps = new Map<Unit | Relation, { readonly due: number; readonly take: () => void }>();
   /** Why a hook tool fails, by application id and tool, as in `etcd goal-state`. */

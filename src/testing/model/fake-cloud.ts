@@ -1,8 +1,9 @@
+import { posix } from "node:path";
 import type { Charm, CharmDescription } from "../../juju/index.ts";
 import { VirtualClock } from "../host/clock.ts";
 import { FakeHost, type FakeHostOptions } from "../host/fake-host.ts";
 import { KeySource } from "../host/keys.ts";
-import type { Driver, Execution, Outcome } from "../juju/driver.ts";
+import type { Driver, Execution, Outcome, StorageInstance } from "../juju/driver.ts";
 import type { MachineView } from "../juju/views.ts";
 import { execute, type Report } from "./execute.ts";
 
@@ -22,6 +23,8 @@ export class FakeCloud implements Driver {
   readonly reports = new Map<string, Report>();
   /** Remembered after the unit has gone, so that a test can see what it left behind. */
   readonly machineOfUnit = new Map<string, string>();
+  /** The files on each filesystem that is detached, by their paths on it. */
+  readonly #volumes = new Map<string, { path: string; content: string; mode: number | undefined }[]>();
   readonly #keys = new KeySource();
 
   constructor(
@@ -50,6 +53,7 @@ export class FakeCloud implements Driver {
     if (!charm) throw new Error(`${execution.charm.metadata.name} was deployed as a description, with no code`);
     this.machineOfUnit.set(execution.unit, execution.machine);
     this.clock.advance(HOOK_MS);
+    if (execution.name.endsWith("-storage-attached")) this.#mount(execution);
     const { report, ...outcome } = await execute(this.host(execution.machine), charm, execution);
     this.reports.set(execution.unit, report);
     return outcome;
@@ -57,6 +61,23 @@ export class FakeCloud implements Driver {
 
   release(machine: string): void {
     this.hosts.get(machine)?.powerOff();
+  }
+
+  releaseStorage(machine: string, { id, kind, location }: StorageInstance): void {
+    const disk = this.hosts.get(machine)?.disk;
+    if (!disk || kind !== "filesystem" || this.#volumes.has(id)) return;
+    const files = Object.entries(disk.snapshot(location));
+    this.#volumes.set(
+      id,
+      files.map(([path, content]) => ({ path: posix.relative(location, path), content, mode: disk.stat(path)?.mode })),
+    );
+    disk.remove(location);
+  }
+
+  #mount({ machine, env: { JUJU_STORAGE_ID: id = "", JUJU_STORAGE_LOCATION: location = "" } }: Execution): void {
+    for (const { path, content, mode } of this.#volumes.get(id) ?? [])
+      this.host(machine).disk.write(posix.join(location, path), content, mode);
+    this.#volumes.delete(id);
   }
 
   /** Here a resource's source is its content. */

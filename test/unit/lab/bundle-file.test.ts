@@ -20,6 +20,13 @@ test.each([
   ["applications: {a: {charm: x, num_units: 1, to: ['lxd:0']}}", 'a is placed on "lxd:0"'],
   ["applications: {a: {charm: x, to: [new]}}", "too many units"],
   ["applications: {a: {charm: x}}\nrelations: [[a, 'b:db']]", 'the relation with "b:db"'],
+  ["applications: {a: {charm: x, num_units: 1, to: [b/1]}, b: {charm: x, num_units: 1}}", 'a is placed on "b/1"'],
+  [
+    "applications: {a: {charm: x, num_units: 1, to: [b]}, b: {charm: x, num_units: 1, to: [a/0]}}",
+    "cycle in placement",
+  ],
+  ["machines: {0: {}}\napplications: {a: {charm: x}}", 'machine "0" is not referred to'],
+  ["applications: {a: {charm: x, storage: {data: 'ebs,1G'}}}", 'pool "ebs" not found'],
   ["applications: [", "cannot read"],
 ])("%j is refused", (text, reason) => {
   expect(() => readBundle(fileWith(text))).toThrow(reason);

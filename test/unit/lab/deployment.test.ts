@@ -40,3 +40,24 @@ test("status shows what a bundle or a command exposed", async () => {
   expect((await json("status")).applications).toMatchObject({ front: { exposed: false }, back: { exposed: true } });
   await expect(juju("expose nothing")).rejects.toThrow('application "nothing" not found');
 });
+
+test("a bundle places units on its machines, and beside other units", async () => {
+  const { juju, json, pack, folder } = await labModel();
+  await pack("app");
+  const placed = (units, to) => ({ charm: "./app.charm", num_units: units, to });
+  const applications = {
+    follower: placed(4, ["base"]),
+    base: placed(3, [7]),
+    single: placed(2, ["base/1"]),
+    lodger: placed(2, [7, "new"]),
+  };
+  writeFiles(folder, { "bundle.yaml": JSON.stringify({ machines: { 7: {} }, applications }) });
+  await juju(`deploy ${folder}/bundle.yaml`);
+  const machinesOf = ([name, { units }]) => [name, Object.values(units).map(({ machine }) => machine)];
+  expect(Object.fromEntries(Object.entries((await json("status")).applications).map(machinesOf))).toEqual({
+    base: ["0", "1", "2"],
+    follower: ["0", "1", "2", "3"],
+    single: ["1", "4"],
+    lodger: ["0", "5"],
+  });
+});

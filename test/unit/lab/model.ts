@@ -6,6 +6,7 @@ import { apiOf } from "../../../lab/src/controller/api.ts";
 import { Cloud } from "../../../lab/src/controller/cloud.ts";
 import { CONTROLLER_SOCKET } from "../../../lab/src/controller/paths.ts";
 import { serveMethods } from "../../../lab/src/controller/rpc.ts";
+import { Volumes } from "../../../lab/src/controller/volumes.ts";
 import { main } from "../../../lab/src/juju/main.ts";
 import { writeCharm } from "../../cluster/support/shell-charm.ts";
 import { folderWith } from "./support.ts";
@@ -45,7 +46,8 @@ export async function labModel(onHook = (_execution): unknown => 0) {
     return { name, sharedDir, isRunning: () => false, run: nothing, powerOn: nothing, powerOff: nothing, destroy };
   };
   const agents = { run: async (_, execution) => ({ code: (await onHook(execution)) || 0 }), keepOnly() {} };
-  const cloud = new Cloud({ createMachine }, { family: "ipv4", agents });
+  const volumes = new Volumes(join(import.meta.dirname, "../../../lab/guest/volumes"));
+  const cloud = new Cloud({ createMachine }, { family: "ipv4", agents, volumes });
   const server = await serveMethods(CONTROLLER_SOCKET, apiOf(cloud));
   onTestFinished(() => {
     server.close();
@@ -66,5 +68,5 @@ export async function labModel(onHook = (_execution): unknown => 0) {
       "metadata.yaml": { name, summary: name, description: name, ...metadata },
       "config.yaml": { options },
     });
-  return { cloud, folder, settle, said, juju, json, pack };
+  return { cloud, state, folder, settle, said, juju, json, pack };
 }
