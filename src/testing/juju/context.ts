@@ -4,6 +4,9 @@ import { SecretBuffer } from "./secret-buffer.ts";
 import type { Data, Hook, Job, Membership, Port, Side, Unit } from "./state.ts";
 import type { World } from "./world.ts";
 
+/** A container relation joins a principal and its subordinates, whoever else shares their machine. */
+const principalOf = (unit: Unit): Unit => unit.principal ?? unit;
+
 /** What one running hook has read, and what it will commit if it succeeds. */
 export class HookContext {
   readonly world: World;
@@ -79,7 +82,8 @@ export class HookContext {
     const load = () => {
       const sibling = side.entered.get(name.replace(`${side.application.name}/`, `${side.alias}/`));
       const other = opposite(side).entered.get(name) ?? sibling;
-      if (other && (!side.relation.container || other.unit.machine === this.unit.machine)) return other.bag.data;
+      if (other && (!side.relation.container || principalOf(other.unit) === principalOf(this.unit)))
+        return other.bag.data;
       const where = `unit "${name}" in relation "${side.relation.key}"`;
       throw new JujuError(`cannot read settings for ${where}: unit "${name}": settings not found`);
     };
