@@ -139,6 +139,13 @@ describe("taking over", () => {
     expect(unit.state.workloadVersion).toBe("");
   });
 
+  test("the Python charm's workload version goes even if its resource cannot be fetched", async () => {
+    const toolErrors = { "resource-get": "could not download resource: connection refused" };
+    const unit = authorityUnit({ ...python, toolErrors, workloadVersion: "3.0.8" });
+    await unit.fire(on.upgradeCharm());
+    expect(unit.state.workloadVersion).toBe("");
+  });
+
   test("through a refresh, a change of leader and finish-migration, nothing is reissued", async () => {
     const answer = async ({ model, report }) => {
       if (!(await model.unit.isLeader())) return;

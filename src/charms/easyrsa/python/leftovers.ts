@@ -12,8 +12,8 @@ export const resources = {
 /** For the hooks that a new resource brings. */
 export async function disownEasyRsa(context: Context): Promise<void> {
   const { model, log } = context;
-  if (await model.resource("easyrsa"))
-    log.info("The easyrsa resource is not used: this charm signs certificates itself");
   // The Python charm showed the resource's version.
   if (ranPython(context)) await model.unit.setWorkloadVersion("");
+  if (await model.resource("easyrsa"))
+    log.info("The easyrsa resource is not used: this charm signs certificates itself");
 }
