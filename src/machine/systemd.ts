@@ -1,6 +1,8 @@
+import * as v from "valibot";
 import { runTo } from "./command.ts";
 import { type FileSpec, PUBLIC } from "./files.ts";
 import type { Host } from "./host.ts";
+import { readJson } from "./json.ts";
 import { oneLine } from "./messages.ts";
 
 const UNITS = "/etc/systemd/system";
@@ -43,7 +45,7 @@ function renderUnit(sections: UnitSections): string {
 
 export const isUnitFile = ({ path }: FileSpec): boolean => path.startsWith(`${UNITS}/`);
 
-type Verb = "start" | "restart" | "reload" | "stop";
+type Verb = "start" | "restart" | "reload" | "stop" | "disable";
 
 export async function systemctl(host: Host, verb: Verb, unit: string): Promise<void> {
   await runTo(`${verb} ${unit}`, host, ["systemctl", verb, unit], { timeoutMs: 5 * 60_000 });
@@ -82,7 +84,13 @@ export async function lastWords(host: Host, unit: string): Promise<string> {
   };
   const fatal = await read("--priority=crit", "--since=-2min");
   const lines = fatal.length > 0 ? fatal.slice(-1) : await read();
-  return oneLine(lines.findLast((line) => LIKE_AN_ERROR.test(line)) ?? lines.at(-1) ?? "");
+  return oneLine(gistOf(lines.findLast((line) => LIKE_AN_ERROR.test(line)) ?? lines.at(-1) ?? ""));
+}
+
+/** A line in JSON, as etcd writes from 3.5 on, would fill a status with its time and its stack. */
+function gistOf(line: string): string {
+  const entry = readJson(v.object({ msg: v.string(), error: v.optional(v.string()) }), line);
+  return entry ? [entry.msg, entry.error].filter(Boolean).join(": ") : line;
 }
 
 /** Whether this machine is a container, which shares its kernel's settings with its host. */

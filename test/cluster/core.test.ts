@@ -10,6 +10,7 @@ import { describeMonitoring } from "./core/monitoring.ts";
 import { describeOperations } from "./core/operations.ts";
 import { describeSurface } from "./core/surface.ts";
 import { describeUsers } from "./core/users.ts";
+import { describeWatches } from "./core/watches.ts";
 import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
 import { fetchFrom, HOST_PORT, readyNodes, runPod, serveText, tokenSecrets } from "./support/kubernetes.ts";
@@ -126,6 +127,7 @@ test("get-kubeconfig gives a kubeconfig with admin rights", async () => {
 
 labOnly(describeFence);
 describeUsers();
+describeWatches();
 describeSurface();
 describeOperations();
 labOnly(describeAddons);

@@ -5,5 +5,7 @@ applications:
   etcd:
     charm: ../../dist/etcd.charm
     num_units: 3
+    options:
+      channel: 3.4/stable
 relations:
   - [etcd:certificates, easyrsa:client]

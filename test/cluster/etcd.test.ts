@@ -1,14 +1,18 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
-import { ETCD_FOLDER, etcdctl, membersOn, membersRestartedIn } from "./support/etcd.ts";
-import { juju, labctl, onUnit, runAction } from "./support/lab.ts";
+import { beforeAll, describe, expect, test } from "vitest";
+import { ETCD_FOLDER, ETCD_SERVICE, etcdctl, membersOn, membersRestartedIn } from "./support/etcd.ts";
+import { eventually, juju, labctl, onUnit, runAction } from "./support/lab.ts";
 import { allActive, hooksDuring, leaderOf, units, unitsOf } from "./support/model.ts";
 import { useLab, useScratchFolder } from "./support/setup.ts";
 import { writeCharm } from "./support/shell-charm.ts";
 
 let port = 2379;
 let clusterId;
+/** By series, their paths on etcd/1. */
+const snapshots = {};
+
+const PLAIN_ETCDCTL = "etcd.etcdctl --endpoints=http://127.0.0.1:4001";
 
 const keptOn = (unit) => etcdctl(unit, "get kept --print-value-only", port);
 
@@ -25,6 +29,59 @@ async function expectMembersToBeTheUnits() {
   await Promise.all(all.map(expectOn));
 }
 
+async function restore(pack) {
+  const file = join(folder, "snapshot.tar.gz");
+  await writeFile(file, Buffer.from(await onUnit("etcd/1", `${pack} | base64`), "base64"));
+  await juju("attach-resource", "etcd", `snapshot=${file}`);
+  await labctl("settle");
+  return runAction(await leaderOf("etcd"), "restore");
+}
+
+async function expectRestored(series) {
+  clusterId = undefined;
+  await expectMembersToBeTheUnits();
+  expect(await etcdctl("etcd/0", "get series --print-value-only", port)).toBe(series);
+}
+
+/** Afterwards `channel` is unset, so the units that join later have to find the series for themselves. */
+async function upgradeTo(series) {
+  await juju("config", "etcd", `channel=${series}/stable`);
+  await expectMembersToBeTheUnits();
+  for (const unit of await unitsOf("etcd")) {
+    const versions = JSON.parse(await onUnit(unit, "curl --silent http://127.0.0.1:4001/version"));
+    expect(versions.etcdserver).toMatch(`${series}.`);
+  }
+  await juju("config", "etcd", "--reset", "channel");
+}
+
+function describeSeries(series) {
+  describe(`on ${series}`, () => {
+    test("the actions that look after a member work, and so does the timer's snapshot", async () => {
+      await etcdctl("etcd/0", `put series ${series}`, port);
+      expect((await runAction("etcd/1", "health")).output).toMatch(/cluster is healthy$/);
+      expect((await runAction("etcd/1", "compact", "physical=true")).output).toMatch(/^compacted revision \d+/);
+      expect((await runAction("etcd/1", "defrag")).output).toMatch(/^Finished defragmenting/);
+      expect((await runAction("etcd/1", "alarm-list")).output ?? "").toBe("");
+      expect((await runAction("etcd/1", "doctor")).healthy).toBe("true");
+      const backUp = "rm -f /var/backups/etcd/* && systemctl start etcd-backup.service && tar tf /var/backups/etcd/*";
+      expect(await onUnit("etcd/1", backUp)).toBe("./db");
+    });
+
+    test("a damaged snapshot is refused, and a whole one brings the old value back on every member", async () => {
+      const { path } = (await runAction("etcd/1", "snapshot")).snapshot;
+      snapshots[series] = path;
+      await etcdctl("etcd/0", "put kept no", port);
+
+      const damage = `cd $(mktemp -d) && tar xf ${path} && sed -i s/kept/kelp/ db && tar cz ./db`;
+      await expect(restore(damage)).rejects.toThrow(/expected sha256/);
+      expect(await keptOn("etcd/0")).toBe("no");
+
+      await restore(`cat ${path}`);
+      await expectRestored(series);
+    });
+  });
+}
+
 /** The tests are one story, on one cluster. */
 useLab("test/cluster/etcd-bundle.yaml");
 const folder = useScratchFolder();
@@ -33,7 +90,7 @@ beforeAll(async () => {
   await etcdctl("etcd/0", "put kept yes");
 });
 
-test("three units form one cluster", expectMembersToBeTheUnits);
+test("three units form one cluster, on 3.4", expectMembersToBeTheUnits);
 
 test("C5: new ports, addresses and ciphers reach every member with one restart each", async () => {
   port = 12379;
@@ -50,36 +107,47 @@ test("C5: new ports, addresses and ciphers reach every member with one restart e
   );
   expect(membersRestartedIn(hooks).sort()).toEqual(await unitsOf("etcd"));
   await expectMembersToBeTheUnits();
-  const members = await onUnit("etcd/0", "etcd.etcdctl --endpoints=http://127.0.0.1:4001 member list");
+  const members = await onUnit("etcd/0", `${PLAIN_ETCDCTL} member list`);
   expect(members.match(/:12380, .*:12379/g)).toHaveLength(3);
 });
 
-test("the actions that look after a member work on it", async () => {
-  expect((await runAction("etcd/1", "health")).output).toMatch(/cluster is healthy$/);
-  expect((await runAction("etcd/1", "compact", "physical=true")).output).toMatch(/^compacted revision \d+/);
-  expect((await runAction("etcd/1", "defrag")).output).toMatch(/^Finished defragmenting/);
-  expect((await runAction("etcd/1", "alarm-list")).output ?? "").toBe("");
+test("3.6 is refused by name, and nothing restarts", async () => {
+  const hooks = await hooksDuring(() => juju("config", "etcd", "channel=3.6/stable"));
+  expect(membersRestartedIn(hooks)).toEqual([]);
+  expect((await units())["etcd/0"]["workload-status"].message).toMatch("from etcd 3.4 to 3.6: it cannot skip a series");
+  await juju("config", "etcd", "--reset", "channel");
+  await allActive();
 });
 
-test("C21: a damaged snapshot is refused, and a whole one brings the old value back on every member", async () => {
-  const leader = await leaderOf("etcd");
-  async function restore(pack) {
-    const file = join(folder, "snapshot.tar.gz");
-    await writeFile(file, Buffer.from(await onUnit("etcd/1", `${pack} | base64`), "base64"));
-    await juju("attach-resource", "etcd", `snapshot=${file}`);
-    await labctl("settle");
-    return runAction(leader, "restore");
-  }
-  const { path } = (await runAction("etcd/1", "snapshot")).snapshot;
-  await etcdctl("etcd/0", "put kept no", port);
+describeSeries("3.4");
 
-  const damage = `cd $(mktemp -d) && tar xf ${path} && sed -i s/kept/kelp/ db && tar cz ./db`;
-  await expect(restore(damage)).rejects.toThrow(/expected sha256/);
-  expect(await keptOn(leader)).toBe("no");
+test("the members move to 3.5, and none takes another for removed, though no key was written since they joined", async () => {
+  await upgradeTo("3.5");
+  const records = `${PLAIN_ETCDCTL} member list | sed 's/,.*/removed/'`;
+  const count = `${records} | grep -cFf - /var/snap/etcd/current/member/snap/db || true`;
+  for (const unit of await unitsOf("etcd")) expect(await onUnit(unit, count)).toBe("0");
+});
 
-  await restore(`cat ${path}`);
-  clusterId = undefined;
-  await expectMembersToBeTheUnits();
+describeSeries("3.5");
+
+test("the members move to 3.6, though their logs hold a v2 request", async () => {
+  // The restore has emptied the logs. With v2 on, as on 3.4, a health check is such a request.
+  const restart = `systemctl restart ${ETCD_SERVICE}`;
+  await onUnit("etcd/0", `echo 'enable-v2: true' >>${ETCD_FOLDER}/etcd.conf.yml && ${restart}`);
+  await eventually(() => onUnit("etcd/0", "curl --fail --silent http://127.0.0.1:4001/health"));
+  await onUnit("etcd/0", `sed -i /enable-v2/d ${ETCD_FOLDER}/etcd.conf.yml && ${restart}`);
+  await eventually(() => keptOn("etcd/0"));
+  await expect(onUnit("etcd/1", "etcd.etcdutl check v2store --data-dir=/var/snap/etcd/current")).rejects.toThrow(
+    "custom v2 content",
+  );
+  await upgradeTo("3.6");
+});
+
+describeSeries("3.6");
+
+test("3.6 restores the snapshot of 3.4", async () => {
+  await restore(`cat ${snapshots["3.4"]}`);
+  await expectRestored("3.4");
 });
 
 test("C20: after a change of leader and a reboot, two units join at once, and no member restarts for them", async () => {

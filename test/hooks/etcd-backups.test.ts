@@ -70,8 +70,9 @@ describe("the script, in a real shell", () => {
     date: "#!/bin/sh\necho $STAMP",
     df: "#!/bin/sh\necho Avail; echo $FREE",
     etcdctl: `#!/bin/sh
+      case "$1 $2" in "get health") ;; "snapshot save") echo keys >"$3" ;; *) exit 1 ;; esac`,
+    etcdutl: `#!/bin/sh
       [ "$2" = "$FAILING" ] && { echo "Error: expected sha256" >&2; exit 1; }
-      [ "$2" = save ] && echo keys >"$3"
       echo '{"revision":'$REVISION',"totalKey":1}'`,
   };
   beforeAll(() => {
@@ -82,7 +83,16 @@ describe("the script, in a real shell", () => {
 
   function run(changes) {
     const env = { PATH: `${root}/bin:${process.env.PATH}`, FREE: `${2 ** 31}`, REVISION: "7", STAMP: "9", ...changes };
-    const args = [`${root}/state`, `${root}/out`, "2", "etcd0", `${root}/db`, `${root}/workspace`, "etcdctl"];
+    const args = [
+      `${root}/state`,
+      `${root}/out`,
+      "2",
+      "etcd0",
+      `${root}/db`,
+      `${root}/workspace`,
+      "etcdutl",
+      "etcdctl",
+    ];
     const { status } = spawnSync("backup", args, { env });
     expect(fs.existsSync(`${root}/workspace`)).toBe(false);
     return [status, fs.readFileSync(`${root}/state/outcome.v1`, "utf8").trim(), fs.readdirSync(`${root}/out`).sort()];

@@ -134,7 +134,7 @@ describe("the action", () => {
       ),
       size: "4.0K",
       sha256: expect.stringMatching(/^[\da-f]{64}$/),
-      version: expect.stringContaining("3.4.23"),
+      version: expect.stringContaining("3.6.17"),
     });
     expect(copy.cmd).toBe(`juju scp etcd/0:${snapshot.path} .`);
     expect(disk.stat(snapshot.path)).toMatchObject({ mode: 0o600, uid: 1000 });
@@ -148,11 +148,7 @@ describe("the action", () => {
     ["an archive of something else", () => archiveOf({ notes: "" }), "holds no database"],
     ["an empty database", () => archiveOf({ db: "" }), "is an empty file"],
     ["a damaged database", () => archiveOf({ db: "junk" }), "is damaged: Error: invalid database"],
-    [
-      "a v2 snapshot",
-      async () => disk.read((await act("snapshot", { "keys-version": "v2" })).snapshot.path),
-      "no v3 keys",
-    ],
+    ["a v2 snapshot", () => archiveOf({ "member/snap/db": databaseOf({}) }), "no v3 keys"],
   ])("C21: restore refuses %s before it touches any data", async (_, archive, reason) => {
     const state = { ...unit.state, resources: { snapshot: await archive() } };
     const before = [disk.snapshot("/var/snap/etcd"), disk.read(ETCD_DATA)];
@@ -231,6 +227,8 @@ describe("the relation", () => {
       "etcd-alarms": { command: "check_etcd-alarms" },
     });
     expect(disk.read(`${EXPORTS}/service__site-etcd-0_check_etcd-alarms.cfg`)).toContain("servicegroups site\n");
+    // etcdctl 3.6 warns of ETCDCTL_API, and any output passes for an alarm.
+    expect(disk.read("/etc/cron.d/check_etcd-alarms")).toMatch(/ root \/snap\/bin\/etcd.etcdctl .* alarm list/);
     expect((await unit.fire()).writes).toEqual([]);
 
     unit.relate({ endpoint, remoteUnits: { "nrpe/0": { nagios_hostname: "db1" } } });
@@ -258,10 +256,10 @@ describe("the relation", () => {
 });
 
 test("snap resources take the store's place, once each, and a wrong one leaves the snap running", async () => {
-  const etcd = fakeSnapFile({ name: "etcd", version: "3.4.37", services: ["etcd"] });
+  const etcd = fakeSnapFile({ name: "etcd", version: "3.6.18", services: ["etcd"] });
   const resources = { core: fakeSnapFile({ name: "core18", version: "1" }), etcd };
   await unit.fire(on.upgradeCharm(), { resources });
-  expect([unit.status, unit.state.workloadVersion]).toEqual([ACTIVE, "3.4.37"]);
+  expect([unit.status, unit.state.workloadVersion]).toEqual([ACTIVE, "3.6.18"]);
   expect(disk.stat("/snap/core18/current")).toBeDefined();
   expect((await unit.fire(on.upgradeCharm())).restarts).toEqual([]);
 

@@ -40,12 +40,12 @@ describe("a founder", () => {
 
   test.each([
     ["3.4/sturdy", /^blocked: Invalid option channel: "3.4\/sturdy" is not a snap channel/],
-    ["9.9/stable", /^blocked: .*install the etcd snap from 9.9\/stable/],
+    ["9.9/stable", /^blocked: The etcd snap has no channel 9.9\/stable/],
     ["auto", /^active/],
   ])("keeps its snap running on channel %s", async (channel, status) => {
     expect((await founder.configure({ channel })).restarts).toEqual([]);
     expect(founder.status).toMatch(status);
-    expect(founder.state.workloadVersion).toBe("3.4.23");
+    expect(founder.state.workloadVersion).toBe("3.6.17");
   });
 
   test("names the cure for a missing certificates relation, and still serves a new client", async () => {

@@ -11,7 +11,7 @@ const UNITS = ["etcd/0", "etcd/1", "etcd/2"];
 let etcd;
 let model;
 beforeAll(async () => {
-  etcd = await new EtcdModel().deploy(3);
+  etcd = await new EtcdModel({ "3.4/stable": "3.4.23" }).deploy(3);
   model = etcd.model;
 });
 
@@ -72,8 +72,11 @@ describe("restarts", () => {
     expect([restartedIn(await etcd.allActive()), counts()]).toEqual([UNITS, [5000, 5000, 5000]]);
   });
 
-  test("for a channel that does not exist are tried on one unit", async () => {
-    model.configure("etcd", { channel: "9.9/stable" });
+  test("for a snap that cannot be installed are tried on one unit", async () => {
+    const unreachable = { code: 1, stderr: "error: download failed" };
+    for (const unit of UNITS)
+      model.host(unit).onCommand("snap", ([verb], { next }) => (verb === "refresh" ? unreachable : next()));
+    model.configure("etcd", { channel: "3.4/edge" });
     await model.settle();
     expect(etcd.statuses.map((status) => status.split(":")[0]).sort()).toEqual(["blocked", "waiting", "waiting"]);
     model.configure("etcd", { channel: "auto" });
@@ -129,7 +132,7 @@ describe("C21: a restore", () => {
   test("needs no quorum, and members that return later do not bring the old cluster back", async () => {
     await attach(archiveOf({ "member/snap/db": databaseOf({ k: "0" }), "member/wal/0.wal": "" }));
     const { leader, followers } = etcd;
-    model.host(leader).restoreFlags = "--bump-revision";
+    model.host(leader).disk.write("/snap/etcd/current/meta/snap.yaml", "version: 3.4.35\n");
     for (const unit of followers) model.powerOff(machineOf(unit));
     expect((await act(etcd, leader, "restore")).result).not.toMatch(/Revisions/);
     expect(model.trace.at(-1).commands.join()).toContain("--bump-revision=1000000007");

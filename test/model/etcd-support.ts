@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
-import { newWorld } from "../support/world/world.ts";
+import { newWorld, SNAPS } from "../support/world/world.ts";
 
 export const SERVICE = "snap.etcd.etcd.service";
 
@@ -10,8 +10,10 @@ export const SERVICE = "snap.etcd.etcd.service";
 export class EtcdModel {
   #machines = 0;
 
-  constructor() {
-    Object.assign(this, newWorld());
+  /** `channels` are those of the etcd snap. A test may change them later. */
+  constructor(channels = SNAPS.etcd.channels) {
+    this.channels = { ...channels };
+    Object.assign(this, newWorld({ snaps: { etcd: { ...SNAPS.etcd, channels: this.channels } } }));
   }
 
   async deploy(units, charm = etcd, config = {}) {

@@ -36,6 +36,7 @@ const status = v.object({
   /** The cluster's alarms are among these. */
   errors: v.optional(v.array(v.string()), []),
 });
+const versions = v.object({ etcdserver: v.string(), etcdcluster: v.string() });
 
 export type Member = v.InferOutput<typeof member>;
 export type MemberStatus = v.InferOutput<typeof status>;
@@ -59,11 +60,14 @@ export function send(
   });
 }
 
-/** Whether a member serves, with or without the gateway. It starts to once it has had a quorum. */
-export async function isServing(host: Host, identity: Identity, server: Server): Promise<boolean> {
+/** A member's own version and its cluster's, if it serves. It starts to once it has had a quorum, gateway or not. */
+export async function versionsOf(host: Host, identity: Identity, server: Server) {
   const request = { method: "GET", path: "/version", timeoutMs: READ_TIMEOUT_MS } as const;
-  return (await send(host, identity, server, request).catch(tolerate))?.status === 200;
+  return readJson(versions, (await send(host, identity, server, request).catch(tolerate))?.body);
 }
+
+export const isServing = async (host: Host, identity: Identity, server: Server): Promise<boolean> =>
+  (await versionsOf(host, identity, server)) !== undefined;
 
 /** The v3 API of one member, through its JSON gateway. */
 export class EtcdApi {
@@ -82,6 +86,13 @@ export class EtcdApi {
     const request = { key: btoa("health"), count_only: true };
     const answer = await this.#call("kv/range", request, v.object({ header }), READ_TIMEOUT_MS).catch(tolerate);
     return answer !== undefined && (!clusterId || answer.header.cluster_id === clusterId);
+  }
+
+  /** Makes two writes that leave no key behind. */
+  async touch(): Promise<void> {
+    const key = btoa("juju-upgrade");
+    await this.#call("kv/put", { key }, v.object({}));
+    await this.#call("kv/deleterange", { key }, v.object({}));
   }
 
   /** As this member knows them. Check `hasQuorum` before acting on the answer. */

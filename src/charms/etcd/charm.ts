@@ -6,7 +6,7 @@ import { peers, provides, requires, resources, storage } from "./declarations.ts
 import { releaseVolume } from "./detaching.ts";
 import { agreeOnCluster } from "./founding.ts";
 import { identify, obtainCertificates } from "./identity.ts";
-import { installEtcd } from "./install.ts";
+import { installEtcd, recordSeries } from "./install.ts";
 import { leaveCluster } from "./leaving.ts";
 import { runMember } from "./member.ts";
 import { offerDashboard, offerMetrics } from "./monitoring/metrics.ts";
@@ -45,6 +45,7 @@ export const etcd = defineCharm({
     agreeOnCluster,
     removeDeparted,
     runMember,
+    recordSeries,
     serveClients,
     confirmTrust,
     scheduleBackups,

@@ -15,12 +15,19 @@ import { CONFIG, DEFAULT_DATA, TLS_DIRECTORY } from "./paths.ts";
 
 export const INSECURE_PORT = 4001;
 
+/**
+ * An API server gives its cache of a quiet kind three seconds to catch up, or else ends the watch. It does not ask an
+ * etcd before 3.4.31 or 3.5.13 for progress, nor any other after it has met one. So etcd tells it, within two intervals.
+ */
+const PROGRESS_INTERVAL_NS = 1e9;
+
 /** All that a member runs on. */
 export interface Seat extends Self {
   readonly token: string;
   readonly identity: Identity;
   readonly dataDir: string;
   readonly options: Etcd["options"];
+  readonly servesV2: boolean;
 }
 
 /** How a member without data finds its cluster. One that has data ignores it. */
@@ -29,7 +36,7 @@ export interface FirstStart {
   readonly members: readonly { readonly name: string; readonly peerUrl: string }[];
 }
 
-export function settingsFor({ name, token, peerUrl, server, bound, dataDir, options }: Seat) {
+export function settingsFor({ name, token, peerUrl, server, bound, dataDir, options, servesV2 }: Seat) {
   const { ca, server: pair } = identityPaths(TLS_DIRECTORY);
   const security = { "cert-file": pair.cert, "key-file": pair.key, "trusted-ca-file": ca, "client-cert-auth": true };
   const listen = (port: number, ...addresses: Address[]) =>
@@ -53,8 +60,9 @@ export function settingsFor({ name, token, peerUrl, server, bound, dataDir, opti
     // A member that comes back must not depose a healthy leader.
     "pre-vote": true,
     "enable-grpc-gateway": true,
-    // The flannel charm still uses it, and so do units that run the Python charm.
-    "enable-v2": true,
+    "enable-v2": servesV2 || undefined,
+    // By the name that all three series know, so that a member starts on its config whichever snap it has.
+    "experimental-watch-progress-notify-interval": PROGRESS_INTERVAL_NS,
   };
 }
 
@@ -67,6 +75,11 @@ export function writeConfig(host: Host, seat: Seat, firstStart?: FirstStart): vo
     "initial-cluster-state": state,
   });
   ensureFile(host.files, { path: CONFIG, content, mode: PUBLIC });
+}
+
+/** Changes some settings in the config on disk, and keeps the others. */
+export function amendConfig({ files }: Host, settings: Readonly<Record<string, number>>): void {
+  files.write(CONFIG, toYaml({ ...parse(files.read(CONFIG) ?? ""), ...settings }), PUBLIC);
 }
 
 export interface Config {

@@ -5,11 +5,10 @@ import { readJson } from "../../juju/index.ts";
 import { SetupError } from "../../machine/command.ts";
 import { PRIVATE } from "../../machine/files.ts";
 import type { Host } from "../../machine/host.ts";
-import { oneLine } from "../../machine/messages.ts";
 import type { Seat } from "./config.ts";
 import { copyInto, requireRoom, SLOW } from "./data.ts";
 import type { Etcd } from "./declarations.ts";
-import { ETCDCTL, etcdctl, withWorkspace } from "./etcdctl.ts";
+import { reasonIn, requireRestorer, runTool, withWorkspace } from "./etcdctl.ts";
 import { VOLUME_DATA } from "./paths.ts";
 
 /** More writes than a cluster makes between two snapshots, so that no watcher has seen the revisions that follow. */
@@ -26,16 +25,19 @@ export const stagedData = ({ dataDir }: Pick<Seat, "dataDir">): string => `${dat
  */
 export function stageDatabase(host: Host, source: string, seat: Seat, lastRevision = 0): Promise<boolean> {
   return withWorkspace(host, async (workspace) => {
+    const tool = requireRestorer(host);
     const [database, restored] = [`${workspace}/db`, `${workspace}/data`];
     await requireRoom(host, source, workspace);
     host.files.copy(source, database, PRIVATE);
-    await checkDatabase(host, database);
+    await checkDatabase(host, tool, database);
 
-    const canBump = (await etcdctl("run etcdctl", host, ["snapshot", "restore", "--help"])).includes("--bump-revision");
+    const help = await runTool("read the snapshot", host, [tool, "snapshot", "restore", "--help"]);
+    const canBump = help.includes("--bump-revision");
     // A snapshot ends with its checksum. A copy of a member's file is whole pages, and has none.
     const hasChecksum = (host.files.stat(database)?.size ?? 0) % 512 === SHA256_BYTES;
     await requireRoom(host, database, workspace);
-    await etcdctl("read the snapshot", host, [
+    await runTool("read the snapshot", host, [
+      tool,
       ...["snapshot", "restore", database, `--data-dir=${restored}`, `--skip-hash-check=${!hasChecksum}`],
       `--name=${seat.name}`,
       `--initial-cluster=${seat.name}=${seat.peerUrl}`,
@@ -51,13 +53,13 @@ export function stageDatabase(host: Host, source: string, seat: Seat, lastRevisi
   });
 }
 
-/** etcdctl walks every page for this, and may crash on a bad one. */
-async function checkDatabase(host: Host, database: string): Promise<void> {
+/** The tool walks every page for this, and may crash on a bad one. */
+async function checkDatabase(host: Host, tool: string, database: string): Promise<void> {
   if (!host.files.stat(database)?.size) throw new EmptyDatabase("The database is an empty file");
   const args = ["snapshot", "status", database, "--write-out=json"];
-  const { stdout, stderr } = await host.run(ETCDCTL, args, { ...SLOW, env: { ETCDCTL_API: "3" } });
+  const { stdout, stderr } = await host.run(tool, args, SLOW);
   const status = readJson(v.object({ revision: v.number() }), stdout);
-  if (!status) throw new SetupError(`The database is damaged: ${oneLine(stderr.split("\n", 2).join(" "))}`);
+  if (!status) throw new SetupError(`The database is damaged: ${reasonIn(stderr)}`);
   if (status.revision === 0) {
     throw new EmptyDatabase("The database holds no v3 keys. A snapshot with keys-version=v2 cannot be restored");
   }

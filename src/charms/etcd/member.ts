@@ -7,7 +7,7 @@ import { stageVolumeData } from "./database.ts";
 import type { Etcd } from "./declarations.ts";
 import { agreeOnCluster, isFounded } from "./founding.ts";
 import { memberNameOf, unitOf } from "./identity.ts";
-import { installEtcd } from "./install.ts";
+import { installEtcd, installForSeat } from "./install.ts";
 import { DEFAULT_DATA } from "./paths.ts";
 import type { Charter } from "./peers.ts";
 import { carryOn } from "./reconfiguring.ts";
@@ -15,6 +15,7 @@ import { wasRemoved } from "./removed.ts";
 import { installStagedData } from "./restoring.ts";
 import { insist } from "./retry.ts";
 import { checkSeat, describeSeat } from "./seat.ts";
+import { seriesOf } from "./series.ts";
 import { mountVolume } from "./volume.ts";
 
 export interface RunningMember extends MemberStatus {
@@ -35,10 +36,10 @@ export async function runMember(context: Etcd): Promise<RunningMember> {
   const ownData = isOwn(context, before, charter) ? findData(host, before) : undefined;
   // A volume that cannot be mounted may hold the data, so only a member that has its own can do without.
   const dataDir = (ownData ? volume : await need(mountVolume)) ?? ownData ?? DEFAULT_DATA;
-  const seat = await describeSeat(context, charter.token, dataDir);
+  const place = await describeSeat(context, charter.token, dataDir);
 
-  const isKept = ownData && !(await wasRemoved(host, before, seat, () => askOthers(context, seat)));
-  if (!isKept) await takeSeat(context, seat, charter);
+  const isKept = ownData && !(await wasRemoved(host, before, place, () => askOthers(context, place)));
+  const seat = isKept ? place : await takeSeat(context, charter, dataDir);
   const { isUp, setback } = await carryOn(context, seat, isKept ? ownData : dataDir);
   const config = readConfig(host);
   if (!isUp || !config) throw waiting("Waiting for etcd: it serves once most members are up");
@@ -50,7 +51,7 @@ export async function runMember(context: Etcd): Promise<RunningMember> {
     throw blocked("This member is in another cluster: remove the unit");
   if (status.isLearner) await promote(context, seat, status.header.member_id);
 
-  await relations.cluster.announceVote(config.server, clusterId);
+  await relations.cluster.announceVote(config.server, clusterId, seriesOf(status.version));
   if (!charter.clusterId && (await model.unit.isLeader()))
     await relations.cluster.setCharter({ ...charter, founder: model.unit.name, clusterId });
   return { ...status, config, api, setback };
@@ -72,18 +73,24 @@ function isOwn(context: Etcd, config: Config | undefined, { token, founder }: Ch
 }
 
 /** Starts a member that has no data of its own. */
-async function takeSeat(context: Etcd, seat: Seat, charter: Charter): Promise<void> {
+async function takeSeat(context: Etcd, charter: Charter, dataDir: string): Promise<Seat> {
   const { host, model } = context;
   if (!isFounded(charter) && charter.founder !== model.unit.name)
     throw waiting(`Waiting for ${charter.founder} to start the cluster`);
   if ((await model.goalStateIfKnown())?.isDying) throw waiting("Being removed");
   await stopEtcd(host);
+  await installForSeat(context);
+  const seat = await describeSeat(context, charter.token, dataDir);
   checkSeat(context, seat);
-  if (!isFounded(charter) && (await stageVolumeData(context, seat))) return installStagedData(context, seat);
+  if (!isFounded(charter) && (await stageVolumeData(context, seat))) {
+    await installStagedData(context, seat);
+    return seat;
+  }
 
-  for (const dataDir of [findData(host, readConfig(host)), seat.dataDir]) if (dataDir) setDataAside(context, dataDir);
+  for (const old of [findData(host, readConfig(host)), dataDir]) if (old) setDataAside(context, old);
   const firstStart: FirstStart = isFounded(charter) ? await join(context, seat) : { state: "new", members: [seat] };
   if (!(await runEtcd(host, seat, firstStart))) throw waiting("Waiting for etcd to start");
+  return seat;
 }
 
 /** A member that has a quorum, asked for among the other units. */

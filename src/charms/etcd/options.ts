@@ -7,7 +7,7 @@ import { backupOptions } from "./backups/options.ts";
 /** etcd refuses to start with more. */
 const LONGEST_ELECTION_MS = 50_000;
 
-/** What etcd 3.4 knows, less RC4 and 3DES. */
+/** What every series knows, less RC4 and 3DES. */
 const KNOWN_SUITE =
   /^TLS_((ECDHE_(ECDSA|RSA)|RSA)_WITH_AES_(128_(CBC_SHA|CBC_SHA256|GCM_SHA256)|256_(CBC_SHA|GCM_SHA384))|ECDHE_(ECDSA|RSA)_WITH_CHACHA20_POLY1305)$/;
 
@@ -49,7 +49,7 @@ function parseNagiosNames(text: string): string {
 export const options = {
   channel: option.string({
     description:
-      "Snap channel of etcd. `auto` installs 3.4/stable and then leaves the snap alone. Any other value moves the units to that channel, one at a time. The `etcd` resource takes its place.",
+      "Snap channel of etcd. With `auto`, a new cluster gets the newest of 3.6, 3.5 and 3.4 that is stable in the store, a new unit gets its cluster's series, and no unit is ever moved. Any other value moves the units to that channel, one at a time, and at most one series up. The `etcd` resource takes its place.",
     default: "auto",
     parse: (text) => (text.toLowerCase() === "auto" ? undefined : parseChannel(text)),
   }),

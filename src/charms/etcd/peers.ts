@@ -1,5 +1,14 @@
 import * as v from "valibot";
-import { type BoundEndpoint, blocked, endpoint, type Relation, readJson, waiting, words } from "../../juju/index.ts";
+import {
+  type Bag,
+  type BoundEndpoint,
+  blocked,
+  endpoint,
+  type Relation,
+  readJson,
+  waiting,
+  words,
+} from "../../juju/index.ts";
 import type { Address } from "../../net/address.ts";
 import { httpsUrl, readHttpsUrl, readHttpsUrls, type Server, uniqueServers } from "../../net/url.ts";
 
@@ -27,11 +36,21 @@ const restoration = v.object({ replaces: v.string(), token: v.string(), clusterI
 export interface Peer {
   readonly unit: string;
   readonly peerUrl: string | undefined;
-  /** Both are set once it votes. */
+  /** These three are set once it votes. */
   readonly server: Server | undefined;
   readonly clusterId: string | undefined;
+  readonly series: string | undefined;
   readonly restoration: Restoration | undefined;
 }
+
+const readPeer = (unit: string, data: Bag): Peer => ({
+  unit,
+  peerUrl: data["peer-url"],
+  server: readHttpsUrl(data["client-url"] ?? ""),
+  clusterId: data["cluster-id"],
+  series: data.series,
+  restoration: readJson(restoration, data.restoration),
+});
 
 export class ClusterPeers {
   constructor(private readonly endpoint: BoundEndpoint) {}
@@ -60,22 +79,31 @@ export class ClusterPeers {
     return uniqueServers([...recorded, ...(await this.peers()).flatMap(({ server }) => server ?? [])]);
   }
 
+  /** The series of etcd that a new member has to run. */
+  async series(): Promise<string | undefined> {
+    return (await (await this.#relation()).appData()).series;
+  }
+
+  /** Leader only. */
+  async setSeries(series: string): Promise<void> {
+    (await this.#relation()).ownApp.update({ series });
+  }
+
   async peers(): Promise<Peer[]> {
-    return (await (await this.#relation()).units()).map(({ name, data }) => ({
-      unit: name,
-      peerUrl: data["peer-url"],
-      server: readHttpsUrl(data["client-url"] ?? ""),
-      clusterId: data["cluster-id"],
-      restoration: readJson(restoration, data.restoration),
-    }));
+    return (await (await this.#relation()).units()).map(({ name, data }) => readPeer(name, data));
+  }
+
+  /** What this unit has last told the others. */
+  async self(): Promise<Peer> {
+    return readPeer(this.endpoint.model.unit.name, await (await this.#relation()).ownUnit.read());
   }
 
   async announcePeerUrl(peerUrl: string): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ "peer-url": peerUrl });
   }
 
-  async announceVote(server: Server, clusterId: string): Promise<void> {
-    (await this.#relation()).ownUnit.update({ "client-url": httpsUrl(server), "cluster-id": clusterId });
+  async announceVote(server: Server, clusterId: string, series: string): Promise<void> {
+    (await this.#relation()).ownUnit.update({ "client-url": httpsUrl(server), "cluster-id": clusterId, series });
   }
 
   async announceRestoration(restored: Restoration | undefined): Promise<void> {

@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { runTo } from "../../machine/command.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import { WEEKDAYS } from "../../machine/refresh-timer.ts";
+import { haveSnapd } from "../../machine/snaps.ts";
 import { DAY_MS } from "../../machine/time.ts";
 import type { Etcd } from "./declarations.ts";
 import { installEtcd } from "./install.ts";
@@ -25,7 +25,7 @@ export async function scheduleRefreshes({ host, model, options, need }: Etcd): P
   const day = MONTHLY.exec(current)?.[1] ?? furthestDay(host.clock.now());
   const time = timeOfDay(staggered(model.unit.name, DAY_MS / 1000)).slice(0, 5);
   const timer = option === "max" ? `${day},${time}` : option;
-  if (timer !== current) await runTo("apply snapd_refresh", host, ["snap", "set", "system", `refresh.timer=${timer}`]);
+  if (timer !== current) await haveSnapd("apply snapd_refresh", host, ["set", "system", `refresh.timer=${timer}`]);
   record.write({ option, timer });
   return timer;
 }

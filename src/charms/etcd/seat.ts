@@ -3,10 +3,27 @@ import { blocked } from "../../juju/index.ts";
 import { INSECURE_PORT, readConfig, type Seat } from "./config.ts";
 import type { Etcd } from "./declarations.ts";
 import { identify, obtainCertificates } from "./identity.ts";
+import { currentCharter } from "./python/settings.ts";
+import { installedSeries } from "./series.ts";
 import { listeningPorts } from "./sockets.ts";
 
-export async function describeSeat({ need, options }: Etcd, token: string, dataDir: string): Promise<Seat> {
-  return { ...(await need(identify)), token, dataDir, options, identity: await need(obtainCertificates) };
+export async function describeSeat(context: Etcd, token: string, dataDir: string): Promise<Seat> {
+  const { need, options } = context;
+  const self = await need(identify);
+  return {
+    ...self,
+    token,
+    dataDir,
+    options,
+    identity: await need(obtainCertificates),
+    servesV2: await needsV2(context),
+  };
+}
+
+/** 3.6 can follow only where no member serves v2, so 3.5 does only while units may run the Python charm, which needs it. */
+async function needsV2(context: Etcd): Promise<boolean> {
+  const series = installedSeries(context.host);
+  return series === "3.5" ? !!(await currentCharter(context))?.pythonEra : series === "3.4";
 }
 
 /** Refuses options that are each valid, but on which etcd would not start, or not be reached. */

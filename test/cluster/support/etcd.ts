@@ -7,7 +7,7 @@ export const ETCD_SERVICE = "snap.etcd.etcd.service";
 
 export function etcdctl(unit: string, command: string, port = 2379) {
   const tls = `--cacert=${ETCD_FOLDER}/ca.crt --cert=${ETCD_FOLDER}/client.crt --key=${ETCD_FOLDER}/client.key`;
-  return onUnit(unit, `ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:${port} ${tls} ${command}`);
+  return onUnit(unit, `etcd.etcdctl --endpoints=https://127.0.0.1:${port} ${tls} ${command}`);
 }
 
 /** The cluster as one member sees it. Its id is too large for JSON.parse. */

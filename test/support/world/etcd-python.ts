@@ -10,10 +10,10 @@ const UNIT = "snap.etcd.etcd";
  * A stand-in that leaves what the Python charm does: its config, leader settings, peer data and state file. `dataDirs`
  * has the config's `data-dir` by unit, where that is not the usual one.
  */
-export function pythonEtcd(fake, dataDirs = {}) {
+export function pythonEtcd(fake, dataDirs = {}, channel = "3.4/stable") {
   async function run({ host, model, relations, report }) {
     const { primary } = await ownAddresses(model, "cluster");
-    await host.run("snap", ["install", "etcd", "--channel=3.4/stable"]);
+    await host.run("snap", ["install", "etcd", `--channel=${channel}`]);
     await relations.certificates.install(
       { commonName: primary, sans: ["127.0.0.1", host.hostname()] },
       "/var/snap/etcd/common",

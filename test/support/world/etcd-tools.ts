@@ -1,17 +1,22 @@
 import { addArchiveTools } from "./archives.ts";
 import { ETCD_CONFIG } from "./etcd.ts";
+import { ETCDUTL, installedVersion, seriesOf } from "./etcd-series.ts";
 import { readYaml } from "./reading.ts";
 
 /** A database is JSON here. */
 export const databaseOf = (keys) => JSON.stringify({ revision: Object.keys(keys).length, keys });
 
-/** Gives a fake machine etcdctl, and the commands that move etcd's data about. */
-export function addEtcdTools(host, { network }) {
+/** Gives a fake machine etcdctl and etcdutl, and the commands that move etcd's data about. */
+export function addEtcdTools(host, { network, etcd }) {
   const { disk } = addArchiveTools(host);
   host.freeBytes = 2 ** 30;
   host.onCommand("df", () => `Avail\n${host.freeBytes}\n`);
   host.onCommand("du", (args) => `${args.includes("--bytes") ? 2 ** 20 : "4.0K"}\t${args.at(-1)}\n`);
   host.onCommand("cp", ([, from, to]) => void disk.copyTree(from, to));
+  host.onCommand("grep", (args) => {
+    const patterns = args.flatMap((arg) => flagIn([arg], "regexp") ?? []);
+    return { code: patterns.some((pattern) => disk.read(args.at(-1))?.includes(pattern)) ? 0 : 1 };
+  });
   host.onCommand("sync", () => "");
   host.onCommand("systemd-run", (args) => {
     const member = `${args.find((arg) => arg.startsWith("--data-dir=")).split("=")[1]}/member`;
@@ -20,25 +25,43 @@ export function addEtcdTools(host, { network }) {
     host.systemd.install("etcd-replay", "/lib/systemd/system/etcd-replay.service");
   });
   host.onCommand("etcd.etcdctl", (args) => {
-    const flag = (name) => args.find((arg) => arg.startsWith(`--${name}=`))?.split("=")[1];
-    const [noun, verb, file] = args.filter((arg) => !arg.startsWith("-"));
+    const [noun, verb, file] = wordsOf(args);
+    const version = installedVersion(host);
     const member = () => {
       const port = Number(new URL(readYaml(host, ETCD_CONFIG)["advertise-client-urls"]).port);
       return network.dial(host, { address: "127.0.0.1", port });
     };
-    if (noun === "version") return "etcdctl version: 3.4.23\nAPI version: 3.4\n";
-    if (noun === "backup") return void disk.write(`${flag("backup-dir")}/member/snap/db`, databaseOf({}));
+    const isRemoved = seriesOf(version) >= 6 && (noun === "backup" || (noun === "snapshot" && verb !== "save"));
+    if (isRemoved) return { code: 1, stderr: "Error: unknown flag\n" };
+    if (noun === "version") return `etcdctl version: ${version}\nAPI version: 3.${seriesOf(version)}\n`;
+    if (noun === "backup") return void disk.write(`${flagIn(args, "backup-dir")}/member/snap/db`, databaseOf({}));
     if (noun === "endpoint") return JSON.stringify([{ Status: { header: { revision: 7 } } }]);
     if (noun === "alarm" && verb === "disarm") member().cluster.alarms = [];
     if (noun !== "snapshot") return `${args.filter((arg) => !/^--(endpoints|cacert|cert|key)=/.test(arg)).join(" ")}\n`;
-    if (args.includes("--help")) return host.restoreFlags ?? "--skip-hash-check";
-    if (verb === "save") return void disk.write(file, databaseOf(member().cluster.keys));
-    if (!disk.read(file).startsWith("{")) return { code: 1, stderr: "Error: invalid database\n" };
-    return verb === "status"
-      ? disk.read(file)
-      : void disk.write(`${flag("data-dir")}/member/wal/0.wal`, disk.read(file));
+    return verb === "save" ? void disk.write(file, databaseOf(member().cluster.keys)) : readSnapshot(host, args);
+  });
+  host.onCommand("etcd.etcdutl", (args) => {
+    if (!disk.stat(ETCDUTL)) throw new Error("This snap has no etcdutl");
+    if (args[0] === "snapshot") return readSnapshot(host, args);
+    const ids = JSON.parse(disk.read(`${flagIn(args, "data-dir")}/member/wal/0.wal`));
+    const cluster = etcd.clusters.find(({ id }) => id === ids.cluster);
+    const isClean = cluster.locks.size === 0 && cluster.members.get(ids.member).v2Cut === cluster.v2Requests;
+    return isClean ? "No custom content found\n" : { code: 1, stderr: "Error: detected custom v2 content\n" };
   });
   return host;
+}
+
+const wordsOf = (args) => args.filter((arg) => !arg.startsWith("-"));
+const flagIn = (args, name) => args.find((arg) => arg.startsWith(`--${name}=`))?.split("=")[1];
+
+/** `snapshot status` and `snapshot restore`. */
+function readSnapshot(host, args) {
+  const [, verb, file] = wordsOf(args);
+  const canBump = installedVersion(host) !== "3.4.23";
+  if (args.includes("--help")) return `--skip-hash-check ${canBump ? "--bump-revision" : ""}`;
+  const database = host.disk.read(file);
+  if (!database.startsWith("{")) return { code: 1, stderr: "Error: invalid database\n" };
+  return verb === "status" ? database : void host.disk.write(`${flagIn(args, "data-dir")}/member/wal/0.wal`, database);
 }
 
 const MOUNT_POINT = "/media/etcd";

@@ -1,5 +1,6 @@
 import { readHttpsUrl } from "../../../src/net/url.ts";
 import { attachBackups } from "./etcd-backups.ts";
+import { attachSnapCommands, installedVersion, seriesOf } from "./etcd-series.ts";
 import { json } from "./network.ts";
 import { readYaml } from "./reading.ts";
 
@@ -9,10 +10,27 @@ export const ETCD_DATA = "/var/snap/etcd/current/member/wal/0.wal";
 /** Stands for any setting that the charm accepts and etcd does not. */
 export const FATAL_SNAPSHOT_COUNT = 666;
 
+const DISALLOWED_V2 = "panic: detected disallowed v2 WAL for stage --v2-deprecation=write-only";
+const DOWNGRADE = "panic: invalid downgrade; server version is lower than determined cluster version";
+const REMOVED = "error: the member has been permanently removed from the cluster";
+const NOT_FOUND = { status: 404, body: "404 page not found" };
+
 const refuse = (message) => json(400, { message: `etcdserver: ${message}` });
+export const removalOf = (ID) => `${Number(ID).toString(16)}removed`;
+const fatalOn = (host, error) =>
+  seriesOf(installedVersion(host)) < 5
+    ? `C | etcdmain: error: ${error}`
+    : JSON.stringify({
+        level: "fatal",
+        caller: "etcdmain/etcd.go:183",
+        msg: "discovery failed",
+        error,
+        stacktrace: "…",
+      });
+const asNode = (path) => ({ key: path.replace("keys", "") });
 const isMajority = (up, of) => up >= Math.floor(of / 2) + 1;
 
-/** The membership rules of etcd 3.4 with `strict-reconfig-check`. `objects` is what Kubernetes keeps in it. */
+/** The membership rules of etcd with `strict-reconfig-check`. `objects` is what Kubernetes keeps in it. */
 class Cluster {
   members = new Map();
   objects = new Map();
@@ -20,10 +38,30 @@ class Cluster {
   keys = {};
   /** v2 keys, which never expire here. */
   locks = new Set();
+  /** How many v2 requests have gone through the log. A member's `v2Cut` is how many its last cut has dropped. */
+  v2Requests = 0;
+  /** The members that have been added since the last write of a v3 key. */
+  unwritten = [];
   alarms = [];
 
-  constructor(id) {
+  /** `series` is the one that the members have agreed on, such as 5 for 3.5. */
+  constructor(id, series) {
     this.id = id;
+    this.series = series;
+  }
+
+  /** It moves up once every member runs a later one. */
+  agree() {
+    const members = [...this.members.values()];
+    if (members.some(({ host }) => !host)) return;
+    this.series = Math.max(this.series, Math.min(...members.map(({ version }) => seriesOf(version))));
+  }
+
+  /** A request that changes a v2 key. */
+  logV2() {
+    this.v2Requests++;
+    for (const { host, version } of this.members.values())
+      if (host && seriesOf(version) >= 6) host.systemd.crash(UNIT, DISALLOWED_V2);
   }
 
   get voters() {
@@ -40,7 +78,7 @@ class Cluster {
   }
 
   list() {
-    return { members: [...this.members.values()].map(({ host, ...member }) => member) };
+    return { members: [...this.members.values()].map(({ host, version, v2Cut, ...member }) => member) };
   }
 }
 
@@ -67,6 +105,7 @@ export class FakeEtcd {
       },
     });
     attachBackups(host);
+    attachSnapCommands(host);
     // What the test kit's snapd lacks.
     host.refreshTimer = "";
     host.onCommand("snap", ([verb, name, setting], { next }) => {
@@ -78,13 +117,20 @@ export class FakeEtcd {
   }
 
   #start(host, config) {
-    if (config["snapshot-count"] === FATAL_SNAPSHOT_COUNT) throw new Error("C | etcdmain: error: bad snapshot-count");
+    if (config["snapshot-count"] === FATAL_SNAPSHOT_COUNT) throw new Error(fatalOn(host, "bad snapshot-count"));
     const wal = `${config["data-dir"] ?? `/var/snap/etcd/current/${config.name}.etcd`}/member/wal/0.wal`;
     const stored = JSON.parse(host.disk.read(wal) ?? "{}");
     const isNew = stored.keys || config["initial-cluster-state"] === "new";
-    const { cluster, member } = stored.member ? this.#resume(stored) : this.#bootstrap(config, isNew, stored);
+    const version = installedVersion(host);
+    const series = seriesOf(version);
+    const { cluster, member } = stored.member
+      ? this.#resume(stored, series)
+      : this.#bootstrap(config, isNew, stored, series);
+    this.#replayMembers(host, wal.replace("wal/0.wal", "snap/db"), cluster, member, series);
+    if (!stored.member || config["snapshot-count"] === 1) member.v2Cut = cluster.v2Requests;
     host.disk.write(wal, JSON.stringify({ cluster: cluster.id, member: member.ID }));
-    Object.assign(member, { host, name: config.name, clientURLs: [config["advertise-client-urls"]] });
+    Object.assign(member, { host, version, name: config.name, clientURLs: [config["advertise-client-urls"]] });
+    cluster.agree();
 
     const tls = config["client-transport-security"];
     const { port } = readHttpsUrl(config["advertise-client-urls"]);
@@ -98,27 +144,42 @@ export class FakeEtcd {
       handle: ({ method, path, body, tls }) => {
         hasServed ||= cluster.hasQuorum;
         if (!hasServed || !tls.cert) return json(503, {});
-        if (path === "/version") return json(200, {});
-        if (path.startsWith("/v2/")) return this.#answerV2(cluster, method, path.replace("/v2/", ""));
-        if (!config["enable-grpc-gateway"]) return { status: 404, body: "404 page not found" };
+        if (path === "/version") return json(200, { etcdserver: version, etcdcluster: `3.${cluster.series}.0` });
+        if (path.startsWith("/v2/"))
+          return config["enable-v2"] && series < 6
+            ? this.#answerV2(cluster, method, path.replace("/v2/", ""))
+            : NOT_FOUND;
+        if (!config["enable-grpc-gateway"]) return NOT_FOUND;
         return this.#answer(cluster, member, path.replace("/v3/", ""), JSON.parse(body));
       },
     });
     return { member, port };
   }
 
-  #resume(ids) {
+  /** 3.5 takes over from 3.4 with all but the first of `unwritten` recorded as removed, which 3.6 believes. */
+  #replayMembers(host, database, cluster, member, series) {
+    const removed = member.version && seriesOf(member.version) === 4 && series === 5 ? cluster.unwritten.slice(1) : [];
+    if (removed.length > 0) host.disk.write(database, removed.map(removalOf).join());
+    if (series < 6) return;
+    for (const other of cluster.members.values())
+      if (host.disk.read(database)?.includes(removalOf(other.ID))) other.host?.systemd.crash(UNIT, REMOVED);
+  }
+
+  #resume(ids, series) {
     const cluster = this.clusters.find(({ id }) => id === ids.cluster);
     const member = cluster.members.get(ids.member);
-    if (!member) throw new Error("error: the member has been permanently removed from the cluster");
+    if (!member) throw new Error(REMOVED);
+    if (series < cluster.series) throw new Error(DOWNGRADE);
+    if (series >= 6 && cluster.locks.size > 0) throw new Error("error: detected disallowed custom content in v2store");
+    if (series >= 6 && member.v2Cut < cluster.v2Requests) throw new Error(DISALLOWED_V2);
     return { cluster, member };
   }
 
-  #bootstrap(config, isNew, { keys = {}, replayed }) {
+  #bootstrap(config, isNew, { keys = {}, replayed }, series) {
     const peerUrl = config["initial-advertise-peer-urls"];
     if (!readHttpsUrl(peerUrl)) throw new Error(`error: bad peer URL ${peerUrl}`);
     if (isNew) {
-      const cluster = Object.assign(new Cluster(`${++this.#ids}`), { keys });
+      const cluster = Object.assign(new Cluster(`${++this.#ids}`, series), { keys });
       const old = this.clusters.find(({ id }) => id === replayed);
       if (old) [cluster.keys, cluster.objects, old.objects] = [{ ...old.keys }, old.objects, new Map()];
       this.clusters.push(cluster);
@@ -129,6 +190,7 @@ export class FakeEtcd {
       voters.some(({ host, peerURLs }) => host && listed.includes(peerURLs[0])),
     );
     if (!cluster) throw new Error("error: cannot fetch cluster info from peer urls");
+    if (series < cluster.series) throw new Error("error: incompatible with current running cluster");
     if (cluster.members.size !== listed.length) throw new Error("error validating peerURLs: member count is unequal");
     const member = [...cluster.members.values()].find(({ peerURLs }) => peerURLs[0] === peerUrl);
     if (!member || member.name) throw new Error("panic: tocommit is out of range. Was the raft log lost?");
@@ -138,15 +200,18 @@ export class FakeEtcd {
   #add(cluster, peerUrl, isLearner) {
     const member = { ID: `${++this.#ids}`, peerURLs: [peerUrl], isLearner };
     cluster.members.set(member.ID, member);
+    cluster.unwritten.push(member.ID);
     return member;
   }
 
   #answerV2(cluster, method, call) {
     const members = [...cluster.members.values()];
     if (call === "members") return json(200, { members: members.map(({ ID, name }) => ({ id: ID, name })) });
+    if (call === "keys/") return json(200, { node: { dir: true, nodes: [...cluster.locks].map(asNode) } });
     if (!cluster.hasQuorum) return json(500, {});
     if (call.startsWith("members/")) return this.#remove(cluster, cluster.members.get(call.split("/")[1]));
     const [key] = call.split("?");
+    cluster.logV2();
     if (method === "DELETE") return json(cluster.locks.delete(key) ? 200 : 404, {});
     if (cluster.locks.has(key)) return json(412, {});
     cluster.locks.add(key);
@@ -159,7 +224,7 @@ export class FakeEtcd {
       return json(200, {
         header,
         errors: cluster.alarms.map((alarm) => `memberID:${self.ID} alarm:${alarm} `),
-        version: "3.4.23",
+        version: self.version,
         leader: cluster.leader?.ID,
         raftIndex: `${self.raftIndex ?? 20}`,
         isLearner: self.isLearner,
@@ -168,7 +233,8 @@ export class FakeEtcd {
     if (self.isLearner) return refuse("rpc not supported for learner");
     if (call === "cluster/member/list") return json(200, cluster.list());
     if (!cluster.hasQuorum) return refuse("request timed out");
-    if (call === "kv/range") return json(200, { header });
+    if (call === "kv/put") cluster.unwritten = [];
+    if (call.startsWith("kv/")) return json(200, { header });
     if (call === "maintenance/transfer-leadership") {
       if (cluster.leader !== self) return refuse("not leader");
       cluster.heir = request.targetID;
@@ -199,7 +265,8 @@ export class FakeEtcd {
     if (!isMajority(rest.filter(({ host }) => host).length, rest.length)) return refuse("unhealthy cluster");
     this.watchers.member(member);
     cluster.members.delete(member.ID);
-    member.host?.systemd.crash(UNIT, "error: the member has been permanently removed from the cluster");
+    cluster.agree();
+    member.host?.systemd.crash(UNIT, REMOVED);
     return json(200, {});
   }
 }

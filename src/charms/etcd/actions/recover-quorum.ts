@@ -7,6 +7,7 @@ import { type LocalMember, pauseEtcd } from "../daemon.ts";
 import { findData } from "../data.ts";
 import { stageDatabase, stagedData } from "../database.ts";
 import type { Etcd } from "../declarations.ts";
+import { requireRestorer } from "../etcdctl.ts";
 import { newToken } from "../founding.ts";
 import { UNIT } from "../paths.ts";
 import type { Charter } from "../peers.ts";
@@ -34,6 +35,7 @@ export const recoverQuorum = defineAction({
     const dataDir = await requireOwnData(context, member, charter);
     await refuseQuorum(context, member, charter);
 
+    requireRestorer(host);
     const { lines, ahead, revision } = await survey(context, member, charter);
     if (!params.confirm) throw new ActionFailure([plan(model.unit.name), ...lines, CONFIRM].join("\n"));
     if (ahead && !params.force) {

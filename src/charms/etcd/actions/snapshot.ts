@@ -8,7 +8,8 @@ import { isServing } from "../api.ts";
 import type { Config } from "../config.ts";
 import { findData, requireRoom, SLOW } from "../data.ts";
 import type { Etcd } from "../declarations.ts";
-import { etcdctl, flagsToReach, withWorkspace } from "../etcdctl.ts";
+import { ETCDCTL, etcdctl, flagsToReach, runTool, withWorkspace } from "../etcdctl.ts";
+import { installedSeries, isSince } from "../series.ts";
 import { directoryParam, requireMember } from "./support.ts";
 
 export const snapshot = defineAction({
@@ -16,7 +17,8 @@ export const snapshot = defineAction({
   params: {
     target: directoryParam("The directory for the archive.", `${UBUNTU_HOME}/etcd-snapshots`),
     "keys-version": param.string({
-      description: "`v3`, where Kubernetes keeps its data, or `v2`, whose archives the `restore` action refuses.",
+      description:
+        "`v3`, where Kubernetes keeps its data, or before etcd 3.6 `v2`, whose archives the `restore` action refuses.",
       default: "v3",
       parse: oneOf(["v2", "v3"]),
     }),
@@ -26,6 +28,8 @@ export const snapshot = defineAction({
     const stamp = host.clock.now().toISOString().slice(0, 19).replace("T", "-").replaceAll(":", ".");
     const path = `${params.target}/etcd-snapshot-${stamp}.tar.gz`;
     const isV2 = params["keys-version"] === "v2";
+    if (isV2 && isSince("3.6", installedSeries(host)))
+      throw new ActionFailure("etcd has had no v2 keys since 3.6: leave keys-version out");
     // etcdctl would wait for it until the deadline.
     if (!isV2 && !(await isServing(host, identity, config.localServer))) {
       throw new ActionFailure("This unit's member does not answer: take the snapshot on another");
@@ -59,7 +63,8 @@ function saveV2(host: Host, config: Config, path: string): Promise<void> {
     const member = `${findData(host, config) ?? config.dataDir}/member`;
     await requireRoom(host, member, workspace);
     await runTo("copy the data", host, ["cp", "--archive", member, `${workspace}/member`], SLOW);
-    await etcdctl("take a snapshot", host, ["backup", `--data-dir=${workspace}`, `--backup-dir=${workspace}/v2`], 2);
+    const flags = [`--data-dir=${workspace}`, `--backup-dir=${workspace}/v2`];
+    await runTool("take a snapshot", host, [ETCDCTL, "backup", ...flags], { ETCDCTL_API: "2" });
     await packDirectory(host, `${workspace}/v2`, ["."], { path, owner: host.files.stat(UBUNTU_HOME) });
   });
 }

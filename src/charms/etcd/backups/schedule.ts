@@ -8,7 +8,7 @@ import { enableUnit, invocationOf, reloadUnits, systemctl, unitFile, unitPath } 
 import { type Config, readConfig } from "../config.ts";
 import { findData } from "../data.ts";
 import type { Etcd } from "../declarations.ts";
-import { ETCDCTL, flagsToReach } from "../etcdctl.ts";
+import { ETCDCTL, flagsToReach, restorerOn } from "../etcdctl.ts";
 import { COMMON, UNIT } from "../paths.ts";
 import { staggered, timeOfDay } from "../stagger.ts";
 import { DAY, HOUR, MINUTE } from "./options.ts";
@@ -71,7 +71,7 @@ export async function cancelBackups(context: Etcd): Promise<void> {
 }
 
 function filesFor(context: Etcd, config: Config, dataDir: string, interval: number): FileSpec[] {
-  const { model, options } = context;
+  const { host, model, options } = context;
   const where = [stateOf(context), options.backup_directory, `${options.backup_keep}`];
   const what = [config.name, `${dataDir}/member/snap/db`, WORKSPACE];
   return [
@@ -80,7 +80,7 @@ function filesFor(context: Etcd, config: Config, dataDir: string, interval: numb
       Unit: { Description: "Snapshot of etcd", After: `${UNIT} remote-fs.target` },
       Service: {
         Type: "oneshot",
-        ExecStart: [SCRIPT, ...where, ...what, ETCDCTL, ...flagsToReach(config)],
+        ExecStart: [SCRIPT, ...where, ...what, restorerOn(host), ETCDCTL, ...flagsToReach(config)],
         TimeoutStartSec: HOUR,
         Restart: "on-failure",
         RestartSec: 5 * MINUTE,

@@ -7,9 +7,9 @@
 export const BACKUP_SCRIPT = `#!/bin/bash
 set -u -o pipefail
 umask 077
-export ETCDCTL_API=3 LC_ALL=C
-state=$1 directory=$2 keep=$3 member=$4 database=$5 workspace=$6 etcdctl=$7
-shift 7
+export LC_ALL=C
+state=$1 directory=$2 keep=$3 member=$4 database=$5 workspace=$6 restorer=$7 etcdctl=$8
+shift 8
 draft=$directory/.$member.partial
 ledger=$state/archives.v1
 reserve=$((1 << 30))
@@ -52,10 +52,10 @@ require_room "$workspace"
 require_room "$directory"
 
 try "take the snapshot" "$etcdctl" "$@" snapshot save "$workspace/db"
-try "verify the snapshot" "$etcdctl" snapshot status "$workspace/db" --write-out=json
+try "verify the snapshot" "$restorer" snapshot status "$workspace/db" --write-out=json
 # No key has ever been written, and the restore action refuses such a database.
 [[ $output == *'"revision":0,'* ]] && finish 0 ok
-try "verify the snapshot" "$etcdctl" snapshot restore "$workspace/db" "--data-dir=$workspace/trial"
+try "verify the snapshot" "$restorer" snapshot restore "$workspace/db" "--data-dir=$workspace/trial"
 rm -rf "$workspace/trial"
 
 # noclobber, so as not to follow a link that the directory's owner has put there.

@@ -30,7 +30,7 @@ exit 2
 
 /** The nagios user may not read the client's key, so root asks etcd each minute and leaves the answer in a file. */
 function filesFor(config: Config): FileSpec[] {
-  const ask = `ETCDCTL_API=3 ${ETCDCTL} ${flagsToReach(config).join(" ")} alarm list`;
+  const ask = `${ETCDCTL} ${flagsToReach(config).join(" ")} alarm list`;
   // Through a pipe, since a confined snap may not write to a file that it inherits.
   const job = `* * * * * root ${ask} 2>&1 | cat >${ALARMS}.new && mv ${ALARMS}.new ${ALARMS}\n`;
   return [
