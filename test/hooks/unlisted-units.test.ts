@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { Harness, on } from "../../src/testing/index.ts";
+import { addPythonToken } from "../support/world/python.ts";
 import { Stage } from "./stage.ts";
 
 describe("a leader that has yet to be shown a unit which goal-state does not list", () => {
@@ -28,6 +29,19 @@ describe("a leader that has yet to be shown a unit which goal-state does not lis
 
   test("revokes those of a node, which is never a subordinate", async () => {
     expect(await tokensLeftOf("system:node:n0", {})).toBe(0);
+  });
+
+  test("gives the token that Python issued to it to no other unit, until update-status shows that it has left", async () => {
+    const stage = new Stage();
+    const cp = await stage.controlPlane();
+    const value = addPythonToken(stage, { owner: "app/0", user: "e2e", groups: ["system:masters"] });
+    const holder = () => stage.daemons.tokens.find((token) => token.value === value).owner;
+    const remoteUnits = { "app/1": { kubelet_user: "e2e", auth_group: "system:masters" } };
+    cp.relate({ endpoint: "kube-control", remoteUnits });
+    await cp.fire(on.leaderElected(), { goalState: { relations: { "kube-control": { app: "joined" } } } });
+    expect(holder()).toBe("app/0");
+    await cp.fire(on.updateStatus());
+    expect(holder()).toBe("app/1");
   });
 });
 

@@ -1,4 +1,5 @@
 /** The tokens that a Python charm issued. */
+import { isNodeUser } from "../../../interfaces/credential-exchange.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import { type Claim, isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -8,7 +9,11 @@ import { ENDPOINTS } from "./claims.ts";
 const SHARED_PROXY_USER = "system:kube-proxy";
 
 export function adoptTokens(context: ControlPlane, store: TokenStore, claim: Claim): Promise<void> {
-  return store.adopt(claim, (unit) => hasLeft(context, unit));
+  const { model, event } = context;
+  // Only by `update-status` has a leader been shown every subordinate that `goal-state` hides.
+  const mayBeUnseen = async (unit: string) =>
+    !isNodeUser(claim.user) && event.name !== "update-status" && (await model.goalStateIfKnown())?.mayHide(unit);
+  return store.adopt(claim, async (unit) => !(await mayBeUnseen(unit)) && hasLeft(context, unit));
 }
 
 /** Juju cannot vouch for the units of an application that is gone, or in another model: those count unless shown. */
