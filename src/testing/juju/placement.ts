@@ -1,7 +1,7 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { JujuError } from "./errors.ts";
 import type { Application, Machine } from "./state.ts";
-import { attachable, checkMountPoint, checkStorageCount, storageName, wantedCount } from "./storage.ts";
+import { attachable, checkMountPoint, checkStorageCount, holdsOne, storageName, wantedCount } from "./storage.ts";
 import type { World } from "./world.ts";
 
 export interface Placement {
@@ -29,7 +29,7 @@ export function place(
     if (count === 0) continue;
     checkStorageCount(charm, name, count);
     for (const machine of machines) checkMountPoint(machine, name, declared);
-    if (declared.location && !declared.multiple && new Set(machines).size < machines.length) {
+    if (declared.location && holdsOne(declared) && new Set(machines).size < machines.length) {
       throw new JujuError(`two units on one machine cannot both mount "${name}" storage on "${declared.location}"`);
     }
   }

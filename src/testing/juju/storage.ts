@@ -48,9 +48,12 @@ export function checkDirective(
   );
 }
 
+/** Such a store is mounted on its location itself, and the instances of any other in folders under it. */
+export const holdsOne = (declared: StorageDescription): boolean => storageRange(declared).max === 1;
+
 export function newStorage(declared: StorageDescription, id: string, sizeMiB = minimumMiB(declared) ?? 1024): Storage {
   const number = id.slice(id.indexOf("/") + 1);
-  const mountPoint = declared.multiple ? `${declared.location}/${id}` : declared.location;
+  const mountPoint = holdsOne(declared) ? declared.location : `${declared.location}/${id}`;
   const directory = declared.location && mountPoint ? mountPoint : `/var/lib/juju/storage/${id}`;
   const location = declared.type === "block" ? `/dev/loop${number}` : directory;
   return {
@@ -66,16 +69,13 @@ export function newStorage(declared: StorageDescription, id: string, sizeMiB = m
 }
 
 /** Units that share a machine cannot mount their storage on the same folder, or one inside the other's. */
-export function checkMountPoint(
-  { units }: Machine,
-  name: string,
-  { type, location, multiple }: StorageDescription,
-): void {
+export function checkMountPoint({ units }: Machine, name: string, declared: StorageDescription): void {
+  const { type, location } = declared;
   if (type !== "filesystem" || !location) return;
   const holds = (outer: string, inner: string) => `${inner}/`.startsWith(`${outer}/`);
   const clash = [...units]
     .flatMap(({ storage }) => [...storage.values()])
-    .find((each) => holds(each.location, location) || (!multiple && holds(location, each.location)));
+    .find((each) => holds(each.location, location) || (holdsOne(declared) && holds(location, each.location)));
   if (clash)
     throw new JujuError(`mount point "${location}" for "${name}" storage overlaps that of storage ${clash.id}`);
 }

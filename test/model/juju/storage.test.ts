@@ -60,6 +60,17 @@ test("an instance goes only to a unit that has room in a store of its name and k
   expect(statuses(juju)).toContainEqual(["data/0", "detached", undefined]);
 });
 
+test.each([
+  ["0-1", "/srv"],
+  ["0-2", "/srv/data/0"],
+])("a store of %s instances mounts one on %s", async (range, location) => {
+  const juju = await alone(
+    charm("app", { storage: { data: { type: "filesystem", location: "/srv", multiple: { range } } } }),
+  );
+  juju.addStorage("app/0", "data");
+  expect(juju.view.unit("app/0").storage).toEqual({ "data/0": location });
+});
+
 test("in the model, a filesystem's files go with it", async () => {
   const storage = { data: { type: "filesystem", location: "/srv" } };
   const model = new TestModel();
