@@ -55,9 +55,52 @@ export const OPERATIONS = {
     const units = run.living(choose(run.apps, a));
     const unit = choose(units, b);
     if (units.length < 2) return undefined;
-    const force = c % 3 === 0 && run.canSpare(unit);
-    run.model.removeUnit(unit, { force });
-    return `remove ${unit}${force ? " by force" : ""}`;
+    const force = c % 2 === 0 && run.canSpare(unit);
+    const noWait = force && c % 3 === 0;
+    run.model.removeUnit(unit, { force, noWait });
+    return `remove ${unit}${force ? " by force" : ""}${noWait ? " with no wait" : ""}`;
+  },
+
+  /** The unit lingers as dying, with no agent to run its teardown. */
+  loseMachine(run, [a, b]) {
+    const units = run.living(choose(run.apps, a));
+    const unit = choose(units, b);
+    if (units.length < 2 || !run.canSpare(unit)) return undefined;
+    run.lose(unit);
+    run.model.removeUnit(unit, { force: true });
+    return `lose the machine of ${unit}, and remove it by force`;
+  },
+
+  cutTeardownShort(run, [a, b, c]) {
+    const units = run.running(choose(run.apps, a));
+    const unit = choose(units, b);
+    if (units.length < 2 || !run.canSpare(unit)) return undefined;
+    run.model.removeUnit(unit, { force: true });
+    const effect = 1 + (c % 100);
+    run.atEffect(unit, effect, () => run.attempt(() => run.model.removeUnit(unit, { force: true, noWait: true })));
+    return `remove ${unit} by force, and cut its teardown short at effect ${effect}`;
+  },
+
+  /** A new worker, or its relation, begins to go just as the leader grants it its tokens. */
+  overtakeGrant(run, [a, b]) {
+    const leader = run.cluster.leaderOf("cp");
+    if (!leader || run.living("w").length >= MOST_UNITS.w) return undefined;
+    const unit = run.cluster.addUnit("w");
+    const [isRelation, force] = [a % 2 === 0, b % 2 === 0];
+    const stop = run.model.host(leader).onEffect(({ argv = [] }) => {
+      if (argv[0] !== "secret-grant" || !argv.some((word) => word.endsWith(unit))) return;
+      stop();
+      if (isRelation) return run.attempt(() => run.model.removeRelation("cp:kube-control", "w:kube-control"));
+      if (run.living("w").length < 2 || !run.attempt(() => run.model.removeUnit(unit, { force, noWait: force })))
+        return;
+      run.excuses.overtaken.add(leader);
+    });
+    run.cancellers.push(stop);
+    return `add ${unit}, and remove ${isRelation ? "kube-control" : `it${force ? " by force" : ""}`} as ${leader} grants to it`;
+  },
+
+  awaitForcedStep(run) {
+    return run.model.awaitForcedStep() && "wait for the next step of a forced removal";
   },
 
   addApplication(run, [a]) {
@@ -99,14 +142,9 @@ export const OPERATIONS = {
     const app = choose(["cp", "cp", "etcd", "ca"], a);
     const [leader, heir] = [run.cluster.leaderOf(app), choose(run.running(app), b)];
     if (!leader || !heir || leader === heir) return undefined;
-    let effects = 1 + (c % 60);
-    const stop = run.model.host(leader).onEffect(() => {
-      if (--effects > 0) return;
-      stop();
-      run.attempt(() => run.model.setLeader(heir));
-    });
-    run.cancellers.push(stop);
-    return `make ${heir} the leader at effect ${effects} of ${leader}`;
+    const effect = 1 + (c % 60);
+    run.atEffect(leader, effect, () => run.attempt(() => run.model.setLeader(heir)) && run.excuses.deposed.add(leader));
+    return `make ${heir} the leader at effect ${effect} of ${leader}`;
   },
 
   powerOffLeader(run, [a]) {
@@ -120,7 +158,7 @@ export const OPERATIONS = {
 
   powerOn(run, [a]) {
     const machine = choose(
-      run.model.view.machines().filter(({ power }) => power === "off"),
+      run.model.view.machines().filter(({ id, power }) => power === "off" && !run.lost.has(id)),
       a,
     );
     if (machine) run.model.powerOn(machine.id);
@@ -131,6 +169,12 @@ export const OPERATIONS = {
     const unit = choose(run.running(choose(run.apps, a)), b);
     if (unit) run.model.reboot(run.cluster.machineOf(unit));
     return unit && `reboot ${unit}`;
+  },
+
+  restartAgent(run, [a, b]) {
+    const unit = choose(run.running(choose(run.apps, a)), b);
+    if (unit) run.model.restartAgent(unit);
+    return unit && `restart the agent of ${unit}`;
   },
 
   changeOption(run, [a, b]) {
@@ -183,8 +227,10 @@ export const OPERATIONS = {
 
   failCommit(run, [a, b]) {
     const unit = run.cluster.leaderOf(choose(["cp", ...run.apps], a));
-    if (unit) run.model.failNextCommit(unit, { keepSecrets: b % 2 === 0 });
-    return unit && `fail the next commit of ${unit}`;
+    if (!unit) return undefined;
+    run.model.failNextCommit(unit, { keepSecrets: b % 2 === 0 });
+    run.excuses.disconnected.add(unit);
+    return `fail the next commit of ${unit}`;
   },
 
   toggleApi({ cluster: { daemons } }) {

@@ -1,11 +1,12 @@
 import { DAY_MS } from "../../../src/machine/time.ts";
 import { JujuError } from "../../../src/testing/index.ts";
 import { Cluster } from "../world/cluster.ts";
+import { Excuses } from "./excuses.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
 import { checkMeddlingIsUndone, MEDDLING, memoryFilesOf } from "./meddling.ts";
 import { BAD_VALUES, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
 import { checkUpkeep, isWaitingForTheDead } from "./upkeep/index.ts";
-import { isExcusable, watchForLosses, watchForOutages } from "./watch.ts";
+import { watchForLosses, watchForOutages } from "./watch.ts";
 
 const UPDATE_STATUS_MS = 5 * 60_000;
 const MOST_HOOKS = 5000;
@@ -21,6 +22,9 @@ class Run {
   violations = [];
   /** Units whose next failed hook is not retried. */
   skipping = new Set();
+  excuses = new Excuses();
+  /** Machines that never come back. */
+  lost = new Set();
   editedFiles = [];
   editedTokens = new Set();
   /** What each unit's cache files have held, to be put back later. */
@@ -62,6 +66,23 @@ class Run {
     return staying.length > Math.max(voters.length, this.cluster.unitsOf("etcd").length) / 2;
   }
 
+  /** Does something just before the nth effect from now on a unit's machine. */
+  atEffect(unit, nth, act) {
+    let effects = 0;
+    const stop = this.model.host(unit).onEffect(() => {
+      if (++effects < nth) return;
+      stop();
+      act();
+    });
+    this.cancellers.push(stop);
+  }
+
+  lose(unit) {
+    const machine = this.cluster.machineOf(unit);
+    this.model.powerOff(machine);
+    this.lost.add(machine);
+  }
+
   /** Whether Juju accepted the command. */
   attempt(command) {
     try {
@@ -82,8 +103,7 @@ class Run {
     for (let count = 0, retried = 0; count < hooks; ) {
       const started = Array.from({ length: width }, () => this.model.start()).filter(Boolean);
       for (const entry of await Promise.all(started)) {
-        if (entry.exit !== 0 && !isExcusable(entry))
-          throw new Error(`${entry.unit} failed in ${entry.hook}`, { cause: entry.cause ?? entry.error });
+        this.excuses.judge(entry);
         this.#notePastVersions(entry);
       }
       if (this.violations[0]) throw new Error(this.violations[0]);
@@ -105,7 +125,8 @@ class Run {
 
   /** Lets `update-status` come round until all is active, as it would within a quarter of an hour. */
   async recover(rounds) {
-    await this.advance(Number.POSITIVE_INFINITY, 1, 20);
+    do await this.advance(Number.POSITIVE_INFINITY, 1, 20);
+    while (this.model.awaitForcedStep());
     for (let round = 0; round < 4 && (round < rounds || Object.keys(this.cluster.troubles).length > 0); round++) {
       this.remakeRelations();
       this.model.clock.advance(UPDATE_STATUS_MS);
@@ -120,7 +141,7 @@ class Run {
     for (const cancel of this.cancellers) cancel();
     this.cluster.daemons.api.isDown = false;
     for (const { id, power } of this.model.view.machines())
-      if (power === "off" && !staysOff.includes(id)) this.model.powerOn(id);
+      if (power === "off" && !staysOff.includes(id) && !this.lost.has(id)) this.model.powerOn(id);
     for (const app of ["cp", "w"]) {
       const { userConfig } = this.model.view.application(app);
       this.model.configure(

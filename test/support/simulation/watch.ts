@@ -1,4 +1,3 @@
-import { Killed } from "../../../src/testing/index.ts";
 import { decodeToken, NODES, SECRETS } from "../world/api-server.ts";
 import { KUBECONFIGS } from "../world/cluster.ts";
 import { ETCD_DATA } from "../world/etcd.ts";
@@ -8,16 +7,6 @@ const TOKEN_FILES = [
   "/root/cdk/kubecontrollermanagerconfig",
   "/root/cdk/kubeschedulerconfig",
 ];
-
-/** A hook may fail for a fault of the world's, or to hold an etcd member that the cluster cannot spare. */
-export function isExcusable({ kind, cause, error }) {
-  return (
-    kind === "exec" ||
-    error !== undefined ||
-    cause instanceof Killed ||
-    /not the leader|cannot write relation settings|would lose its quorum/.test(cause?.message)
-  );
-}
 
 /**
  * Catches a living unit losing its token, its Node or its etcd seat at the moment that it happens, since a later hook
