@@ -74,7 +74,7 @@ export function describeEtcd() {
       }
       await allActive();
 
-      const after = await Promise.all(units.map(membersOn));
+      const after = await Promise.all(units.map((unit) => membersOn(unit)));
       expect(after).toEqual(units.map(() => ({ id: after[0].id, names: before.names })));
       expect(await etcdctl(lost[0], "del last-write --prev-kv")).toContain("yes");
       await eventually(() => kubectl("get", "namespace", "kube-system"));
