@@ -75,9 +75,9 @@ export const OPERATIONS = {
     const units = run.running(choose(run.apps, a));
     const unit = choose(units, b);
     if (units.length < 2 || !run.canSpare(unit)) return undefined;
-    run.model.removeUnit(unit, { force: true });
     const effect = 1 + (c % 100);
     run.atEffect(unit, effect, () => run.attempt(() => run.model.removeUnit(unit, { force: true, noWait: true })));
+    run.model.removeUnit(unit, { force: true });
     return `remove ${unit} by force, and cut its teardown short at effect ${effect}`;
   },
 
