@@ -11,7 +11,7 @@ const ESSENTIAL = ["?essential", "apt", "mawk", "mount", "usr-is-merged"];
 const INSTALLED = [
   ...["systemd", "systemd-sysv", "dbus", "dbus-user-session", "snapd", "squashfuse", "fuse3"],
   ...["iproute2", "iptables", "nftables", "conntrack", "iputils-ping", "netbase", "curl", "ca-certificates", "openssl"],
-  ...["procps", "kmod", "sudo", "logrotate", "lsb-release", "xz-utils", "python3", "python3-yaml"],
+  ...["procps", "kmod", "sudo", "logrotate", "lsb-release", "xz-utils", "e2fsprogs", "python3", "python3-yaml"],
 ];
 
 /** What `apt-get install` finds in a machine. */
