@@ -56,6 +56,8 @@ export interface UnitView {
   readonly address: string | undefined;
   readonly leader: boolean;
   readonly dying: boolean;
+  /** Whether it goes by itself, whatever its agent does. */
+  readonly forced: boolean;
   readonly status: Status;
   readonly agent: { readonly status: "allocating" | "executing" | "idle" | "error" | "lost"; readonly message: string };
   readonly failedHook: string | undefined;
@@ -164,6 +166,7 @@ export function unitView(world: World, unit: Unit): UnitView {
     address: preferredAddress(unit.machine),
     leader: unit.application.leader === unit,
     dying: unit.life === "dying",
+    forced: world.forcedSteps.has(unit.principal ?? unit) || world.forcedSteps.has(unit),
     status: workloadStatus(unit),
     agent: agentView(world, unit),
     failedHook: unit.agent.failed?.name,

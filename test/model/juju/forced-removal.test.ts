@@ -18,7 +18,7 @@ async function withClock() {
 test("a forced unit is dying first, and runs its teardown like any other", async () => {
   const { juju, after } = await withClock();
   juju.removeUnit("db/0", { force: true });
-  expect(juju.view.unit("db/0").dying).toBe(true);
+  expect(juju.view.unit("db/0")).toMatchObject({ dying: true, forced: true });
   expect(await after(0)).toEqual(["web/0"]);
   expect(juju.hooks("db/0")).toEqual(["db-relation-departed web/0", "db-relation-broken", "stop", "remove"]);
   expect(juju.isIdle()).toBe(true);
