@@ -37,7 +37,7 @@ post podtemplates '${JSON.stringify(podTemplate("second"))}'
 until_all_have '"name":"second"|"ERROR"'
 kill -0 $writer
 for watch in watch-*; do
-  grep -oE '^\\{"type":"[A-Z]+"|"metadata":\\{"name":"[a-z]+"|"message":"[^:]*:[^:]*' $watch | sed 's/.*"\\([^"][^"]*\\)"*$/\\1/' | xargs
+  grep -oE '^\\{"type":"[A-Z]+"|"metadata":\\{"name":"[a-z]+"|"message":"[^:]*:[^:"]*' $watch | sed 's/.*"\\([^"][^"]*\\)"*$/\\1/' | xargs
 done`;
 
 export function describeWatches() {
@@ -48,7 +48,7 @@ export function describeWatches() {
       const heard = (await onUnit(`${CONTROL_PLANE}/leader`, SCRIPT)).trim().split("\n");
       expect([[...new Set(heard)], heard.length]).toEqual([["ADDED first ADDED second"], WATCHES]);
     } finally {
-      await kubectl("delete", "namespace", NAMESPACE);
+      await kubectl("delete", "namespace", NAMESPACE, "--wait=false");
     }
   });
 }
