@@ -68,6 +68,11 @@ async function giveUpSeat(context: Etcd, member: LocalMember): Promise<boolean> 
   const voters = await surveyVoters(context, member);
   if (voters.count === 1) return false;
   await handOverLeadership(host, member, voters);
+  // Nothing shows that a dying unit is being forced, and may vanish within a minute. So the quorum that this member leaves
+  // behind must not depend on one: it takes them out first, and counts again.
+  const [leaver] = voters.leavers;
+  const wouldDependOnLeavers = voters.reliable.length > 0 && voters.reliable.length <= (voters.count - 1) / 2;
+  if (leaver && wouldDependOnLeavers) return member.api.remove(leaver).then(() => giveUpSeat(context, member));
   // Without `goal-state`, any of the others may be about to stop too.
   const isNeeded = !voters.keepQuorumAlone || !(await context.model.goalStateIfKnown());
   if (isNeeded) return member.api.remove(header.member_id).then(() => true);

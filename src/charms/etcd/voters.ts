@@ -11,6 +11,8 @@ export interface Voters {
   readonly count: number;
   /** The others that serve, less those whose units are known to be leaving, which may stop at any moment. */
   readonly reliable: readonly { readonly id: string; readonly server: Server; readonly peers: readonly Server[] }[];
+  /** The ids of the others that serve, and whose units are leaving. */
+  readonly leavers: readonly string[];
   readonly keepQuorumAlone: boolean;
 }
 
@@ -18,13 +20,14 @@ export async function surveyVoters({ host, model }: Etcd, { api, identity, confi
   const voters = (await api.members()).filter(({ isLearner }) => !isLearner);
   const goal = await model.goalStateIfKnown();
   const reliable = [];
+  const leavers = [];
   for (const { ID, name, clientURLs, peerURLs } of voters) {
     const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
-    const isStaying = name !== config.name && (!unit || !goal || goal.plannedUnits.includes(unit));
-    if (isStaying && server && (await isServing(host, identity, server)))
-      reliable.push({ id: ID, server, peers: readHttpsUrls(peerURLs) });
+    if (name === config.name || !server || !(await isServing(host, identity, server))) continue;
+    if (unit && goal && !goal.plannedUnits.includes(unit)) leavers.push(ID);
+    else reliable.push({ id: ID, server, peers: readHttpsUrls(peerURLs) });
   }
-  return { count: voters.length, reliable, keepQuorumAlone: reliable.length > voters.length / 2 };
+  return { count: voters.length, reliable, leavers, keepQuorumAlone: reliable.length > voters.length / 2 };
 }
 
 /** If this member leads, another takes over while all still serve. Should that fail, the cluster holds an election. */
