@@ -25,6 +25,10 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 20 # The oldest that the project supports. The interop tests bring the pinned one.
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: lab/programs/etcd-3.6/go.mod
+          cache: false
       - name: Install micromamba, which supplies Kubernetes and Vault
         uses: mamba-org/setup-micromamba@v2
         with:

@@ -59,12 +59,13 @@ const servedEverywhere = (field: string) => async () => [
   ...(await survey([WORKER], served(field, 10250))),
 ];
 
-const ETCDCTL = ". /root/.bash_aliases; ETCDCTL_API=3 etcd.etcdctl --endpoints=https://127.0.0.1:2379";
+const ETCDCTL = ". /root/.bash_aliases; etcd.etcdctl --endpoints=https://127.0.0.1:2379";
 
 /** The worst member to lose. */
 async function raftLeader(): Promise<string> {
   const rows = await survey([ETCD], `${ETCDCTL} endpoint status`);
-  const leader = (await idsOf(ETCD))[rows.findIndex((row) => row.split(", ")[4] === "true")];
+  // The columns differ between series, but the first that is true or false says whether it leads.
+  const leader = (await idsOf(ETCD))[rows.findIndex((row) => /\b(true|false)\b/.exec(row)?.[1] === "true")];
   assert(leader, "etcd has no leader");
   return leader;
 }
@@ -168,6 +169,10 @@ export const SCENARIOS: Readonly<Record<string, Scenario>> = {
     run: changing(servedEverywhere("-issuer"), async (traffic) => {
       const { ca = "" } = await runAction([`${EASYRSA}/leader`], "rotate-ca");
       traffic.trust(ca);
+      // As with the real Calico, the operator has to say that its pods no longer need the old root.
+      await untilSettled();
+      assert.match((await controller.unit(`${EASYRSA}/leader`)).status.message, /waiting for etcd's client calico to/);
+      await runAction([`${EASYRSA}/leader`], "rotate-ca", "force=true");
     }),
   },
 

@@ -15,7 +15,7 @@ import { adminKubeconfig } from "./support/credentials.ts";
 import { labCgroups, labController, labMounts, labProcesses, namespacesOf } from "./support/host.ts";
 import { fetchFrom, HOST_PORT, readyNodes, runPod, serveText, tokenSecrets } from "./support/kubernetes.ts";
 import { eventually, juju, kubectl, labctl, labOnly, labTest, onUnit } from "./support/lab.ts";
-import { failedHooks, hooksDuring, hostnameOf, inactiveUnits, units } from "./support/model.ts";
+import { allActive, failedHooks, hooksDuring, hostnameOf, inactiveUnits, units } from "./support/model.ts";
 import { useCluster } from "./support/setup.ts";
 
 const CONTROL_PLANE_UNIT = `${CONTROL_PLANE}/0`;
@@ -110,9 +110,9 @@ describe("with a Service on one worker and its client on the other", () => {
     else await expect(fetchFrom("client", url)).rejects.toThrow();
     await labctl("power-on", unit);
 
+    await allActive();
     await eventually(async () => {
-      await labctl("settle");
-      expect(await inactiveUnits()).toEqual([]);
+      expect((await units())[unit]["juju-status"].current).not.toBe("lost");
       expect(Date.parse(await lastHeard())).toBeGreaterThan(cutAt);
       expect(await readyNodes()).toHaveLength(3);
     });

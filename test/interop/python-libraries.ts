@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { BALANCER, CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { readyNodes, whoHas } from "../cluster/support/kubernetes.ts";
-import { eventually, juju, kubectl, labctl, longTest, onUnit, runAction } from "../cluster/support/lab.ts";
+import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
 import { addressOf, hostnameOf, units } from "../cluster/support/model.ts";
 import type { Builder } from "./support/charmcraft.ts";
 import { activeWithNoFailure } from "./support/cluster.ts";
@@ -139,7 +139,7 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
     describeKubeControl(builder, scratch);
     describeLoadBalancer(scratch);
 
-    longTest("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
+    test("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
       const before = await Promise.all(REQUIRERS.map(({ application }) => readBy(application)));
       await juju("add-unit", CONTROL_PLANE);
       await activeWithNoFailure();

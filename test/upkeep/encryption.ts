@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CONTROL_PLANE } from "../../lab/src/names.ts";
 import { secretsInEtcd } from "../cluster/support/etcd.ts";
-import { create, eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
-import { inactiveUnits } from "../cluster/support/model.ts";
+import { create, juju, kubectl, onUnit, runAction } from "../cluster/support/lab.ts";
+import { allActive } from "../cluster/support/model.ts";
 
 const LEADER = `${CONTROL_PLANE}/leader`;
 const PROBE = "/registry/secrets/default/sealed";
@@ -11,8 +11,7 @@ const VALUE = `plain-${randomUUID()}`;
 
 /** Waits until the charm says that it is done, and then looks for itself. */
 async function expectStoredWith(key: unknown) {
-  await labctl("settle");
-  await eventually(async () => expect(await inactiveUnits()).toEqual([]));
+  await allActive();
   const stored = await secretsInEtcd();
   const keys = Object.values(stored).map((value) => /^k8s:enc:secretbox:v1:(\w+):/.exec(value)?.[1]);
   expect([...new Set(keys)]).toEqual([key]);

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { BUSYBOX, list, readyNodes, runPod } from "../cluster/support/kubernetes.ts";
 import { create, eventually, juju, kubectl, labctl } from "../cluster/support/lab.ts";
-import { inactiveUnits, status } from "../cluster/support/model.ts";
+import { allActive, status } from "../cluster/support/model.ts";
 
 const IDLE = "trap exit TERM; sleep 86400 & wait";
 /** Less than a Node stays Ready for once its container runtime has been removed. */
@@ -43,8 +43,7 @@ export function describeRemoval() {
       await kubectl("delete", "deployment/mover", "pdb/held", "pod/held", "--ignore-not-found", "--wait=false");
       await juju("config", CONTROL_PLANE, "--reset=drain-timeout");
       if (removed > 0) await juju("add-unit", WORKER, "-n", `${removed}`);
-      await labctl("settle");
-      await eventually(async () => expect(await inactiveUnits()).toEqual([]));
+      await allActive();
     });
 
     test("moves a Deployment's pod at once, and keeps to a budget until the deadline", async () => {

@@ -10,9 +10,6 @@ export const IS_LAB = !real;
 /** A test that needs `labctl`, the trace or one of the lab's stand-ins. A real controller skips it. */
 export const labTest = test.runIf(IS_LAB);
 
-/** One that CI has no time for. It has to come last in its file's story, and runs with `LONG_TESTS=1`. */
-export const longTest = test.runIf(process.env.LONG_TESTS);
-
 /** Like `labTest`, for all the tests that `define` declares. */
 export function labOnly(define: () => void) {
   if (IS_LAB) define();

@@ -36,7 +36,11 @@ export async function inactiveUnits({ ignoringLost = false } = {}) {
 export const allActive = () =>
   eventually(async () => {
     await labctl("settle");
-    expect(await inactiveUnits({ ignoringLost: true })).toEqual([]);
+    const inactive = await inactiveUnits({ ignoringLost: true });
+    // No hook says that a pod has started. This only brings forward what Juju does every five minutes.
+    for (const line of inactive.filter((each) => /Waiting for \d+ kube-system pod/.test(each)))
+      await labctl("fire", line.split(":")[0], "update-status");
+    expect(inactive).toEqual([]);
   });
 
 export async function trace() {
