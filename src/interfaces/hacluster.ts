@@ -4,16 +4,14 @@ import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { type BoundEndpoint, endpoint, readUntrustedJson, words } from "../juju/index.ts";
-import { type Address, kindOf, readAddresses } from "../net/address.ts";
-
-const INTERFACE = "hacluster";
+import { type Address, kindOf } from "../net/address.ts";
 
 export interface HaResources {
   /** Addresses that move to whichever unit is up. */
   readonly vips: readonly Address[];
   /** Names that MAAS points at whichever unit is up, with this unit's own address for them. */
   readonly dns: { readonly names: readonly Address[]; readonly address: Address };
-  /** systemd services that run on every unit. */
+  /** systemd services that run on every unit. Addresses and names keep off a unit where one does not. */
   readonly services: readonly string[];
 }
 
@@ -27,7 +25,7 @@ const stringMap = v.record(v.string(), v.string());
 const stringList = v.array(v.string());
 
 /** Keeps trying on a unit that failed, since any unit is better than none. */
-const monitored = (every: string) => `meta migration-threshold="INFINITY" failure-timeout="5s" op monitor ${every}`;
+const KEEP_TRYING = 'migration-threshold="INFINITY" failure-timeout="5s"';
 const shortHash = (text: string) => createHash("sha1").update(text).digest("hex").slice(0, 7);
 
 // The Python charms have one name for all IPv6 addresses and one for all host names, and the last of each gets it.
@@ -40,7 +38,7 @@ function vipResource(app: string, vip: Address, all: readonly Address[]): Resour
   return {
     name: `res_${app}_${vip === lastIpv6 ? "None" : shortHash(vip)}_${suffix}`,
     agent: `ocf:heartbeat:${agent}`,
-    params: `params ${key}="${vip}" ${monitored('timeout="20s" interval="10s" depth="0"')}`,
+    params: `params ${key}="${vip}" meta ${KEEP_TRYING} op monitor timeout="20s" interval="10s" depth="0"`,
   };
 }
 
@@ -52,8 +50,23 @@ function dnsResource(app: string, name: Address, { names, address }: HaResources
   };
 }
 
+/** hacluster clones a service only after adding it. In between, Pacemaker would by default stop it on every unit. */
 function serviceResource(service: string): Resource {
-  return { name: `res_${service}_${service}`, agent: `systemd:${service}`, params: monitored('interval="5s"') };
+  return {
+    name: `res_${service}_${service}`,
+    agent: `systemd:${service}`,
+    params: `meta ${KEEP_TRYING} multiple-active="block" op monitor interval="5s"`,
+  };
+}
+
+const cloneOf = ({ name }: Resource) => `cl_${name}`;
+
+/** One for each address, and not for their group, since hacluster never adds to a group that exists. */
+function colocations(addresses: readonly Resource[], services: readonly Resource[]): Record<string, string> {
+  const pairs = addresses.flatMap(({ name }) =>
+    services.map((service) => [`col_${name}_with_${service.name}`, `inf: ${name} ${cloneOf(service)}`]),
+  );
+  return Object.fromEntries(pairs);
 }
 
 /** Python spaces the same resources differently, and any rewrite makes hacluster load them all again. */
@@ -102,7 +115,8 @@ export class HaRequirer {
         json_resources: agents,
         json_resource_params: Object.fromEntries(resources.map(({ name, params }) => [name, params])),
         json_groups: { ...group(`grp_${app}_vips`, vipResources), ...group(`grp_${app}_hostnames`, dnsResources) },
-        json_clones: Object.fromEntries(serviceResources.map(({ name }) => [`cl_${name}`, name])),
+        json_clones: Object.fromEntries(serviceResources.map((service) => [cloneOf(service), service.name])),
+        json_colocations: colocations([...vipResources, ...dnsResources], serviceResources),
         json_systemd_services: services,
         json_delete_resources: [...new Set(everNamed)].filter((name) => !(name in agents)).sort(),
       };
@@ -115,24 +129,4 @@ export class HaRequirer {
   }
 }
 
-/** The subordinate's side. */
-export class HaProvider {
-  constructor(private readonly endpoint: BoundEndpoint) {}
-
-  /** What this unit's principal asks for; undefined until it has. */
-  async resources(): Promise<Omit<HaResources, "dns"> | undefined> {
-    const [relation] = await this.endpoint.relations();
-    const data = (await relation?.units())?.[0]?.data ?? {};
-    const params = readUntrustedJson(stringMap, data.json_resource_params);
-    if (!params) return undefined;
-    const vips = readAddresses(Object.values(params).map((text) => /\b(?:ip|ipv6addr)="([^"]+)"/.exec(text)?.[1]));
-    return { vips, services: readUntrustedJson(stringList, data.json_systemd_services) ?? [] };
-  }
-
-  async announceClustered(): Promise<void> {
-    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ clustered: "yes" });
-  }
-}
-
-export const requirer = endpoint({ interface: INTERFACE }, (bound) => new HaRequirer(bound));
-export const provider = endpoint({ interface: INTERFACE, scope: "container" }, (bound) => new HaProvider(bound));
+export const requirer = endpoint({ interface: "hacluster" }, (bound) => new HaRequirer(bound));

@@ -54,6 +54,7 @@ const acceptedSettings = ({ host, model }: Balancer) =>
  */
 export async function ensureNginx(context: Balancer, identity: Identity, wanted: Proxying): Promise<void> {
   const { host, need, report } = context;
+  await chooseSupervisor(context);
   const record = acceptedSettings(context);
   const last: Accepted = record.read() ?? wanted.tuning;
   const { isPassthrough = wanted.isPassthrough, idleSeconds = wanted.idleSeconds, ...tuning } = last;
@@ -97,7 +98,7 @@ async function serve(context: Balancer, identity: Identity, proxying: Proxying):
   let version = isCurrent(host.files, config) && (await versionServing());
   if (!version) {
     await check(host, config.content);
-    await keepRunning(context);
+    await enableUnit(host, UNIT);
     version = await orRevert(host, async () => {
       await vacateStatusPort(host, proxying);
       return load(host, config.content, versionServing);
@@ -108,11 +109,22 @@ async function serve(context: Balancer, identity: Identity, proxying: Proxying):
   await model.unit.setWorkloadVersion(version);
 }
 
-async function keepRunning(context: Balancer): Promise<void> {
-  const { host } = context;
-  await enableUnit(host, UNIT);
-  // Until something is accepted, an earlier hook may have been killed between the two.
-  if (ensureFile(host.files, alwaysRestart(UNIT)) || !acceptedSettings(context).read()) await reloadUnits(host);
+/**
+ * Leaves restarts to systemd or to Pacemaker, never both. An nginx that systemd keeps restarting never looks failed to
+ * Pacemaker, which would leave the virtual address with it.
+ */
+async function chooseSupervisor({ host, model, relations }: Balancer): Promise<void> {
+  const supervisor = (await relations.ha.isClustered()) ? "pacemaker" : "systemd";
+  const loaded = new StoredRecord(host.files, `${model.stateDir}/nginx-supervisor.json`, 1, v.string());
+  const dropIn = alwaysRestart(UNIT);
+  const isInPlace = supervisor === "systemd" ? isCurrent(host.files, dropIn) : !host.files.stat(dropIn.path);
+  if (isInPlace && loaded.read() === supervisor) return;
+  // Dropped first, so that the next hook finishes one that is killed before the reload.
+  loaded.remove();
+  if (supervisor === "systemd") ensureFile(host.files, dropIn);
+  else ensureAbsent(host.files, dropIn.path);
+  await reloadUnits(host);
+  loaded.write(supervisor);
 }
 
 export async function retireNginx({ host }: Balancer): Promise<void> {
