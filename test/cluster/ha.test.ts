@@ -18,6 +18,7 @@ import {
   unitsOf,
 } from "./support/model.ts";
 import { useLab } from "./support/setup.ts";
+import { holdersOf } from "./support/virtual-ips.ts";
 
 const W0 = `${WORKER}/0`;
 
@@ -120,30 +121,55 @@ test("F2: tokens change while the former leader is off, and workers keep the new
   for (const token of before) await isRefused(token);
 });
 
-describe("F4: with three balancers under hacluster", () => {
-  test("workers use an IPv4 VIP", async () => {
+describe("F4: with three balancers under Pacemaker", () => {
+  const [FIRST_VIP, VIP] = ["10.77.0.100", "10.77.0.101"];
+
+  test("workers use an IPv4 VIP, and nginx runs on as Pacemaker takes it over", async () => {
+    const nginxRun = () => onUnit(`${BALANCER}/0`, "systemctl show --property=InvocationID,ActiveState nginx");
+    const before = await nginxRun();
     await juju("add-unit", BALANCER, "-n", "2");
+    await allActive();
     await juju("deploy", "hacluster");
     await juju("integrate", `${BALANCER}:ha`, "hacluster:ha");
-    await juju("config", BALANCER, "ha-cluster-vip=10.77.0.100");
-    await expectEndpoint("10.77.0.100");
+    await juju("config", BALANCER, `ha-cluster-vip=${FIRST_VIP}`);
+    await expectEndpoint(FIRST_VIP);
+    expect(await nginxRun()).toBe(before);
+  });
+
+  test("a changed VIP leaves the old one on no unit", async () => {
+    await juju("config", BALANCER, `ha-cluster-vip=${VIP}`);
+    await expectEndpoint(VIP);
+    expect(await holdersOf(FIRST_VIP)).toEqual([]);
+  });
+
+  test("the VIP leaves a unit whose nginx cannot start, and Pacemaker starts that once it can", async () => {
+    const [holder] = await holdersOf(VIP);
+    await onUnit(holder, "chmod a-x /usr/sbin/nginx && systemctl kill --signal=KILL nginx");
+    await eventually(async () => expect(await holdersOf(VIP)).toEqual([expect.not.stringMatching(holder)]));
+    await eventually(() => expectOwnUsers(W0));
+    await onUnit(holder, "chmod a+x /usr/sbin/nginx");
+    await eventually(() => onUnit(holder, "systemctl is-active nginx"));
+    await labctl("fire", holder, "update-status");
   });
 
   test("C10: the VIP's holder loses power, and the others are already proxying", async () => {
-    const balancers = await unitsOf(BALANCER);
-    const addresses = await Promise.all(balancers.map((unit) => onUnit(unit, "ip address")));
-    const holder = balancers[addresses.findIndex((text) => text.includes("10.77.0.100/"))];
+    const [holder] = await holdersOf(VIP);
     const hooks = await hooksDuring(() => labctl("power-off", holder));
     await eventually(() => expectOwnUsers(W0));
     expect(restartsIn(hooks)).not.toContain("nginx.service");
+
     await labctl("power-on", holder);
+    await eventually(() => onUnit(holder, "crm_node --quorum | grep 1"));
+    expect(await holdersOf(VIP)).toEqual([expect.not.stringMatching(holder)]);
   });
 
-  test("C11: workers use a host name from loadbalancer-ips", async () => {
+  test("C11: with the VIP cleared no unit holds it, and workers use a host name from loadbalancer-ips", async () => {
     // The lab has no DNS.
-    await juju("exec", "--application", WORKER, "--", "echo 10.77.0.100 api.example.test >>/etc/hosts");
-    await juju("config", BALANCER, "loadbalancer-ips=api.example.test");
+    const entry = `${await addressOf(`${BALANCER}/0`)} api.example.test`;
+    await juju("exec", "--application", WORKER, "--", `echo ${entry} >>/etc/hosts`);
+    await juju("config", BALANCER, "ha-cluster-vip=", "loadbalancer-ips=api.example.test");
     await expectEndpoint("api.example.test");
+    expect(await holdersOf(VIP)).toEqual([]);
   });
 });
 

@@ -6,6 +6,7 @@ import { fetchFrom, readyNodes, runPod, serveText } from "./support/kubernetes.t
 import { eventually, juju, onUnit } from "./support/lab.ts";
 import { failedHooks, hostnameOf, inactiveUnits } from "./support/model.ts";
 import { useLab, useScratchFolder } from "./support/setup.ts";
+import { holdersOf } from "./support/virtual-ips.ts";
 
 /** Nodes are what makes a lab slow, and ha.test.ts has six. */
 const fewerNodes = { "kubernetes-control-plane": { num_units: 1 }, "kubernetes-worker": { num_units: 2 } };
@@ -51,8 +52,14 @@ test("a pod reaches a Service on another worker, by its address and by its name"
 });
 
 test("F4: workers use an IPv6 VIP", async () => {
-  await juju("deploy", "hacluster");
+  await juju("deploy", "hacluster", "--config", "cluster_count=1", "--config", "prefer-ipv6=true");
   await juju("integrate", "kubeapi-load-balancer:ha", "hacluster:ha");
   await juju("config", "kubeapi-load-balancer", "ha-cluster-vip=FD77:0::100");
   await expectEndpoint("[fd77::100]");
+});
+
+test("a changed IPv6 VIP, which keeps its resource's name, leaves the old one on no unit", async () => {
+  await juju("config", "kubeapi-load-balancer", "ha-cluster-vip=fd77::101");
+  await expectEndpoint("[fd77::101]");
+  expect(await holdersOf("fd77::100")).toEqual([]);
 });

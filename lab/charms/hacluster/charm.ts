@@ -1,65 +1,70 @@
-import * as ha from "../../../src/interfaces/hacluster.ts";
-import { type Context, defineCharm, endpoint, option, waiting } from "../../../src/juju/index.ts";
-import { installPackages } from "../../../src/machine/apt.ts";
-import { ensureDaemon, retireDaemon } from "../../../src/machine/daemon.ts";
-import { PUBLIC } from "../../../src/machine/files.ts";
+import * as v from "valibot";
+import { blocked, type Context, defineCharm, endpoint, option, waiting } from "../../../src/juju/index.ts";
 import { fingerprint } from "../../../src/machine/fingerprint.ts";
-import { type Address, kindOf } from "../../../src/net/address.ts";
-
-const UNIT = "keepalived.service";
+import { StoredRecord } from "../../../src/machine/record.ts";
+import { installCluster, type Member, retireCluster, runCluster } from "./corosync.ts";
+import { configurePacemaker, leaveCluster } from "./crm.ts";
 
 const options = {
-  cluster_count: option.int({ description: "Has no effect: keepalived needs no quorum.", default: 3 }),
+  cluster_count: option.int({ description: "How many units there must be before resources are set up.", default: 3 }),
+  "prefer-ipv6": option.boolean({ description: "Whether corosync speaks IPv6, and not IPv4.", default: false }),
 };
-const provides = { ha: ha.provider };
-type HaCluster = Context<typeof options, typeof provides>;
+const provides = { ha: endpoint({ interface: "hacluster", scope: "container" }) };
+const peers = { hanode: endpoint({ interface: "hacluster" }) };
+type HaCluster = Context<typeof options, typeof provides & typeof peers>;
 
-/** All units have one priority and none preempts, so an address moves only when its holder fails. */
-function instanceFor(vip: Address, services: readonly string[]): string {
-  const id = (Number.parseInt(fingerprint(vip).slice(0, 8), 16) % 255) + 1;
-  const tracking = services.length > 0 ? `\n  track_script { ${services.join(" ")} }` : "";
-  return `vrrp_instance vip_${id} {
-  interface eth0
-  virtual_router_id ${id}
-  state BACKUP
-  nopreempt
-  virtual_ipaddress {
-    ${vip}${kindOf(vip) === "ipv6" ? "/128 nodad preferred_lft 0" : "/32"}
-  }${tracking}
-}
-`;
-}
+/** corosync keeps the id 0 for itself. */
+const nodeIdOf = (unit: string) => 1000 + Number(unit.split("/")[1]);
 
-const scriptFor = (service: string) =>
-  `vrrp_script ${service} {\n  script "/bin/systemctl is-active --quiet ${service}"\n  user root\n  fall 2\n}\n`;
+const install = ({ host }: HaCluster) => installCluster(host);
 
-async function runKeepalived({ host, relations }: HaCluster): Promise<void> {
-  if (!host.files.stat("/usr/sbin/keepalived")) await installPackages(host, ["keepalived"]);
-  const resources = await relations.ha.resources();
-  if (!resources) throw waiting("Waiting for the principal's resources");
-  const { vips, services } = resources;
-  if (vips.length > 0) {
-    const content = [...services.map(scriptFor), ...vips.map((vip) => instanceFor(vip, services))].join("");
-    await ensureDaemon(host, {
-      unit: UNIT,
-      files: [{ path: "/etc/keepalived/keepalived.conf", content, mode: PUBLIC }],
-    });
-  } else {
-    await retireDaemon(host, UNIT);
+/** The units that have their packages, this one included. */
+async function findMembers({ host, model, options, relations, need }: HaCluster): Promise<Member[]> {
+  await need(install);
+  const [relation] = await relations.hanode.relations();
+  if (!relation) throw waiting("Waiting for the peer relation");
+  relation.ownUnit.update({ hostname: host.hostname() });
+  const units = [{ name: model.unit.name, data: await relation.ownUnit.read() }, ...(await relation.units())];
+  const members = units.flatMap(({ name, data: { hostname, "ingress-address": address } }) =>
+    hostname && address ? [{ id: nodeIdOf(name), hostname, address }] : [],
+  );
+  if (members.length < options.cluster_count) {
+    throw blocked(`Insufficient peer units for ha cluster (require ${options.cluster_count})`);
   }
-  await relations.ha.announceClustered();
+  return members.sort((a, b) => a.id - b.id);
+}
+
+async function formCluster({ host, options, need }: HaCluster): Promise<void> {
+  await runCluster(host, await need(findMembers), options["prefer-ipv6"]);
+}
+
+/**
+ * As in the real charm, only the leader's principal is heard, and only when it or the members change: a new leader does
+ * not catch up. The others say that they are clustered without waiting for the leader.
+ */
+async function servePrincipal({ host, model, relations, need }: HaCluster): Promise<void> {
+  await need(formCluster);
+  const [relation] = await relations.ha.relations();
+  const [principal] = (await relation?.units()) ?? [];
+  if (!relation || !principal) throw waiting("Waiting for the principal");
+  const lastSeen = new StoredRecord(host.files, `${model.stateDir}/last-seen.json`, 1, v.string());
+  const seen = fingerprint(principal.data, await need(findMembers));
+  if (lastSeen.read() !== seen && (await model.unit.isLeader())) await configurePacemaker(host, principal.data);
+  lastSeen.write(seen);
+  relation.ownUnit.update({ clustered: "yes" });
 }
 
 export const hacluster = defineCharm({
   name: "hacluster",
   summary: "The lab's stand-in for Charmhub's hacluster",
   description:
-    "Keeps the principal's virtual addresses on a unit that is up, with keepalived. DNS resources need MAAS, and are not kept.",
+    "Runs real corosync and Pacemaker, with the principal's resources. It has no fencing, and no MAAS for DNS.",
   subordinate: true,
   options,
   provides,
+  peers,
   // Juju wants every subordinate to require something in container scope.
   requires: { "juju-info": endpoint({ interface: "juju-info", scope: "container" }) },
-  steps: [runKeepalived],
-  teardown: [({ host }) => retireDaemon(host, UNIT)],
+  steps: [install, formCluster, servePrincipal],
+  teardown: [({ host }) => leaveCluster(host), ({ host }) => retireCluster(host)],
 });
