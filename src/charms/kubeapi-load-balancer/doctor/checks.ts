@@ -71,7 +71,7 @@ async function checkAnswers({ model, relations, found, given }: BalancerExam): P
   const { requests, refusals, accepted } = await given(readAccepted);
   for (const request of requests.filter((request) => refusals.has(request))) {
     const cause = `${request.name} of ${request.app} is refused: ${refusals.get(request)}`;
-    found({ cause, look: `juju show-unit ${model.unit.name}`, isMinor: true });
+    found({ cause, look: `juju config ${request.app}`, isMinor: true });
   }
   if (!(await model.unit.isLeader()) || !(await given(checkNginx))) return;
   for (const request of accepted) {
