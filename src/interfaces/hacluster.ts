@@ -61,10 +61,13 @@ function serviceResource(service: string): Resource {
 
 const cloneOf = ({ name }: Resource) => `cl_${name}`;
 
-/** One for each address, and not for their group, since hacluster never adds to a group that exists. */
+/**
+ * One for each address, since hacluster never adds to a group that exists. None has a resource's name within its own,
+ * or hacluster would take that resource to exist for as long as the constraint does.
+ */
 function colocations(addresses: readonly Resource[], services: readonly Resource[]): Record<string, string> {
   const pairs = addresses.flatMap(({ name }) =>
-    services.map((service) => [`col_${name}_with_${service.name}`, `inf: ${name} ${cloneOf(service)}`]),
+    services.map((service) => [`col_${shortHash(`${name} ${service.name}`)}`, `inf: ${name} ${cloneOf(service)}`]),
   );
   return Object.fromEntries(pairs);
 }

@@ -3,7 +3,7 @@ import { blocked, type Context, defineCharm, endpoint, option, waiting } from ".
 import { fingerprint } from "../../../src/machine/fingerprint.ts";
 import { StoredRecord } from "../../../src/machine/record.ts";
 import { installCluster, type Member, retireCluster, runCluster } from "./corosync.ts";
-import { configurePacemaker, leaveCluster } from "./crm.ts";
+import { configurePacemaker, releaseResources } from "./crm.ts";
 
 const options = {
   cluster_count: option.int({ description: "How many units there must be before resources are set up.", default: 3 }),
@@ -66,5 +66,5 @@ export const hacluster = defineCharm({
   // Juju wants every subordinate to require something in container scope.
   requires: { "juju-info": endpoint({ interface: "juju-info", scope: "container" }) },
   steps: [install, formCluster, servePrincipal],
-  teardown: [({ host }) => leaveCluster(host), ({ host }) => retireCluster(host)],
+  teardown: [({ host }) => releaseResources(host), ({ host }) => retireCluster(host)],
 });

@@ -60,4 +60,5 @@ export async function runCluster(host: Host, members: readonly Member[], isIpv6:
 
 export async function retireCluster(host: Host): Promise<void> {
   for (const unit of [PACEMAKER, COROSYNC]) await retireDaemon(host, unit);
+  ensureAbsent(host.files, "/var/lib/pacemaker/cib");
 }

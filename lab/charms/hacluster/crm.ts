@@ -89,8 +89,10 @@ export async function configurePacemaker(host: Host, data: Bag): Promise<void> {
   for (const [name] of [...entries("clones"), ...entries("groups")]) await crm(host, `resource cleanup ${name}`);
 }
 
-/** Maintenance comes first, so whatever runs on this node goes on running, its virtual addresses included. */
-export async function leaveCluster(host: Host): Promise<void> {
-  if (!invocationOf(host, "pacemaker.service")) return;
-  for (const verb of ["maintenance", "delete"]) await crm(host, `-w -F node ${verb} ${host.hostname()}`);
+/**
+ * Whatever runs on this node then outlasts Pacemaker, its virtual addresses included. The real charm goes on to delete
+ * the node, after which Pacemaker 2.1.5 does not shut down.
+ */
+export async function releaseResources(host: Host): Promise<void> {
+  if (invocationOf(host, "pacemaker.service")) await crm(host, `-w -F node maintenance ${host.hostname()}`);
 }

@@ -50,6 +50,8 @@ test.each([
 ])("each address of %j may only be where the service runs", async (resources, names) => {
   const colocations = JSON.parse((await publish(resources)).json_colocations);
   expect(Object.values(colocations)).toEqual(names.map((name) => `inf: ${name} cl_${NGINX}`));
+  // hacluster looks for a resource by searching the whole configuration for its name.
+  for (const name of [...names, NGINX]) expect(Object.keys(colocations).join()).not.toContain(name);
 });
 
 test("Pacemaker is told not to stop a service that it finds running on every unit", async () => {
