@@ -15,13 +15,13 @@ export function describeUnit({ id, status }: UnitView): string {
 export const settled: Goal = ({ machines, units, idle }) => {
   const broken = machines.find(({ fault }) => fault);
   if (broken) throw new Error(`Machine ${broken.id} failed: ${broken.fault}`);
-  const failed = units.find(({ agent }) => agent.status === "error");
+  const failed = units.find(({ agent, forced }) => agent.status === "error" && !forced);
   if (failed) {
     throw new Error(`${failed.id}: ${failed.status.message}. See "lab/juju debug-log --replay -i ${failed.id}".`);
   }
   if (idle) return [];
   const busy = units.filter(({ agent }) => agent.status === "executing" || agent.status === "allocating");
-  if (busy.length === 0) return ["a machine is starting or stopping"];
+  if (busy.length === 0) return ["a machine is starting or stopping, or a removal is being forced"];
   return busy.map(({ id, agent }) => `${id} is ${agent.message || agent.status}`);
 };
 

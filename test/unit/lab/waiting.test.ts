@@ -24,3 +24,8 @@ test("up waits for active units, and gives up on a blocked one only once nothing
   expect(allActive(model("blocked", "executing"))).toContain("a/0 is blocked: why");
   expect(() => allActive(model("blocked", "idle"))).toThrow("a/0 is blocked: why");
 });
+
+test("a unit in error that is being forced out is waited for", () => {
+  const units = [{ id: "a/0", agent: { status: "error" }, status: { message: "hook failed" }, forced: true }];
+  expect(settled({ machines: [], units, idle: false })).toEqual([expect.stringContaining("being forced")]);
+});
