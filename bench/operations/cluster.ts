@@ -24,8 +24,15 @@ export const unitsOf = async (app: string) =>
   (await controller.snapshot()).units.filter(({ application }) => application === app);
 
 /** Runs an action on these units at once, and resolves to the results of the first. */
-export async function runAction(units: readonly string[], action: string, ...params: string[]): Promise<Record<string, string>> {
-  return resultsOf(action, await juju("run", "--format=json", `--wait=${PATIENCE_SECONDS}s`, ...units, action, ...params));
+export async function runAction(
+  units: readonly string[],
+  action: string,
+  ...params: string[]
+): Promise<Record<string, string>> {
+  return resultsOf(
+    action,
+    await juju("run", "--format=json", `--wait=${PATIENCE_SECONDS}s`, ...units, action, ...params),
+  );
 }
 
 /** `bundles/ha.yaml`, a version behind. */

@@ -5,7 +5,7 @@ import { BALANCER, CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { LABCTL } from "../../lab/src/scripting.ts";
 import { adminKubeconfig, expectEndpoint, expectOwnUsers, kubeconfigsOn, serversOn } from "./support/credentials.ts";
 import { list, readyNodes, runPod, tokenSecrets, whoHas } from "./support/kubernetes.ts";
-import { eventually, juju, kubectl, labctl, longTest, onUnit, runAction } from "./support/lab.ts";
+import { eventually, juju, kubectl, labctl, onUnit, runAction } from "./support/lab.ts";
 import {
   addressOf,
   allActive,
@@ -187,32 +187,29 @@ test("a client certificate gets through the balancer only with tls-passthrough",
   expect(await whoAmI()).toBe("system:kubelet");
 });
 
-longTest(
-  "with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running",
-  async () => {
-    for (const side of ["external", "internal"]) {
-      await juju("remove-relation", `${CONTROL_PLANE}:loadbalancer-${side}`, BALANCER);
-      await allActive();
-    }
-    expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
+test("with no balancer, a worker outlives the control plane that its kubelet uses, with no hook running", async () => {
+  for (const side of ["external", "internal"]) {
+    await juju("remove-relation", `${CONTROL_PLANE}:loadbalancer-${side}`, BALANCER);
+    await allActive();
+  }
+  expect(await serversOn(W0)).toEqual(["https://127.0.0.1:16443"]);
 
-    const node = await hostnameOf(W0);
-    const controlPlanes = await unitsOf(CONTROL_PLANE);
-    const lastHeard = async (via) =>
-      Date.parse(
-        await onUnit(
-          via,
-          `kubectl --kubeconfig=/root/.kube/config get lease ${node} -n kube-node-lease -o jsonpath={.spec.renewTime}`,
-        ),
-      );
-    // With only one left, whichever the kubelet was using is very likely off, and the proxy has to find the last.
-    const [survivor, ...others] = new Set([await leaderOf(CONTROL_PLANE), ...controlPlanes]);
-    const hooks = await hooksDuring(async () => {
-      for (const unit of others) await labctl("power-off", unit);
-      const cutAt = Date.now();
-      await eventually(async () => expect(await lastHeard(survivor)).toBeGreaterThan(cutAt));
-    });
-    expect(hooks.filter(({ unit, hook }) => unit === W0 && hook !== "update-status")).toEqual([]);
-    await expectOwnUsers(W0);
-  },
-);
+  const node = await hostnameOf(W0);
+  const controlPlanes = await unitsOf(CONTROL_PLANE);
+  const lastHeard = async (via) =>
+    Date.parse(
+      await onUnit(
+        via,
+        `kubectl --kubeconfig=/root/.kube/config get lease ${node} -n kube-node-lease -o jsonpath={.spec.renewTime}`,
+      ),
+    );
+  // With only one left, whichever the kubelet was using is very likely off, and the proxy has to find the last.
+  const [survivor, ...others] = new Set([await leaderOf(CONTROL_PLANE), ...controlPlanes]);
+  const hooks = await hooksDuring(async () => {
+    for (const unit of others) await labctl("power-off", unit);
+    const cutAt = Date.now();
+    await eventually(async () => expect(await lastHeard(survivor)).toBeGreaterThan(cutAt));
+  });
+  expect(hooks.filter(({ unit, hook }) => unit === W0 && hook !== "update-status")).toEqual([]);
+  await expectOwnUsers(W0);
+});
