@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { packExample } from "../interop/support/package.ts";
+import { describeStorage } from "./lab/storage.ts";
 import { eventually, juju, labctl, onUnit, runAction } from "./support/lab.ts";
 import { hooksDuring, status, trace, units } from "./support/model.ts";
 import { useLab, useScratchFolder } from "./support/setup.ts";
@@ -13,6 +14,8 @@ case $JUJU_DISPATCH_PATH in
   hooks/install) cat /proc/$$/environ >environment; readlink /proc/$$/fd/0 >stdin; juju-log installed ;;
   hooks/config-changed) test ! -e /broken; status-set active "$(config-get greeting)" ;;
   hooks/*-relation-joined) echo "from: $JUJU_UNIT_NAME" | relation-set --file - ;;
+  hooks/secret-changed) secret-get --refresh "$JUJU_SECRET_ID" password >password ;;
+  hooks/stop) if [[ -e /hang ]]; then sleep infinity; fi ;;
   actions/echo) action-set given="$(action-get --format=json)" ;;
 esac
 `;
@@ -26,8 +29,16 @@ const PROBE = {
     provides: { out: { interface: "probe" } },
     requires: { in: { interface: "probe" } },
     resources: { data: { type: "file", filename: "data.txt", description: "Any file" } },
+    storage: {
+      files: { type: "filesystem", location: "/srv/files", multiple: { range: "0-1" } },
+    },
   },
-  "config.yaml": { options: { greeting: { type: "string", default: "hello", description: "Its status" } } },
+  "config.yaml": {
+    options: {
+      greeting: { type: "string", default: "hello", description: "Its status" },
+      login: { type: "secret", description: "Any secret" },
+    },
+  },
   "actions.yaml": { echo: { description: "Returns its parameters" } },
 };
 
@@ -140,6 +151,31 @@ test("leadership moves when told to, and from a machine that loses power", async
   expect(await onUnit("probe/leader", "echo $JUJU_UNIT_NAME")).toBe("probe/0");
   expect(await hooksOf("probe/1", () => labctl("power-off", "probe/0"))).toContain("leader-elected");
   expect(await hooksOf("probe/0", () => labctl("power-on", "probe/0"))).toContain("start");
+});
+
+test("a unit reads a user's secret while it is granted, and hears of its changes", async () => {
+  await juju("config", "probe", `login=${await juju("add-secret", "login", "password=one")}`);
+  await juju("grant-secret", "login", "probe");
+  const read = () => onUnit("probe/0", "secret-get $(config-get login) password");
+  expect(await read()).toBe("one");
+  await juju("update-secret", "login", "password=two");
+  expect(await onUnit("probe/0", "cat password")).toBe("two");
+  await juju("revoke-secret", "login", "probe");
+  await expect(read()).rejects.toThrow("permission denied");
+});
+
+describeStorage();
+
+test("a forced unit lingers in its teardown, until that is cut short", async () => {
+  await juju("deploy", charm, "slow", "--to", "1");
+  await onUnit("slow/0", "touch /hang");
+  await labctl("settle");
+  await juju("remove-unit", "--no-prompt", "--force", "slow/0");
+  await eventually(async () => expect((await units())["slow/0"]["juju-status"].message).toBe("running stop hook"));
+  await juju("remove-application", "--no-prompt", "--force", "--no-wait", "slow");
+  await labctl("settle");
+  expect((await trace()).findLast(({ unit }) => unit === "slow/0")).toMatchObject({ hook: "stop", exit: 137 });
+  await onUnit("probe/1", "rm /hang");
 });
 
 test("the example, packed by the installed npm package, serves another machine", async () => {
