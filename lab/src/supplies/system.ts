@@ -16,7 +16,7 @@ const INSTALLED = [
 
 /** What `apt-get install` finds in a machine. */
 const INSTALLABLE = [
-  ...["containerd", "runc", "containernetworking-plugins", "nginx", "nginx-full", "libnginx-mod-stream", "keepalived"],
+  ...["containerd", "runc", "containernetworking-plugins", "nginx", "nginx-full", "libnginx-mod-stream"],
   ...["ipset", "ipvsadm", "socat", "python3-venv", "python3-pip", "prometheus-nginx-exporter"],
   ...["pacemaker", "pacemaker-cli-utils", "corosync", "crmsh", "resource-agents"],
 ];
