@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { blocked, type Context, defineCharm, endpoint, option, waiting } from "../../../src/juju/index.ts";
 import { fingerprint } from "../../../src/machine/fingerprint.ts";
@@ -34,8 +35,15 @@ async function findMembers({ host, model, options, relations, need }: HaCluster)
   return members.sort((a, b) => a.id - b.id);
 }
 
-async function formCluster({ host, options, need }: HaCluster): Promise<void> {
-  await runCluster(host, await need(findMembers), options["prefer-ipv6"]);
+const memberList = v.array(v.object({ id: v.number(), hostname: v.string(), address: v.string() }));
+
+/** As under the real charm, a unit that leaves restarts nothing: corosync goes on counting it until another joins. */
+async function formCluster({ host, model, options, need }: HaCluster): Promise<void> {
+  const ring = new StoredRecord<Member[]>(host.files, `${model.stateDir}/ring.json`, 1, memberList);
+  const [before, now] = [ring.read() ?? [], await need(findMembers)];
+  const members = now.every((member) => before.some((known) => isDeepStrictEqual(known, member))) ? before : now;
+  ring.write(members);
+  await runCluster(host, members, options["prefer-ipv6"]);
 }
 
 /**
