@@ -9,6 +9,7 @@ export { type Daemon, ensureDaemon, RolledBack, retireDaemon } from "./machine/d
 export { EXECUTABLE, ensureAbsent, ensureFile, ensureLink, type FileSpec, PRIVATE, PUBLIC } from "./machine/files.ts";
 export * from "./machine/host.ts";
 export { poll } from "./machine/poll.ts";
+export type { Probe } from "./machine/probe.ts";
 export { type Program, programDaemon, removeProgram } from "./machine/program.ts";
 export {
   type InstalledSnap,

@@ -8,4 +8,8 @@ export async function requireRelation(endpoint: BoundEndpoint, usualPartner: str
 }
 
 export const missingRelation = ({ name, model }: BoundEndpoint, usualPartner: string) =>
-  blocked(`Missing ${name} relation: juju integrate ${model.app.name}:${name} ${usualPartner}`);
+  blocked(`Missing ${name} relation`, {
+    code: "missing-relation",
+    subject: `${name}-relation`,
+    mend: `juju integrate ${model.app.name}:${name} ${usualPartner}`,
+  });

@@ -25,6 +25,8 @@ export interface HookContext<Options, Relations> {
   want<T>(step: Step<HookContext<Options, Relations>, T>): Promise<T | undefined>;
   /** Offers a status for the unit, and carries on. */
   report(status: Status | Unmet): void;
+  /** Has a step run once the charm's own have. */
+  later(step: Step<HookContext<Options, Relations>>): void;
 }
 
 /** What a step is given. A step that names only some of a charm's options and endpoints fits any charm that has them. */

@@ -3,11 +3,12 @@ import type { Host } from "../machine/host.ts";
 import { reasonOf } from "../machine/messages.ts";
 import { runAction } from "./action.ts";
 import type { Charm } from "./charm.ts";
+import { recordFaults } from "./doctor/status.ts";
 import { type Environment, type JujuEvent, readEvent } from "./event.ts";
 import { isLeaving, wasLeaving } from "./leaving.ts";
 import { HookLog } from "./log.ts";
 import { Model } from "./model/model.ts";
-import { loadOptions } from "./options.ts";
+import { Options } from "./options.ts";
 import { Reconciler } from "./reconciler.ts";
 import { Redactor } from "./redactor.ts";
 import { maintenance, type Status } from "./status.ts";
@@ -73,7 +74,7 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
   const { event, model, host, log } = hook;
   const { guards = [], steps, onLeaving = [], teardown = [], provides, requires, peers } = definition;
 
-  const options = await loadOptions(host, definition.options ?? {}, model);
+  const options = await Options.load(hook, definition.options ?? {});
   const relations = Object.fromEntries(
     Object.entries({ ...provides, ...requires, ...peers }).map(([name, { bind }]) => [
       name,
@@ -84,7 +85,7 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
 
   if (!model.isReadOnly && !(await reconciler.run(guards))) {
     if (event.kind === "action") await actionFail(host, redactor.redact(reconciler.status.message));
-    await model.unit.setStatus(reconciler.status);
+    await showStatus(reconciler);
     return undefined;
   }
   options.problems.forEach(reconciler.context.report);
@@ -114,10 +115,16 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
   }
   // A unit that may be dying leaves the steps to its next hook, which will know.
   const isStaying = leaving === false;
-  if (isStaying) await reconciler.run(steps);
+  if (isStaying) for (const part of [steps, reconciler.lastSteps]) await reconciler.run(part);
   if (model.goalStateFailure) reconciler.context.report(model.goalStateFailure);
-  await model.unit.setStatus(reconciler.status);
+  await showStatus(reconciler);
   return isStaying ? reconciler.status : undefined;
+}
+
+/** A status has room for one fault, so all are kept for `doctor`. */
+function showStatus({ context, status, unmet }: Reconciler): Promise<void> {
+  recordFaults(context, unmet);
+  return context.model.unit.setStatus(status);
 }
 
 /** Revisions pile up unless the owner removes them. */

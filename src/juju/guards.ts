@@ -9,5 +9,7 @@ import { blocked } from "./status.ts";
 export function refusePythonState(context: Context): void {
   if (!ranPython(context)) return;
   const { model } = context;
-  throw blocked(`Cannot take over from the Python charm: juju refresh ${model.app.name} --switch ${model.charmName}`);
+  throw blocked("Cannot take over from the Python charm", {
+    mend: `juju refresh ${model.app.name} --switch ${model.charmName}`,
+  });
 }

@@ -27,3 +27,12 @@ export function parseDuration(text: string): number {
   if (!Number.isSafeInteger(duration)) throw new Error(`"${text}" is too long a duration (such as 90s, 1h30m or 7d)`);
   return duration;
 }
+
+/** From `3` or `25%`: how many of so many units that is. A share is rounded down, but never to none. */
+export function parseBatch(text: string): (units: number) => number {
+  const [, digits, percent] = /^(\d{1,6})\s*(%?)$/.exec(text) ?? [];
+  const amount = Number(digits);
+  if (!(amount >= 1) || (percent && amount > 100))
+    throw new Error(`"${text}" is not a number of units from 1, or a percentage up to 100 (such as 3 or 25%)`);
+  return (units) => (percent ? Math.max(Math.floor((units * amount) / 100), 1) : amount);
+}

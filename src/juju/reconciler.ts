@@ -5,12 +5,12 @@ import { asUnmet, isSetback, mostUrgent, type Status, Unmet } from "./status.ts"
 /** Runs steps, each at most once, and makes one status out of all that they report. */
 export class Reconciler {
   readonly context: AnyContext;
-  readonly #statuses = new Set<Status>();
+  /** What the steps have left for the end. */
+  readonly lastSteps: Step<AnyContext>[] = [];
+  readonly #offers = new Set<Status | Unmet>();
 
-  constructor(base: Omit<AnyContext, "need" | "want" | "report">) {
-    const report = (status: Status | Unmet) =>
-      void this.#statuses.add(status instanceof Unmet ? status.status : status);
-
+  constructor(base: Omit<AnyContext, "need" | "want" | "report" | "later">) {
+    const report = (offer: Status | Unmet) => void this.#offers.add(offer);
     const need = oncePer(async (step: Step<AnyContext>) => {
       try {
         return await step(this.context);
@@ -18,7 +18,7 @@ export class Reconciler {
         if (!isSetback(error)) throw error;
         const failure = asUnmet(error);
         // A step that needed a stopped one has nothing to add.
-        if (!this.#statuses.has(failure.status)) {
+        if (!this.#offers.has(failure)) {
           report(failure);
           base.log.debug({ step: step.name }, failure.message);
         }
@@ -32,7 +32,7 @@ export class Reconciler {
         throw error;
       });
 
-    this.context = { ...base, need, want, report };
+    this.context = { ...base, need, want, report, later: (step) => void this.lastSteps.push(step) };
   }
 
   /** Resolves to whether every step finished. One that is stopped does not keep the next from running. */
@@ -50,6 +50,10 @@ export class Reconciler {
   }
 
   get status(): Status {
-    return mostUrgent([...this.#statuses]);
+    return mostUrgent([...this.#offers].map((offer) => (offer instanceof Unmet ? offer.status : offer)));
+  }
+
+  get unmet(): Unmet[] {
+    return [...this.#offers].filter((offer) => offer instanceof Unmet);
   }
 }

@@ -1,4 +1,5 @@
 import { SetupError } from "../machine/command.ts";
+import type { Fault } from "./doctor/fault.ts";
 
 const BY_URGENCY = ["blocked", "maintenance", "waiting", "active"] as const;
 
@@ -7,24 +8,34 @@ export interface Status {
   readonly message: string;
 }
 
+/** What `doctor` makes of a status. */
+export type Details = Omit<Fault, "cause" | "mend" | "look" | "isMinor"> & {
+  /** The command that mends it. The status ends in it, unless it `isBrief`. */
+  readonly mend?: string;
+  readonly look?: string;
+  readonly isBrief?: boolean;
+};
+
 /**
  * A need that is not met. Thrown, it ends one step and the steps that need that one; passed to `report`, it ends nothing.
- * Either way it competes for the unit's status.
+ * Either way it competes for the unit's status, and `doctor` shows it.
  */
 export class Unmet extends Error {
   override readonly name = "Unmet";
+  readonly status: Status;
+  readonly fault: Omit<Details, "isBrief"> & { readonly cause: string };
 
-  constructor(readonly status: Status) {
-    super(status.message);
+  constructor({ name, message: cause }: Status, { isBrief, ...details }: Details = {}) {
+    super(details.mend && !isBrief ? `${cause}: ${details.mend}` : cause);
+    this.status = { name, message: this.message };
+    this.fault = { cause, ...details };
   }
 }
 
 /** The operator has to act. Name the cause and the cure. */
-export const blocked = (message: string) => new Unmet({ name: "blocked", message });
-
+export const blocked = (message: string, details?: Details) => new Unmet({ name: "blocked", message }, details);
 /** Another unit or a daemon has to act. */
-export const waiting = (message: string) => new Unmet({ name: "waiting", message });
-
+export const waiting = (message: string, details?: Details) => new Unmet({ name: "waiting", message }, details);
 export const maintenance = (message: string): Status => ({ name: "maintenance", message });
 
 export const active = (message: string): Status => ({ name: "active", message });

@@ -1,17 +1,24 @@
-import { blocked, type Context, maintenance, type ResourceDescription } from "../juju/index.ts";
+import * as v from "valibot";
+import { blocked, type Change, type Context, maintenance, type ResourceDescription, rollOut } from "../juju/index.ts";
+import { Options } from "../juju/options.ts";
 import { asUnmet, isSetback } from "../juju/status.ts";
 import {
   inspectSnapFile,
   installedSnap,
   installSnap,
+  LOCAL,
+  noteSnap,
+  revertSnap,
   type Snap,
   type SnapFile,
   sideloadFoundation,
   sideloadSnap,
   snapFile,
+  snapNote,
   surveySnap,
   versionInStore,
 } from "../machine/snaps.ts";
+import { argsFileOf, unitOf } from "./component.ts";
 import type { nodeOptions } from "./node/options.ts";
 
 export type SnapContext = Context<Pick<typeof nodeOptions, "channel">>;
@@ -41,6 +48,11 @@ export const minorOf = (versionOrChannel: string) => /^v?(\d+\.\d+)/.exec(versio
 /** Is asked before any snap changes its minor version, and throws to refuse. */
 type Gate = (from: string, to: string) => Promise<void>;
 
+/** A charm's snaps, and when a unit may change them. */
+export interface SnapSet<C> extends Pick<Change<C, unknown>, "turns" | "gate"> {
+  readonly snaps: readonly Snap[];
+}
+
 interface Target {
   readonly snap: Snap;
   /** Without one, the snap comes from the channel. */
@@ -51,19 +63,18 @@ interface Target {
 /**
  * Installs each snap from its resource, or else from the `channel` option, asking the store only if one is not there.
  * Another minor version waits for the `upgrade` action. Whatever holds a change up, the snaps that are there go on
- * being configured. snapd restarts the daemons of a snap that changes, so `beforeRestart` can put that off by throwing.
+ * being configured.
  */
-export async function ensureSnaps(
-  context: SnapContext,
-  snaps: readonly Snap[],
-  beforeRestart?: () => Promise<void>,
-): Promise<void> {
+export async function ensureSnaps<C extends SnapContext>(context: C, set: SnapSet<C>): Promise<void> {
+  const { snaps } = set;
   const { host, report } = context;
   const gate: Gate = (from, to) => {
-    throw blocked(`Needs manual upgrade from ${from} to ${to}: juju run ${context.model.unit.name} upgrade`);
+    throw blocked(`Needs manual upgrade from ${from} to ${to}`, {
+      mend: `juju run ${context.model.unit.name} upgrade`,
+    });
   };
   try {
-    await moveSnaps(context, await findTargets(context, snaps), gate, beforeRestart);
+    await moveSnaps(context, set, await findTargets(context, snaps), gate);
   } catch (error) {
     if (!isSetback(error)) throw error;
     if (snaps.some(({ name }) => !installedSnap(host, name))) throw asUnmet(error);
@@ -73,12 +84,12 @@ export async function ensureSnaps(
 }
 
 /** Puts the snaps on the newest version of their resource or channel, if `gate` lets them. */
-export async function refreshSnaps(context: SnapContext, snaps: readonly Snap[], gate: Gate): Promise<void> {
+export async function refreshSnaps<C extends SnapContext>(context: C, set: SnapSet<C>, gate: Gate): Promise<void> {
   // A channel may have moved on to a new patch release.
-  const targets = (await findTargets(context, snaps)).map((target) =>
+  const targets = (await findTargets(context, set.snaps)).map((target) =>
     target.file ? target : { ...target, isReached: false },
   );
-  await moveSnaps(context, targets, gate);
+  await moveSnaps(context, set, targets, gate, true);
 }
 
 async function attached({ host, model }: SnapContext, name: string): Promise<SnapFile | undefined> {
@@ -96,11 +107,12 @@ async function findTargets(context: SnapContext, snaps: readonly Snap[]): Promis
   return targets;
 }
 
-async function moveSnaps(
-  context: SnapContext,
+async function moveSnaps<C extends SnapContext>(
+  context: C,
+  set: SnapSet<C>,
   targets: readonly Target[],
   gate: Gate,
-  beforeRestart?: () => Promise<void>,
+  insists = false,
 ): Promise<void> {
   const { host, model, options } = context;
   for (const name of Object.keys(FOUNDATIONS)) {
@@ -108,17 +120,40 @@ async function moveSnaps(
     if (file) await sideloadFoundation(host, file);
   }
   const pending = targets.filter(({ isReached }) => !isReached);
-  if (pending.length === 0) return;
-  await checkVersions(context, targets, gate);
-  await beforeRestart?.();
-  for (const { snap, file } of pending) {
-    await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
-    await (file ? sideloadSnap(host, snap, file) : installSnap(host, snap, options.channel));
-  }
+  const version = pending.length > 0 ? await checkVersions(context, targets, gate) : undefined;
+  const names = set.snaps.map(({ name }) => name);
+  const channel = installedSnap(host, "kubelet")?.channel;
+  const isFromStore = channel && !channel.startsWith(LOCAL) && pending.every(({ file }) => !file);
+  await rollOut(context, {
+    ...set,
+    name: "snaps",
+    target:
+      version && `Kubernetes ${version} from ${pending.some(({ file }) => file) ? "the resources" : options.channel}`,
+    daemons: names.filter((name) => host.files.read(argsFileOf(name))?.trim()).map(unitOf),
+    insists,
+    advice: isFromStore && channel !== options.channel ? Options.of(context).adviceToRestore({ channel }) : undefined,
+    async apply() {
+      for (const { snap, file } of pending) {
+        await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
+        await (file ? sideloadSnap(host, snap, file) : installSnap(host, snap, options.channel));
+      }
+    },
+    undo: {
+      schema: v.array(snapNote),
+      note: () => pending.flatMap(({ snap }) => noteSnap(host, snap.name) ?? []),
+      async restore(notes) {
+        for (const note of notes.toReversed()) await revertSnap(host, note);
+      },
+    },
+  });
 }
 
 /** Checks every snap before any is touched, so that a bad channel or resource leaves no mixture of versions. */
-async function checkVersions(context: SnapContext, targets: readonly Target[], gate: Gate): Promise<void> {
+async function checkVersions(
+  context: SnapContext,
+  targets: readonly Target[],
+  gate: Gate,
+): Promise<string | undefined> {
   const moves = [];
   for (const target of targets) {
     const from = installedSnap(context.host, target.snap.name)?.version;
@@ -133,6 +168,7 @@ async function checkVersions(context: SnapContext, targets: readonly Target[], g
   }
   const gated = moves.find(({ from, to }) => from && minorOf(from) !== minorOf(to));
   if (gated?.from) await gate(gated.from, gated.to);
+  return first?.to;
 }
 
 async function versionOf({ host, options }: SnapContext, { snap: { name }, file }: Target): Promise<string> {

@@ -1,14 +1,11 @@
-import { type ActionCall, ActionFailure, defineAction, param, Unmet } from "../juju/index.ts";
-import { installedSnap, type Snap } from "../machine/snaps.ts";
+import { ActionFailure, defineAction, param, type Step, type Turn, Unmet } from "../juju/index.ts";
+import { installedSnap } from "../machine/snaps.ts";
 import type { KubeClient } from "./client.ts";
 import { minorNumberOf, objectionToMove, surveyNodes } from "./skew.ts";
-import { refreshSnaps, type SnapContext } from "./snaps.ts";
+import { refreshSnaps, type SnapContext, type SnapSet } from "./snaps.ts";
 
 /** This unit's Node, and a way to see the others. Undefined for a unit that is in no cluster yet. */
 type Locate<C> = (context: C) => Promise<{ name: string; api: KubeClient } | undefined>;
-
-/** Runs the upgrade when the cluster can do without this unit. */
-type Schedule<C> = (context: C, call: ActionCall<{ force: boolean }>, upgrade: () => Promise<void>) => Promise<void>;
 
 const params = {
   force: param.boolean({
@@ -18,11 +15,7 @@ const params = {
   }),
 };
 
-export function upgradeAction<C extends SnapContext>(
-  snaps: readonly Snap[],
-  locate: Locate<C>,
-  schedule: Schedule<C> = (_context, _call, upgrade) => upgrade(),
-) {
+export function upgradeAction<C extends SnapContext>(set: SnapSet<C>, locate: Locate<C>) {
   return defineAction({
     description:
       "Move this unit's Kubernetes snaps to their resources or to the channel option, even to the next minor version. Restarts its daemons.",
@@ -34,7 +27,14 @@ export function upgradeAction<C extends SnapContext>(
         if (objection)
           throw new ActionFailure(`Not moving from ${from} to ${to}: ${objection}. To insist, add force=true`);
       };
-      await schedule(context, call, () => refreshSnaps(context, snaps, gate));
+      await (await context.need(set.turns.myTurn as Step<SnapContext, Turn>)).seize(call.progress);
+      const mayStop = () =>
+        set.gate?.(context).catch((error) => {
+          throw error instanceof Unmet
+            ? new ActionFailure(`Not upgrading. ${error.message}. To insist, add force=true`)
+            : error;
+        });
+      await refreshSnaps(context, { ...set, gate: async () => void (call.params.force || (await mayStop())) }, gate);
       return { result: `Upgraded to ${installedSnap(context.host, "kubelet")?.version}` };
     },
   });

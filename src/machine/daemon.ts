@@ -4,9 +4,20 @@ import { ensureFile, type FileSpec, isCurrent } from "./files.ts";
 import { fingerprint } from "./fingerprint.ts";
 import type { Host } from "./host.ts";
 import { poll } from "./poll.ts";
+import {
+  awaitHealth,
+  BRIEF_PROBATION_MS,
+  type Failure,
+  failureOf,
+  PATIENCE_AFTER_START_MS,
+  type Patient,
+  PROBATION_MS,
+} from "./probation.ts";
+import { type Probe, passes, probeFile, probeOf } from "./probe.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
-import { activeState, enableUnit, invocationOf, isUnitFile, lastWords, reloadUnits, systemctl } from "./systemd.ts";
-import { noteFiles, RolledBack, restoreFiles, type Trial, trialOf } from "./trial.ts";
+import { enableUnit, invocationOf, isUnitFile, reloadUnits, stateOf, systemctl } from "./systemd.ts";
+import { noteFiles, RolledBack, restoreFiles, SECOND_TRY_MS, type Trial, trialOf } from "./trial.ts";
+import { ensureWatchdog, retireWatchdog } from "./watchdog.ts";
 
 export { RolledBack };
 
@@ -23,33 +34,77 @@ export interface Daemon {
   configure?(): Promise<void>;
   /** Lets a rollback undo `configure`. Nothing to note means that the daemon has never been configured. */
   readonly undo?: { note(): string | undefined; restore(noted: string): Promise<void> };
-  /** Whether it does its job. Without this, running is enough. Unless `afresh`, an earlier answer will do. */
-  isReady?(afresh?: boolean): Promise<boolean>;
-  /** Asked before a daemon that is ready is touched. It puts the restart off by throwing. */
+  /** Where it answers on these settings. With one, a watchdog restarts it if it hangs. */
+  readonly probe?: Probe;
+  /** Whether it does its job, if `probe` cannot tell. With neither, running is enough. */
+  isReady?(): Promise<boolean>;
+  /** Whether it has clients to lose by a restart. By default, whether it is ready. */
+  isServing?(): Promise<boolean>;
+  /** Asked before a daemon that is serving is touched. It puts the restart off by throwing. */
   beforeRestart?(): Promise<void>;
+  /** In place of `systemctl restart`, for one that can reload. It throws a `SetupError` to refuse the settings. */
+  restart?(): Promise<void>;
+  /** How long it has to stay well on new settings: 10 seconds by default. */
+  readonly probationMs?: number;
 }
 
-const PATIENCE_AFTER_START_MS = 90_000;
+/** The daemon exits again and again, and there were no earlier settings that it did not. */
+export class KeepsStopping extends SetupError {
+  constructor(
+    unit: string,
+    readonly reason: string,
+  ) {
+    super(`${unit} keeps stopping: ${reason}`);
+  }
+}
+
 const PATIENCE_MS = 30_000;
 /** Whatever a daemon depends on may falter, on every unit at once, and that must not pass for being down. */
 const PATIENCE_BEFORE_RESTART_MS = 10_000;
-/** A daemon that was only slow may have met a busy machine, so its settings get one more try. */
-const SECOND_TRY_MS = 10 * 60_000;
-/** A daemon found dead this often in one wait is crashing, and more waiting will not help. */
-const MOST_TIMES_DOWN = 12;
 
-const startedWith = (host: Host, unit: string) =>
-  new StoredRecord(host.files, `${RECORDS}/daemons/${unit}.json`, 1, v.string());
+const recordOf = (host: Host, name: string) =>
+  new StoredRecord(host.files, `${RECORDS}/daemons/${name}.json`, 1, v.string());
+const startedWith = recordOf;
+/** The run that has lasted its probation. */
+const provenRun = (host: Host, unit: string) => recordOf(host, `${unit}.proven`);
 
 const inputsOf = ({ files }: Host, daemon: Daemon) =>
   fingerprint(daemon.files, (daemon.reads ?? []).map(files.read, files), daemon.settings);
 
 const outdatedFiles = (host: Host, { files }: Daemon) => files.filter((file) => !isCurrent(host.files, file));
 
+const isOutdated = (host: Host, daemon: Daemon) =>
+  startedWith(host, daemon.unit).read() !== inputsOf(host, daemon) || outdatedFiles(host, daemon).length > 0;
+
 /** Settings that failed are tried again once they change, or once somebody has restarted the daemon. */
 const attemptOf = (host: Host, daemon: Daemon) => fingerprint(inputsOf(host, daemon), invocationOf(host, daemon.unit));
 
-type Outcome = "ready" | "unready" | "crashing";
+/** Whether a charm has ever started it. A package's own unit file is there from the moment it is installed. */
+export const isSetUp = (host: Host, unit: string): boolean =>
+  startedWith(host, unit).read() !== undefined || !!probeOf(host, unit);
+
+/** Whether it has come up on exactly these inputs, so that all there is left to ask is whether it is still well. */
+export const isSettled = (host: Host, daemon: Daemon): boolean =>
+  !isOutdated(host, daemon) && !trialOf(host, daemon.unit).read();
+
+/** The daemon as it runs now, whichever settings that is on. */
+export function patientOf(host: Host, daemon: Pick<Daemon, "unit" | "probe" | "isReady">): Patient {
+  const isReady = async () => {
+    const probe = probeOf(host, daemon.unit) ?? daemon.probe;
+    return daemon.isReady?.() ?? (probe ? passes(host, probe) : true);
+  };
+  return { unit: daemon.unit, isReady };
+}
+
+/** One slow answer does not pass for being down, unless `patienceMs` is 0. */
+export async function isServing(
+  host: Host,
+  daemon: Pick<Daemon, "unit" | "probe" | "isReady" | "isServing">,
+  patienceMs = PATIENCE_BEFORE_RESTART_MS,
+): Promise<boolean> {
+  if (!invocationOf(host, daemon.unit)) return false;
+  return !!(await poll(host.clock, patienceMs, daemon.isServing ?? patientOf(host, daemon).isReady));
+}
 
 /**
  * Makes the daemon run, now and after a reboot, on exactly these inputs. It is restarted only if their fingerprint
@@ -58,105 +113,128 @@ type Outcome = "ready" | "unready" | "crashing";
  */
 export async function ensureDaemon(host: Host, daemon: Daemon): Promise<boolean> {
   const { unit } = daemon;
-  const isOutdated =
-    startedWith(host, unit).read() !== inputsOf(host, daemon) || outdatedFiles(host, daemon).length > 0;
-  if (isOutdated) {
-    await prepareRestart(host, daemon);
-    await restart(host, daemon);
-  }
-  const outcome = await (isOutdated ? awaitReady(host, daemon, PATIENCE_AFTER_START_MS) : keepRunning(host, daemon));
-  if (outcome === "ready") {
+  const failure = await (isOutdated(host, daemon) ? change(host, daemon) : keepRunning(host, daemon));
+  if (!failure) {
     trialOf(host, unit).remove();
     return true;
   }
-
   const trial = trialOf(host, unit).read();
-  if (outcome === "unready" && !trial?.wasServing) return false;
-  const reason = (await lastWords(host, unit)) || `see journalctl -u ${unit}`;
-  if (trial && !trial.refusal) await rollBack(host, daemon, trial, outcome, reason);
-  if (outcome === "crashing") throw new SetupError(`${unit} keeps stopping: ${reason}`);
+  if (trial && !trial.refusal && (failure.isCrashing || trial.wasServing)) await rollBack(host, daemon, trial, failure);
+  if (failure.isCrashing) throw new KeepsStopping(unit, failure.reason);
   return false;
 }
 
-/** Waits for leave to restart, and notes the way back. */
-async function prepareRestart(host: Host, daemon: Daemon): Promise<void> {
+async function change(host: Host, daemon: Daemon): Promise<Failure | undefined> {
+  const hasWayBack = await prepareRestart(host, daemon);
+  const untried = daemon.probe || daemon.isReady ? 0 : BRIEF_PROBATION_MS;
+  const probationMs = hasWayBack ? (daemon.probationMs ?? PROBATION_MS) : untried;
+  return (await apply(host, daemon)) ?? awaitDaemon(host, daemon, PATIENCE_AFTER_START_MS, probationMs);
+}
+
+/** Waits for leave to restart, and notes the way back. Resolves to whether there is one. */
+async function prepareRestart(host: Host, daemon: Daemon): Promise<boolean> {
   const { unit, undo } = daemon;
   const [inputs, earlier] = [startedWith(host, unit).read(), trialOf(host, unit).read()];
   const refusal = earlier?.refusal?.of === attemptOf(host, daemon) ? earlier.refusal : undefined;
   if (refusal && host.clock.now().getTime() < (refusal.until ?? Number.POSITIVE_INFINITY))
-    throw rolledBack(unit, refusal.reason);
-  const patienceMs = inputs && daemon.beforeRestart ? PATIENCE_BEFORE_RESTART_MS : 0;
-  const wasServing =
-    !!invocationOf(host, unit) && !!(await poll(host.clock, patienceMs, async () => daemon.isReady?.(true) ?? true));
-  if (wasServing) await daemon.beforeRestart?.();
+    throw new RolledBack(unit, refusal.reason, refusal.until !== undefined);
 
-  const [files, noted] = [noteFiles(host, outdatedFiles(host, daemon)), undo?.note()];
-  const canGoBack = undo ? noted !== undefined : inputs !== undefined && Object.keys(files).length > 0;
-  if (!earlier && !canGoBack) return;
+  const wasServing = await isServing(host, daemon, inputs && daemon.beforeRestart ? undefined : 0);
+  if (wasServing) await daemon.beforeRestart?.();
+  const [outdated, noted] = [outdatedFiles(host, daemon), undo?.note()];
+  const canGoBack = undo ? noted !== undefined : inputs !== undefined && outdated.length > 0;
+  if (!earlier && !canGoBack) return false;
   // Settings that never came up are no way back.
   const before = earlier ?? { noted, inputs, files: {} };
-  const trial = { ...before, files: { ...files, ...before.files }, refusal: undefined, isSecondTry: !!refusal };
+  const files = { ...noteFiles(host, [...outdated, ...probeFiles(daemon)]), ...before.files };
+  const trial = { ...before, files, refusal: undefined, isSecondTry: !!refusal };
   trialOf(host, unit).write({ ...trial, wasServing: wasServing || !!earlier?.wasServing });
+  return true;
 }
 
-async function restart(host: Host, daemon: Daemon): Promise<void> {
+const probeFiles = ({ unit, probe }: Daemon) => (probe ? [probeFile(unit, probe)] : []);
+
+async function watch(host: Host, daemon: Daemon): Promise<void> {
+  for (const file of probeFiles(daemon)) ensureFile(host.files, file);
+  await (daemon.probe ? ensureWatchdog(host, daemon.unit) : retireWatchdog(host, daemon.unit));
+}
+
+async function apply(host: Host, daemon: Daemon): Promise<Failure | undefined> {
   const { unit } = daemon;
   const record = startedWith(host, unit);
   const outdated = outdatedFiles(host, daemon);
   const mustReload = record.read() === undefined || outdated.some(isUnitFile);
+
   // Dropped first, so that a hook killed from here on is finished by the next, even if the inputs change back.
   record.remove();
   for (const file of outdated) ensureFile(host.files, file);
   await daemon.configure?.();
   await enableUnit(host, unit);
   if (mustReload) await reloadUnits(host);
-  await systemctl(host, "restart", unit);
-  record.write(inputsOf(host, daemon));
+  await watch(host, daemon);
+  const failure = await restart(host, daemon);
+  // One that refuses a reload runs on, on something else.
+  if (!failure || !daemon.restart) record.write(inputsOf(host, daemon));
+  return failure;
+}
+
+/** systemd waits for some types of service to start, and then the command fails with them. */
+async function restart(host: Host, daemon: Daemon): Promise<Failure | undefined> {
+  const { unit } = daemon;
+  try {
+    await (daemon.restart?.() ?? systemctl(host, "restart", unit));
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof SetupError)) throw error;
+    return daemon.restart ? { unit, isCrashing: true, reason: error.message } : failureOf(host, unit, true);
+  }
 }
 
 /** Throws if the daemon comes up on its old settings. If it does not, the new ones were not at fault, and are put back. */
-async function rollBack(host: Host, daemon: Daemon, trial: Trial, outcome: Outcome, reason: string): Promise<void> {
+async function rollBack(host: Host, daemon: Daemon, trial: Trial, { isCrashing, reason }: Failure): Promise<void> {
   const { unit } = daemon;
   startedWith(host, unit).remove();
   restoreFiles(host, trial.files);
   if (trial.noted !== undefined) await daemon.undo?.restore(trial.noted);
   await reloadUnits(host);
-  await systemctl(host, "restart", unit);
-  if ((await awaitReady(host, daemon, PATIENCE_AFTER_START_MS)) === "ready") {
-    const until = outcome === "unready" && !trial.isSecondTry ? host.clock.now().getTime() + SECOND_TRY_MS : undefined;
+  // A unit that has hit its start limit would refuse even good settings.
+  await host.run("systemctl", ["reset-failed", unit]);
+  if (!((await restart(host, daemon)) ?? (await awaitDaemon(host, daemon, PATIENCE_AFTER_START_MS, 0)))) {
+    const until = !isCrashing && !trial.isSecondTry ? host.clock.now().getTime() + SECOND_TRY_MS : undefined;
     trialOf(host, unit).write({ ...trial, refusal: { of: attemptOf(host, daemon), reason, until } });
     if (trial.inputs) startedWith(host, unit).write(trial.inputs);
-    throw rolledBack(unit, reason);
+    throw new RolledBack(unit, reason, until !== undefined);
   }
   trialOf(host, unit).write({ ...trial, wasServing: false });
-  await restart(host, daemon);
+  await apply(host, daemon);
 }
 
-const rolledBack = (unit: string, reason: string) =>
-  new RolledBack(`${unit} failed on the new settings, and is back on the old: ${reason}`);
+async function keepRunning(host: Host, daemon: Daemon): Promise<Failure | undefined> {
+  const { unit } = daemon;
+  await watch(host, daemon);
+  const isProven = () => !!invocationOf(host, unit) && provenRun(host, unit).read() === invocationOf(host, unit);
+  if (isProven() && (await patientOf(host, daemon).isReady())) return undefined;
 
-async function keepRunning(host: Host, daemon: Daemon): Promise<Outcome> {
-  if (await daemon.isReady?.()) return "ready";
-  const state = await activeState(host, daemon.unit);
-  if (state === "active" && !daemon.isReady) return "ready";
+  const { state, restarts } = await stateOf(host, unit);
   const isStopped = state === "inactive" || state === "failed";
-  if (isStopped) await systemctl(host, "start", daemon.unit);
-  return awaitReady(host, daemon, isStopped ? PATIENCE_AFTER_START_MS : PATIENCE_MS);
+  const failure = isStopped && (await restart(host, daemon));
+  // One that systemd has had to restart may be between two crashes, and a killed hook may have cut a probation short.
+  const isOnTrial = !isProven() && (restarts > 0 || !!trialOf(host, unit).read());
+  const patienceMs = isStopped ? PATIENCE_AFTER_START_MS : PATIENCE_MS;
+  return failure || awaitDaemon(host, daemon, patienceMs, isOnTrial ? (daemon.probationMs ?? PROBATION_MS) : 0);
 }
 
-async function awaitReady(host: Host, { unit, isReady }: Daemon, patienceMs: number): Promise<Outcome> {
-  let timesDown = 0;
-  const outcome = await poll<Outcome>(host.clock, patienceMs, async () => {
-    if ((await activeState(host, unit)) === "active") return ((await isReady?.()) ?? true) && "ready";
-    return ++timesDown >= MOST_TIMES_DOWN && "crashing";
-  });
-  return outcome ?? "unready";
+async function awaitDaemon(host: Host, daemon: Daemon, patienceMs: number, probationMs: number) {
+  const failure = await awaitHealth(host, [patientOf(host, daemon)], { patienceMs, probationMs });
+  const run = invocationOf(host, daemon.unit);
+  if (!failure && run) provenRun(host, daemon.unit).write(run);
+  return failure;
 }
 
 /** Stops a daemon for good, if it is there at all. */
 export async function retireDaemon(host: Host, unit: string): Promise<void> {
-  startedWith(host, unit).remove();
-  trialOf(host, unit).remove();
+  for (const record of [startedWith, provenRun, trialOf]) record(host, unit).remove();
+  await retireWatchdog(host, unit);
   // Both fail for a unit that does not exist, which is the state wanted.
   await host.run("systemctl", ["disable", unit]);
   await host.run("systemctl", ["stop", unit]);

@@ -24,6 +24,9 @@ export interface SnapFile {
   readonly source: string;
 }
 
+export const snapNote = v.object({ name: v.string(), revision: v.string(), channel: v.optional(v.string()) });
+type SnapNote = v.InferOutput<typeof snapNote>;
+
 const DOWNLOAD = { timeoutMs: 20 * 60_000 };
 /** How `snap` exits when another change is in progress, or snapd has yet to finish its first boot. */
 const BUSY = 10;
@@ -113,6 +116,24 @@ export async function installSnap(host: Host, { name, classic }: Snap, channel: 
   // Without `--ignore-running`, one open `kubectl` would hold up a refresh.
   const verb = installed ? ["refresh", name, "--ignore-running"] : ["install", name];
   await changeSnap(host, name, channel, channel, [...verb, ...flags]);
+}
+
+/** Which revision is mounted and where it came from, for `revertSnap`. Undefined if the snap is not installed. */
+export function noteSnap(host: Host, name: string): SnapNote | undefined {
+  const revision = host.files.readLink(`/snap/${name}/current`);
+  return revision ? { name, revision, channel: channelRecord(host, name).read() } : undefined;
+}
+
+/** Goes back to a revision that snapd has kept, with the options and data that it had, and to its channel. */
+export async function revertSnap(host: Host, { name, revision, channel }: SnapNote): Promise<void> {
+  const record = channelRecord(host, name);
+  record.remove();
+  if (noteSnap(host, name)?.revision !== revision)
+    await haveSnapd(`revert the ${name} snap`, host, ["revert", name, `--revision=${revision}`, "--ignore-running"]);
+  // snapd would go on following the new channel, and take its next release unasked.
+  if (channel && !channel.startsWith(LOCAL))
+    await haveSnapd(`revert the ${name} snap`, host, ["switch", name, `--channel=${channel}`]);
+  if (channel) record.write(channel);
 }
 
 async function changeSnap(host: Host, name: string, source: string, shown: string, args: string[]): Promise<void> {

@@ -66,6 +66,17 @@ export async function activeState(host: Host, unit: string): Promise<string> {
   return (await host.run("systemctl", ["is-active", unit])).stdout.trim();
 }
 
+/** `run` is the id of its present or last run, and `restarts` counts those that systemd has begun by itself. */
+export async function stateOf(host: Host, unit: string): Promise<{ state: string; run: string; restarts: number }> {
+  const { stdout } = await host.run("systemctl", ["show", "--property=ActiveState,InvocationID,NRestarts", unit]);
+  const {
+    ActiveState = "",
+    InvocationID = "",
+    NRestarts = 0,
+  } = Object.fromEntries(stdout.split("\n").map((line) => line.split("=")));
+  return { state: ActiveState, run: InvocationID, restarts: Number(NRestarts) };
+}
+
 /** Differs each time that the unit starts, and is undefined while it is stopped. It costs no process. */
 export function invocationOf(host: Host, unit: string): string | undefined {
   return host.files.readLink(`/run/systemd/units/invocation:${unit}`);
@@ -74,15 +85,16 @@ export function invocationOf(host: Host, unit: string): string | undefined {
 const LIKE_AN_ERROR = /^[EF]\d{4} |^(?![IW]\d{4} ).*\b(error|fatal|panic|emerg)\b/i;
 
 /**
- * The daemon's own account of why it stopped: what it has lately told the journal is fatal, or its last line that looks
- * like an error, or else its last line.
+ * The daemon's own account of one run, by default its last: what it told the journal is fatal, or its last line that
+ * looks like an error, or else its last line.
  */
-export async function lastWords(host: Host, unit: string): Promise<string> {
+export async function lastWords(host: Host, unit: string, run?: string): Promise<string> {
+  const match = `_SYSTEMD_INVOCATION_ID=${run ?? (await stateOf(host, unit)).run}`;
   const read = async (...filters: string[]) => {
-    const args = [`_SYSTEMD_UNIT=${unit}`, ...filters, "--lines=50", "--output=cat", "--no-pager", "--quiet"];
+    const args = [`_SYSTEMD_UNIT=${unit}`, match, ...filters, "--lines=50", "--output=cat", "--no-pager", "--quiet"];
     return (await host.run("journalctl", args)).stdout.split("\n").filter((line) => line.trim());
   };
-  const fatal = await read("--priority=crit", "--since=-2min");
+  const fatal = await read("--priority=crit");
   const lines = fatal.length > 0 ? fatal.slice(-1) : await read();
   return oneLine(gistOf(lines.findLast((line) => LIKE_AN_ERROR.test(line)) ?? lines.at(-1) ?? ""));
 }

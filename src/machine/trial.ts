@@ -5,7 +5,19 @@ import type { Host } from "./host.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
 
 /** A daemon did not come up on new settings, and runs on its last good ones. */
-export class RolledBack extends SetupError {}
+export class RolledBack extends SetupError {
+  constructor(
+    readonly unit: string,
+    readonly reason: string,
+    /** Whether it was only slow to get ready, so that the settings get a second try. */
+    readonly wasSlow = false,
+  ) {
+    super(`${unit} failed on the new settings, and is back on the old: ${reason}`);
+  }
+}
+
+/** A daemon that was only slow may have met a busy machine. */
+export const SECOND_TRY_MS = 10 * 60_000;
 
 const schema = v.object({
   /** By path. Null for one that was not there. */

@@ -167,13 +167,14 @@ describe("control planes", () => {
     await runAlone("cp/0", "cp/1", "cp/0", "cp/2");
     for (const unit of ["cp/0", "cp/1"]) model.powerOff(cluster.machineOf(unit));
     await cluster.later(MINUTE);
-    expect(cluster.statusOf("cp/2")).toBe("waiting: Waiting for its turn to restart, after cp/1");
+    expect(cluster.statusOf("cp/2")).toBe("waiting: Waiting for its turn to restart, after cp/1 (1 of 3 units done)");
     await cluster.later(5 * MINUTE);
     expect([cluster.statusOf("cp/2"), flagOn("v")]).toEqual([
       "waiting: Waiting to restart: no other API server is ready. Bring up or remove cp/0, cp/1",
       ["4", "2", "2"],
     ]);
-    expect((await model.run("cp/2", "upgrade")).message).toMatch(/^Not upgrading, since no other API server is ready/);
+    expect((await model.run("cp/2", "restart")).message).toMatch(/no other API server is ready/);
+    expect((await model.run("cp/2", "upgrade")).message).toMatch(/^Not upgrading. .*no other API server is ready/);
 
     model.powerOn(cluster.machineOf("cp/0"));
     await cluster.settle();
@@ -191,15 +192,16 @@ describe("control planes", () => {
     await allActive(cluster);
   });
 
-  test("an action waits for another unit's, and gives up on one that never came back", async () => {
+  test("an action waits for another unit's restart, though not for ever", async () => {
     const { objects } = cluster.daemons;
-    const spec = { holderIdentity: "cp/2", acquireTime: model.clock.now().toISOString() };
-    objects.set(LEASE, { metadata: { name: "held" }, spec });
+    const since = model.clock.now();
+    objects.set(LEASE, {
+      metadata: { name: "held" },
+      spec: { holderIdentity: "cp/2", acquireTime: since.toISOString() },
+    });
     const earlier = model.trace.length;
-    expect((await model.run("cp/1", "restart")).message).toMatch(/^cp\/2 has not come back from its restart/);
-    expect(restarted(model.trace.slice(earlier))).toEqual([]);
-    model.clock.advance(20 * MINUTE);
     await act(cluster, "cp/1", "restart");
+    expect(model.clock.now() - since).toBeGreaterThanOrEqual(5 * MINUTE);
     expect([restarted(model.trace.slice(earlier)), objects.has(LEASE)]).toEqual([["cp/1"], false]);
   });
 

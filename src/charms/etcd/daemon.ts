@@ -20,16 +20,15 @@ export function runEtcd(host: Host, seat: Seat, firstStart?: FirstStart): Promis
 
 /** The config is not one of its `files`, since a change to `FirstStart` is no reason to restart. */
 export function daemonOn(host: Host, seat: Seat): Daemon {
+  const local = () => new EtcdApi(host, seat.identity, readConfig(host)?.localServer ?? onLoopback(seat.server.port));
   return {
     unit: UNIT,
     files: [alwaysRestart(UNIT), ...DRAINING_FILES],
     // etcd reloads its own pair for each connection, but not the CA.
     settings: [settingsFor(seat), seat.identity.ca],
-    async isReady(isAboutToRestart) {
-      const api = new EtcdApi(host, seat.identity, readConfig(host)?.localServer ?? onLoopback(seat.server.port));
-      // One that has lost its quorum still answers, but has nothing to lose by a restart, nor would it answer after one.
-      return isAboutToRestart ? api.hasQuorum() : (await api.status().catch(tolerate)) !== undefined;
-    },
+    isReady: async () => (await local().status().catch(tolerate)) !== undefined,
+    // One that has lost its quorum still answers, but has nothing to lose by a restart, nor would it answer after one.
+    isServing: () => local().hasQuorum(),
   };
 }
 

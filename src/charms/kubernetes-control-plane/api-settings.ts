@@ -1,6 +1,5 @@
 import { blocked } from "../../juju/index.ts";
-import { KubeClient } from "../../kubernetes/client.ts";
-import type { Component } from "../../kubernetes/component.ts";
+import type { ComponentSettings } from "../../kubernetes/component.ts";
 import { valueIn } from "../../kubernetes/extra-args.ts";
 import { TLS } from "../../kubernetes/paths.ts";
 import { ensureFile, PRIVATE, PUBLIC } from "../../machine/files.ts";
@@ -19,14 +18,13 @@ import { connectToEtcd } from "./etcd.ts";
 import { installSnaps } from "./install.ts";
 import { ETCD_TLS, SIGNING_KEY } from "./paths.ts";
 import { serviceNetworks } from "./service-networks.ts";
-import { keepBootstrapToken, webhookConfig } from "./webhook/access.ts";
+import { BOOTSTRAP_TOKEN, keepBootstrapToken, webhookConfig } from "./webhook/access.ts";
 
-/** What the API server should run on, and a client with admin rights on it. */
-export async function planApiServer(context: ControlPlane): Promise<{ component: Component; api: KubeClient }> {
+export async function apiServerSettings(context: ControlPlane): Promise<ComponentSettings> {
   const { host, options, need } = context;
   const etcd = await need(connectToEtcd);
   await need(installSnaps);
-  const { ca } = await need(obtainCertificates);
+  await need(obtainCertificates);
   const { signingKey } = await need(keepClusterSecret);
   const webhook = webhookConfig();
   const encryption = await need(prepareEncryption);
@@ -36,7 +34,7 @@ export async function planApiServer(context: ControlPlane): Promise<{ component:
   )
     throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args");
   const services = await need(serviceNetworks);
-  const access = await need(accessSettings);
+  const access = accessSettings(context);
   const addresses = await need(findOwnAddresses);
 
   const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services.first[0].network));
@@ -47,12 +45,11 @@ export async function planApiServer(context: ControlPlane): Promise<{ component:
   const etcdCert = { path: `${ETCD_TLS}/client-cert.pem`, content: etcd.client.cert, mode: PUBLIC };
   const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
   const signing = { path: SIGNING_KEY, content: signingKey, mode: PRIVATE };
-  const api = new KubeClient(host, { server: LOCAL_API, ca, token: await need(keepBootstrapToken) });
+  await need(keepBootstrapToken);
 
   // The server reads these for each connection, as it does its own pairs, so a renewal restarts nothing.
   for (const file of [etcdKey, etcdCert]) ensureFile(host.files, file);
-  const component: Component = {
-    name: "kube-apiserver",
+  return {
     flags: {
       "advertise-address": advertised,
       "service-cluster-ip-range": formatCidrs(services.forApiServer),
@@ -109,9 +106,8 @@ export async function planApiServer(context: ControlPlane): Promise<{ component:
       ...drainingFiles(options["api-extra-args"]),
     ],
     reads: [TLS.ca, ...(encryption?.reads ?? [])],
-    isReady: () => api.isReady(),
+    probe: { url: `${httpsUrl(LOCAL_API)}/readyz`, ca: TLS.ca, token: BOOTSTRAP_TOKEN },
   };
-  return { component, api };
 }
 
 async function allowsPrivileged({ options, relations }: ControlPlane): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { defineCharm } from "../../juju/index.ts";
+import { defineCharm, grantTurns } from "../../juju/index.ts";
 import { cisBenchmark } from "../../kubernetes/cis/index.ts";
 import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
@@ -43,7 +43,6 @@ import { options } from "./options.ts";
 import { grantRights } from "./rbac.ts";
 import { staggerRefreshes } from "./refresh-timer.ts";
 import { refuseRetired } from "./retired.ts";
-import { passTurn } from "./rolling.ts";
 import { keepServiceRanges } from "./service-ranges.ts";
 import { followApiServer } from "./standby.ts";
 import { retireControlPlane } from "./teardown.ts";
@@ -61,7 +60,7 @@ export const controlPlane = defineCharm({
   provides,
   requires,
   peers,
-  resources: { ...nodeResources, ...snapResources([...SNAPS, { name: ADDONS_SNAP }]) },
+  resources: { ...nodeResources, ...snapResources([...SNAPS.snaps, { name: ADDONS_SNAP }]) },
   programs: [WEBHOOK, KEY_LOADER],
   actions: {
     "apply-manifest": applyManifest,
@@ -120,7 +119,7 @@ export const controlPlane = defineCharm({
     confirmTrust,
     retireReplacedTokens,
     closeAgenda,
-    passTurn,
+    grantTurns("kube-control"),
     refuseRetired,
     noticeKeystone,
   ],

@@ -1,4 +1,4 @@
-import { answersOk, type Component, configFile, runComponent } from "../../kubernetes/component.ts";
+import { type ComponentSettings, component, configFile } from "../../kubernetes/component.ts";
 import type { Flags } from "../../kubernetes/extra-args.ts";
 import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
 import { CDK, TLS } from "../../kubernetes/paths.ts";
@@ -11,7 +11,7 @@ import type { ControlPlane } from "./declarations.ts";
 import { hasCloudProvider } from "./identity.ts";
 import { choosePodNetwork } from "./node.ts";
 import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
-import { inTurn, takeTurn } from "./rolling.ts";
+import { turns } from "./rolling.ts";
 import { serviceNetworks } from "./service-networks.ts";
 
 /** How both daemons serve their metrics, and check who asks. They follow the pair as it is renewed. */
@@ -22,13 +22,15 @@ const servingFlags = (kubeconfig: string): Flags => ({
   "tls-private-key-file": TLS.server.key,
 });
 
-export async function runControllerManager(context: ControlPlane): Promise<void> {
-  const { host, options, need, want } = context;
+export const runControllerManager = component({ name: "kube-controller-manager", turns, settings: managerSettings });
+export const runScheduler = component({ name: "kube-scheduler", turns, settings: schedulerSettings });
+
+async function managerSettings(context: ControlPlane): Promise<ComponentSettings> {
+  const { options, need, want } = context;
   const access = (await need(obtainOwnAccess)).controllerManager;
   // A CNI may need the controllers before it can announce its network.
   const network = await want(choosePodNetwork);
-  await runInTurn(context, {
-    name: "kube-controller-manager",
+  return {
     flags: {
       ...servingFlags(CONTROLLER_MANAGER_KUBECONFIG),
       kubeconfig: CONTROLLER_MANAGER_KUBECONFIG,
@@ -45,12 +47,12 @@ export async function runControllerManager(context: ControlPlane): Promise<void>
     extraArgs: options["controller-manager-extra-args"],
     files: [kubeconfigFile(CONTROLLER_MANAGER_KUBECONFIG, "kube-controller-manager", access)],
     reads: [SIGNING_KEY],
-    isReady: answersOk(host, `${httpsUrl(onLoopback(PORTS["kube-controller-manager"]))}/healthz`, access.ca),
-  });
+    probe: { url: `${httpsUrl(onLoopback(PORTS["kube-controller-manager"]))}/healthz`, ca: TLS.ca },
+  };
 }
 
-export async function runScheduler(context: ControlPlane): Promise<void> {
-  const { host, options, need } = context;
+async function schedulerSettings(context: ControlPlane): Promise<ComponentSettings> {
+  const { options, need } = context;
   const access = (await need(obtainOwnAccess)).scheduler;
   const config = configFile(`${CDK}/kube-scheduler-config.yaml`, {
     apiVersion: "kubescheduler.config.k8s.io/v1",
@@ -59,17 +61,10 @@ export async function runScheduler(context: ControlPlane): Promise<void> {
     enableProfiling: false,
     enableContentionProfiling: false,
   });
-  await runInTurn(context, {
-    name: "kube-scheduler",
+  return {
     flags: { ...servingFlags(SCHEDULER_KUBECONFIG), config: config.path },
     extraArgs: options["scheduler-extra-args"],
     files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],
-    reads: [],
-    isReady: answersOk(host, `${httpsUrl(onLoopback(PORTS["kube-scheduler"]))}/healthz`, access.ca),
-  });
-}
-
-function runInTurn(context: ControlPlane, component: Component): Promise<void> {
-  const wait = () => context.need(takeTurn);
-  return inTurn(context, wait, (beforeRestart) => runComponent(context, { ...component, beforeRestart }));
+    probe: { url: `${httpsUrl(onLoopback(PORTS["kube-scheduler"]))}/healthz`, ca: TLS.ca },
+  };
 }

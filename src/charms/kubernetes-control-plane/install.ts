@@ -1,14 +1,14 @@
 import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { isInService, takeApiServersTurn } from "./rolling.ts";
+import { awaitOtherApiServer, turns } from "./rolling.ts";
 
 export const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /** The API server comes first, since nothing else may be newer than it. */
-export const SNAPS = [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS];
+export const SNAPS = {
+  snaps: [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS],
+  turns,
+  gate: awaitOtherApiServer,
+};
 
-export function installSnaps(context: ControlPlane): Promise<void> {
-  return ensureSnaps(context, SNAPS, async () => {
-    if (await isInService(context)) await context.need(takeApiServersTurn);
-  });
-}
+export const installSnaps = (context: ControlPlane): Promise<void> => ensureSnaps(context, SNAPS);

@@ -1,5 +1,6 @@
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
-import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
+import { component } from "../../kubernetes/component.ts";
+import { kubeletSettings, proxySettings } from "../../kubernetes/node/daemons.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
 import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
 import { findClusterDns } from "./addons/dns.ts";
@@ -9,34 +10,47 @@ import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { hasCloudProvider, nameNode } from "./identity.ts";
 import { grantRights } from "./rbac.ts";
+import { turns } from "./rolling.ts";
 
 export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {
   return selectPodNetwork(context, context.options["default-cni"]);
 }
 
+const kubelet = component<ControlPlane>({
+  name: "kubelet",
+  turns,
+  async settings(context) {
+    const { options, need } = context;
+    const dns = await need(findClusterDns);
+    return kubeletSettings(context, {
+      name: await need(nameNode),
+      hasCloudProvider: await need(hasCloudProvider),
+      access: (await need(obtainOwnAccess)).kubelet,
+      ips: (await need(findOwnAddresses)).ips,
+      dnsDomain: dns.domain,
+      dnsAddress: dns.address,
+      taints: options["register-with-taints"],
+    });
+  },
+});
+
 export async function runKubelet(context: ControlPlane): Promise<void> {
-  const { options, need } = context;
-  const dns = await need(findClusterDns);
-  const name = await need(nameNode);
-  await ensureKubelet(context, {
-    name,
-    hasCloudProvider: await need(hasCloudProvider),
-    access: (await need(obtainOwnAccess)).kubelet,
-    ips: (await need(findOwnAddresses)).ips,
-    dnsDomain: dns.domain,
-    dnsAddress: dns.address,
-    taints: options["register-with-taints"],
-  });
-  await awaitNode(context, await need(runApiServer), name);
+  const { need } = context;
+  await need(kubelet);
+  await awaitNode(context, await need(runApiServer), await need(nameNode));
 }
 
-export async function runProxy(context: ControlPlane): Promise<void> {
-  const { need } = context;
-  const network = await need(choosePodNetwork);
-  await need(runKubelet);
-  await need(grantRights);
-  await ensureProxy(context, await need(nameNode), (await need(obtainOwnAccess)).proxy, network);
-}
+export const runProxy = component<ControlPlane>({
+  name: "kube-proxy",
+  turns,
+  async settings(context) {
+    const { need } = context;
+    const network = await need(choosePodNetwork);
+    await need(runKubelet);
+    await need(grantRights);
+    return proxySettings(context, await need(nameNode), (await need(obtainOwnAccess)).proxy, network);
+  },
+});
 
 export async function labelNode(context: ControlPlane): Promise<void> {
   await context.need(runKubelet);

@@ -1,6 +1,6 @@
 import * as kubeControl from "../../interfaces/kube-control/index.ts";
 import * as tokens from "../../interfaces/tokens.ts";
-import { type Context, option } from "../../juju/index.ts";
+import { type Context, option, parseBatch } from "../../juju/index.ts";
 import { nodeOptions, nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
 import { parseTaints } from "../../kubernetes/node/syntax.ts";
 import { ingressOptions, ingressProvides } from "./ingress/declarations.ts";
@@ -8,6 +8,12 @@ import { ingressOptions, ingressProvides } from "./ingress/declarations.ts";
 export const options = {
   ...nodeOptions,
   ...ingressOptions,
+  "rollout-batch": option.string({
+    description:
+      "How many units restart their daemons at once, as a number or a percentage such as `25%`. One unit always tries a change first.",
+    default: "10%",
+    parse: parseBatch,
+  }),
   taints: option.string({
     description:
       "Taints for each unit's Node, as `key[=value]:effect` words. A new Node registers with them, and one that leaves the option leaves the Node.",

@@ -1,6 +1,7 @@
 import { ownAddresses } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
-import { ensureKubelet, ensureProxy } from "../../kubernetes/node/daemons.ts";
+import { component } from "../../kubernetes/component.ts";
+import { kubeletSettings, proxySettings } from "../../kubernetes/node/daemons.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
 import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
 import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
@@ -9,32 +10,47 @@ import type { Worker } from "./declarations.ts";
 import { FAILOVER_SERVER, retireFailover } from "./failover/service.ts";
 import { firstTaints } from "./first-taints.ts";
 import { nameNode } from "./identity.ts";
+import { turns } from "./rollout.ts";
 
-export function installSnaps(context: Worker): Promise<void> {
-  return ensureSnaps(context, NODE_SNAPS);
-}
+export const SNAPS = { snaps: NODE_SNAPS, turns };
+
+export const installSnaps = (context: Worker): Promise<void> => ensureSnaps(context, SNAPS);
+
+const kubelet = component<Worker>({
+  name: "kubelet",
+  turns,
+  async settings(context) {
+    const { model, need } = context;
+    await need(installSnaps);
+    const { server, ca, tokens } = await need(chooseCredentials);
+    const { dnsDomain, dnsAddress, hasCloudProvider } = (await need(requestCredentials)).facts;
+    const { ips } = await ownAddresses(model, "kube-control");
+    const access = { server, ca, token: tokens.kubelet };
+    const [name, taints] = [await need(nameNode), await need(firstTaints)];
+    return kubeletSettings(context, { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints });
+  },
+});
 
 /** The unit is not active until this has seen its Node, with the kubelet's own token. */
 export async function runKubelet(context: Worker): Promise<void> {
-  const { host, model, need } = context;
-  await need(installSnaps);
+  const { host, need } = context;
+  await need(kubelet);
   const { server, ca, tokens } = await need(chooseCredentials);
-  const { dnsDomain, dnsAddress, hasCloudProvider } = (await need(requestCredentials)).facts;
-  const { ips } = await ownAddresses(model, "kube-control");
-  const access = { server, ca, token: tokens.kubelet };
-  const [name, taints] = [await need(nameNode), await need(firstTaints)];
-  await ensureKubelet(context, { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints });
-  await awaitNode(context, new KubeClient(host, access), name);
+  await awaitNode(context, new KubeClient(host, { server, ca, token: tokens.kubelet }), await need(nameNode));
 }
 
-export async function runProxy(context: Worker): Promise<void> {
-  const { need } = context;
-  const network = await selectPodNetwork(context, (await need(requestCredentials)).facts.defaultCni);
-  // kube-proxy learns its address and IP family from the Node.
-  await need(runKubelet);
-  const { server, ca, tokens } = await need(chooseCredentials);
-  await ensureProxy(context, await need(nameNode), { server, ca, token: tokens.proxy }, network);
-}
+export const runProxy = component<Worker>({
+  name: "kube-proxy",
+  turns,
+  async settings(context) {
+    const { need } = context;
+    const network = await selectPodNetwork(context, (await need(requestCredentials)).facts.defaultCni);
+    // kube-proxy learns its address and IP family from the Node.
+    await need(runKubelet);
+    const { server, ca, tokens } = await need(chooseCredentials);
+    return proxySettings(context, await need(nameNode), { server, ca, token: tokens.proxy }, network);
+  },
+});
 
 export async function labelNode(context: Worker): Promise<void> {
   await context.need(runKubelet);

@@ -2,7 +2,7 @@
 
 import type { Check, Exam } from "../../juju/doctor/exam.ts";
 import { type Fault, leaderOf, reconcile, refresh } from "../../juju/doctor/fault.ts";
-import { findPartner, missing } from "../../juju/doctor/relations.ts";
+import { findPartner } from "../../juju/doctor/relations.ts";
 import { appOf, type Bag, type Context } from "../../juju/index.ts";
 import { some } from "../../machine/messages.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
@@ -12,7 +12,6 @@ import { readRequests } from "./requests.ts";
 import { addresseeOf, editionOf, readAnswer, readPair } from "./wire.ts";
 
 const ENDPOINT = "certificates";
-const EXPIRY = /^(A certificate|The CA) expire/;
 
 type Asked = ReturnType<typeof readRequests>["asked"];
 
@@ -53,7 +52,7 @@ export function certificateChecks<C extends Context>(
       flawIn("client");
     if (cause) {
       await given(checkSupply);
-      found({ cause, mend: reconcile(model.unit.name), explains: EXPIRY });
+      found({ cause, mend: reconcile(model.unit.name) });
       return identity;
     }
 
@@ -64,7 +63,6 @@ export function certificateChecks<C extends Context>(
         cause,
         mend: `${reconcile(leaderOf(supply.app))} && ${reconcile(model.unit.name)}`,
         isMinor: true,
-        explains: EXPIRY,
       });
     }
     return identity;
@@ -80,12 +78,10 @@ async function findSupply(exam: Exam, installedCa: string): Promise<Supply | und
   const { relation, app } = partner;
   const { asked } = readRequests(await relation.ownUnit.read());
   const server = asked.find(({ slot }) => slot.kind !== "client");
-  const explains = missing(ENDPOINT);
   if (!server) {
     found({
       cause: `${model.unit.name} has not asked ${app} for certificates`,
       mend: reconcile(model.unit.name),
-      explains,
     });
     return undefined;
   }
@@ -96,7 +92,7 @@ async function findSupply(exam: Exam, installedCa: string): Promise<Supply | und
   const bundles = speakers.flatMap(({ data }, index) => (!faults[index] && data.ca) || []);
   if (bundles.length === 0) {
     const cause = `The ${ENDPOINT} relation is there, but ${some(units.map(({ name }) => name))} has not answered on it`;
-    found({ explains, ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }) });
+    found({ ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }) });
   } else if (speakers.some(({ data }) => !shareRoot(data.ca ?? "", bundles[0] ?? ""))) {
     const names = speakers.map(({ name }) => name);
     found({ cause: `${some(names)} publish different CAs`, mend: reconcile(...names), isMinor: true });
@@ -120,7 +116,7 @@ function faultInAnswer({ host, model }: Exam, unit: string, bag: Bag, asked: Ask
     if (!flaw) continue;
     const cause = `The certificate that ${unit} gives ${self} ${flaw}`;
     if (flaw.includes("clock")) return { cause, look: `juju exec --unit ${unit},${self} -- date --utc` };
-    return { cause, mend: reconcile(leaderOf(unit)), explains: EXPIRY };
+    return { cause, mend: reconcile(leaderOf(unit)) };
   }
   return undefined;
 }

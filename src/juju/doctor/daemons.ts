@@ -1,5 +1,7 @@
+import { isSetUp } from "../../machine/daemon.ts";
 import type { HttpRequest } from "../../machine/host.ts";
-import { activeState, alwaysRestart, lastWords, unitPath } from "../../machine/systemd.ts";
+import { probeOf, requestOf } from "../../machine/probe.ts";
+import { activeState, lastWords } from "../../machine/systemd.ts";
 import { scrub } from "../redactor.ts";
 import type { Exam } from "./exam.ts";
 import { reconcile, restart } from "./fault.ts";
@@ -7,26 +9,25 @@ import { probe, type Trouble } from "./probe.ts";
 
 export interface Service {
   readonly unit: string;
-  /** Where to see whether it answers, and which certificate it really serves. `pin` is the one on disk. */
+  /** The certificate on disk, which it should serve. */
+  readonly pin?: string;
+  /** Where to see whether it answers, if not by the probe that it was started with. */
   readonly request?: Pick<HttpRequest, "url" | "tls" | "pin" | "headers">;
   /** Troubles that are not the daemon's own fault, such as silence on a port that the operator may have moved. */
   readonly excuses?: readonly Trouble["kind"][];
 }
 
-/** Whether a charm has ever set the service up. A snap's own unit file is there from the moment it is installed. */
-export function isSetUp({ host }: Exam, unit: string): boolean {
-  return !!host.files.stat(unit.startsWith("cdk.") ? unitPath(unit) : alwaysRestart(unit).path);
-}
-
 /** Resolves to whether the service is set up and well. Call it once its certificate files are known to be good. */
-export async function checkService(exam: Exam, { unit, request, excuses = [] }: Service): Promise<boolean> {
+export async function checkService(exam: Exam, service: Service): Promise<boolean> {
   const { host, model, found } = exam;
-  if (!isSetUp(exam, unit)) return false;
-  const explains = new RegExp(unit.replace(/\.service$/, ""));
+  const { unit, excuses = [] } = service;
+  const own = probeOf(host, unit);
+  const request = service.request ?? (own && { ...requestOf(host, own), pin: service.pin });
+  if (!isSetUp(host, unit)) return false;
   const state = await activeState(host, unit);
   if (state !== "active") {
     const cause = `${unit} ${state === "inactive" ? "is stopped" : "keeps stopping"}${await quoteJournal(exam, unit)}`;
-    found({ cause, mend: reconcile(model.unit.name), explains });
+    found({ code: "daemon-down", cause, mend: reconcile(model.unit.name) });
     return false;
   }
 
@@ -46,10 +47,10 @@ export async function checkService(exam: Exam, { unit, request, excuses = [] }: 
   const { kind, reason } = trouble;
   if (kind === "untrusted") found({ cause: mismatch(reason), mend });
   else if (kind === "silent")
-    found({ cause: `${unit} runs but does not answer (${reason})${await quoteJournal(exam, unit)}`, mend, explains });
+    found({ cause: `${unit} runs but does not answer (${reason})${await quoteJournal(exam, unit)}`, mend });
   else {
     const cause = `${unit} is not ready (${reason})${await quoteJournal(exam, unit)}`;
-    found({ cause, look: `juju exec --unit ${model.unit.name} -- journalctl --lines=50 --unit=${unit}`, explains });
+    found({ cause, look: `juju exec --unit ${model.unit.name} -- journalctl --lines=50 --unit=${unit}` });
   }
   return false;
 }

@@ -3,7 +3,7 @@ import { oneLine, reasonOf } from "../../machine/messages.ts";
 import type { Context } from "../context.ts";
 import { Unmet } from "../status.ts";
 import type { Fault } from "./fault.ts";
-import { faultOfStatus } from "./status.ts";
+import { faultOf } from "./status.ts";
 
 interface Examiner<C extends Context> {
   found(fault: Fault): void;
@@ -28,6 +28,8 @@ export interface Outcome {
   readonly findings: readonly Finding[];
   /** The checks that a fault cut short. */
   readonly skipped: readonly string[];
+  /** Those that ran to their end and found nothing. */
+  readonly passed: readonly string[];
 }
 
 const PROBE_MS = 5000;
@@ -57,7 +59,7 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
       return isSound ? { value } : undefined;
     } catch (error) {
       if (error instanceof Explained) skipped.push(name);
-      else if (error instanceof Unmet) found(await faultOfStatus(context, error.message));
+      else if (error instanceof Unmet) found(faultOf(context, error.fault));
       else {
         const cause = `The check of ${name} could not finish: ${oneLine(reasonOf(error))}`;
         found({ cause, look: `juju debug-log --include ${context.model.unit.name} --replay`, isMinor: true });
@@ -73,7 +75,8 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
   }
 
   for (const [name, check] of Object.entries(checks)) await once(check, name);
-  return { findings, skipped: [...new Set(skipped)] };
+  const hasPassed = (name: string) => !skipped.includes(name) && !findings.some(({ check }) => check === name);
+  return { findings, skipped: [...new Set(skipped)], passed: Object.keys(checks).filter(hasPassed) };
 }
 
 function withDeadlines(host: Host): Host {

@@ -5,8 +5,10 @@ export type Fault = {
   readonly cause: string;
   /** Things work in spite of it, so it accounts for no other symptom. */
   readonly isMinor?: boolean;
-  /** The blocked status that says the same. */
-  readonly explains?: RegExp;
+  /** Its kind, for scripts, such as `daemon-down`. */
+  readonly code?: string;
+  /** What it is about: by default, the check that found it. A status gives way to the check that its subject names. */
+  readonly subject?: string;
 } & Advice;
 
 export type Advice = { readonly mend: string } | { readonly look: string };

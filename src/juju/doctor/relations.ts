@@ -27,12 +27,9 @@ export async function findPartner(
   const fault = app
     ? await absenceOf(exam, endpoint, app, isSubordinate)
     : { cause: `Missing ${endpoint} relation`, mend };
-  found({ ...fault, explains: missing(endpoint) });
+  found({ code: "missing-relation", ...fault });
   return undefined;
 }
-
-/** The status that says so, which is out of date if the relation has been made since. */
-export const missing = (endpoint: string): RegExp => new RegExp(`^Missing ${endpoint} relation`);
 
 async function absenceOf({ host }: Exam, endpoint: string, app: string, isSubordinate: boolean): Promise<Fault> {
   const report = await goalState(host);

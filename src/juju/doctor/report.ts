@@ -1,17 +1,20 @@
 import type { Context } from "../context.ts";
 import type { ActionResults } from "../tools/actions.ts";
 import { type Checks, examine, type Finding } from "./exam.ts";
-import { unexplainedStatus } from "./status.ts";
+import { unexplainedFaults } from "./status.ts";
 
 /** The results of `doctor`: a `report` for people, and the same in fields for scripts. */
 export async function diagnose<C extends Context>(context: C, checks: Checks<C>): Promise<ActionResults> {
-  const { findings, skipped } = await examine(context, checks);
-  const status = await unexplainedStatus(context, findings);
+  const outcome = await examine(context, checks);
+  const { findings, skipped } = outcome;
+  const others = await unexplainedFaults(context, outcome);
   // Masked last, when every secret that a check has come across is known.
   const clean = (text: string) => context.model.redact(text).replace(/\s+/g, " ");
-  const faults = [...findings, ...(status ? [{ ...status, check: "status" }] : [])];
+  const faults = [...findings, ...others.map((fault) => ({ ...fault, check: "status" }))];
   const fieldsOf = (fault: Finding) => ({
     check: fault.check,
+    code: fault.code ?? fault.check,
+    subject: fault.subject ?? fault.check,
     severity: fault.isMinor ? "warning" : "error",
     cause: clean(fault.cause),
     ...("mend" in fault ? { mend: clean(fault.mend) } : { look: clean(fault.look) }),

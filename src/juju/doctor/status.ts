@@ -1,61 +1,56 @@
-import type { Context } from "../context.ts";
-import { lastGoodOptions } from "../options.ts";
-import { scrub } from "../redactor.ts";
-import { configGet, statusGet } from "../tools/unit.ts";
-import { type Advice, consult, type Fault, reconcile } from "./fault.ts";
+/** The faults behind a unit's status, as its last hook left them for `doctor`. */
+import * as v from "valibot";
+import { StoredRecord } from "../../machine/record.ts";
+import type { AnyContext } from "../context.ts";
+import type { Unmet } from "../status.ts";
+import { statusGet } from "../tools/unit.ts";
+import { type Fault, reconcile } from "./fault.ts";
 
-/** The unit's own status, unless it is well or the faults account for it. */
-export async function unexplainedStatus(context: Context, faults: readonly Fault[]): Promise<Fault | undefined> {
-  const { status, message } = await statusGet(context.host);
-  const unit = context.model.unit.name;
-  if (status === "error") return { cause: `${unit} is in error: ${message}`, mend: `juju resolved ${unit}` };
-  if (status !== "blocked" && status !== "waiting") return undefined;
+type Unit = Pick<AnyContext, "host" | "model">;
 
-  const fault = await faultOfStatus(context, message);
-  // A unit waits for some fault to be put right, or else for its turn. It may be blocked for several reasons at once.
-  const awaitsRepair = status === "waiting" && !/restart/.test(message);
-  const explains = ({ cause, isMinor, explains }: Fault) =>
-    cause === fault.cause || explains?.test(message) || (awaitsRepair && !isMinor);
-  if (faults.some(explains)) return undefined;
-  const isStale = await claimsMissingRelation(context, message);
-  if (isStale) return { cause: `The status "${fault.cause}" is out of date`, mend: reconcile(unit) };
-  return { ...fault, cause: `${unit} is ${status}: ${fault.cause}` };
+const text = v.optional(v.string());
+const schema = v.array(
+  v.object({ status: v.string(), cause: v.string(), code: text, subject: text, mend: text, look: text }),
+);
+const recordOf = ({ host, model }: Unit) => new StoredRecord(host.files, `${model.stateDir}/faults.json`, 1, schema);
+
+export function recordFaults(unit: Unit, unmet: readonly Unmet[]): void {
+  const entries = unmet.map(({ status, fault }) => ({ ...fault, status: status.name }));
+  if (entries.length === 0) recordOf(unit).remove();
+  else recordOf(unit).write(entries.map((entry) => ({ ...entry, cause: unit.model.redact(entry.cause) })));
 }
 
-async function claimsMissingRelation({ model, relations }: Context, message: string): Promise<boolean> {
-  const [, endpoint] = /^Missing (\S+) relation/.exec(message) ?? [];
-  return !!endpoint && endpoint in relations && (await model.relations(endpoint)).length > 0;
+/** A fault that has no advice of its own points at the unit's log. */
+export function faultOf({ model }: Unit, { cause, code, subject, mend, look }: Unmet["fault"]): Fault {
+  const advice = mend ? { mend } : { look: look ?? `juju debug-log --include ${model.unit.name} --replay` };
+  return { cause, code, subject, ...advice };
 }
 
-/** A status often ends in its own cure, or else names an option or a unit. */
-export async function faultOfStatus(context: Context, message: string): Promise<Fault> {
-  const self = context.model.unit.name;
-  const [, cause, mend] = /^(.*): (juju .*)$/.exec(message) ?? [];
-  if (cause && mend) return { cause, mend };
-  const [, symptom, local] = /^(.*): on this unit, run (.*)$/.exec(message) ?? [];
-  if (symptom) return { cause: symptom, mend: `juju exec --unit ${self} -- ${local}` };
-  const [, other] = /(?:after|since) ([a-z][a-z0-9-]*\/\d+)/.exec(message) ?? [];
-  const look = other ? consult(other) : `juju debug-log --include ${self} --replay`;
-  return { cause: message, ...((await adviceOnOption(context, message)) ?? { look }) };
+interface Exam {
+  readonly findings: readonly (Fault & { check: string })[];
+  readonly skipped: readonly string[];
+  readonly passed: readonly string[];
 }
 
-/** Never a reset that would lose a value which is in force. */
-async function adviceOnOption({ host, model }: Context, message: string): Promise<Advice | undefined> {
-  const [, refused] = /^Invalid option ([\w-]+):/.exec(message) ?? [];
-  const [, flag] = /failed on the new settings.*?--([\w-]+)/.exec(message) ?? [];
-  if (!refused && !flag) return undefined;
-  const current = await configGet(host);
-  const command = `juju config ${model.app.name}`;
+/** What the last hook met, less what the checks have now looked into. */
+export async function unexplainedFaults(unit: Unit, { findings, skipped, passed }: Exam): Promise<Fault[]> {
+  const { status, message } = await statusGet(unit.host);
+  const self = unit.model.unit.name;
+  if (status === "error")
+    return [{ code: "hook-failed", cause: `${self} is in error: ${message}`, mend: `juju resolved ${self}` }];
+  if (status === "active") return [];
 
-  if (refused) {
-    const good = lastGoodOptions(host, model).read()?.[refused];
-    if (good === undefined) return { mend: `${command} --reset ${refused}` };
-    const setting = `${refused}='${good}'`;
-    const canShow = good !== current[refused] && /^[^'@\n]{0,200}$/.test(`${good}`) && scrub(setting) === setting;
-    return canShow && !/ {2}/.test(setting) ? { mend: `${command} ${setting}` } : { look: `${command} ${refused}` };
-  }
-  const setsFlag = new RegExp(`(^|\\s)(--)?${flag}(=|\\s|$)`);
-  const [name, value] = Object.entries(current).find(([, value]) => setsFlag.test(`${value}`)) ?? [];
-  if (!name) return undefined;
-  return /\s/.test(`${value}`.trim()) ? { look: `${command} ${name}` } : { mend: `${command} --reset ${name}` };
+  const recorded = recordOf(unit).read() ?? (/blocked|waiting/.test(status) ? [{ status, cause: message }] : []);
+  const examined = [...skipped, ...findings.flatMap(({ check, subject }) => [check, subject ?? check])];
+  const hasError = findings.some(({ isMinor }) => !isMinor);
+  const faults = recorded.flatMap(({ status, ...fault }): Fault | [] => {
+    const { cause, subject = "", mend } = fault;
+    if (examined.includes(subject) || findings.some((finding) => finding.cause === cause)) return [];
+    const isStale = passed.includes(subject);
+    // A unit that waits, and knows no cure, waits for that error to be put right.
+    if (hasError && (isStale || (status === "waiting" && !mend))) return [];
+    if (isStale) return { code: "stale-status", cause: `The status "${cause}" is out of date`, mend: reconcile(self) };
+    return faultOf(unit, { ...fault, cause: `${self} is ${status}: ${cause}` });
+  });
+  return [...new Map(faults.map((fault) => [fault.cause, fault])).values()];
 }

@@ -4,12 +4,12 @@ import type { Files } from "../../machine/host.ts";
 import { sortedObject } from "../../machine/order.ts";
 import { StoredRecord } from "../../machine/record.ts";
 
-const schema = v.record(v.string(), v.object({ value: v.optional(v.unknown()) }));
+const schema = v.record(v.string(), v.object({ value: v.optional(v.unknown()), at: v.optional(v.number()) }));
 
 /** What the last hook found out about daemons and APIs. It needs no generation, since it owes nothing to Juju's commit. */
 export class Observations {
   readonly #record: StoredRecord<v.InferOutput<typeof schema>>;
-  readonly #current = new Map<string, { value: unknown }>();
+  readonly #current = new Map<string, { value?: unknown; at?: number }>();
   #earlier: v.InferOutput<typeof schema> = {};
   #isTrusted = false;
 
@@ -26,14 +26,20 @@ export class Observations {
     this.#isTrusted = isTrusted;
   }
 
-  async recall<T>(inputs: readonly unknown[], observe: () => Promise<T>): Promise<T> {
+  /** With `age`, the answer is kept with its time, and asked for again once it is older than that allows. */
+  async recall<T>(
+    inputs: readonly unknown[],
+    observe: () => Promise<T>,
+    age?: { now: number; mostMs: number },
+  ): Promise<T> {
     const id = fingerprint(this.build, inputs);
     const earlier = this.#earlier[id];
     // `observe` may undo what an earlier one did, and this hook may be killed before it can say so.
     if (!earlier) this.discard();
-    const value = this.#isTrusted && earlier ? (earlier.value as T) : await observe();
-    if (value !== false) this.#current.set(id, { value });
-    return value;
+    const isFresh = !age || Math.abs(age.now - (earlier?.at ?? 0)) < age.mostMs;
+    const entry = this.#isTrusted && isFresh && earlier ? earlier : { value: await observe(), at: age?.now };
+    if (entry.value !== false) this.#current.set(id, entry);
+    return entry.value as T;
   }
 
   /** Keeps those that this hook used. */

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { isSetUp } from "../../juju/doctor/daemons.ts";
 import type { Exam } from "../../juju/doctor/exam.ts";
 import { reconcile } from "../../juju/doctor/fault.ts";
 import { type Probe, probe, type Trouble } from "../../juju/doctor/probe.ts";
 import { readJson } from "../../juju/index.ts";
+import { isSetUp } from "../../machine/daemon.ts";
 import type { Host, HttpRequest } from "../../machine/host.ts";
 import { some } from "../../machine/messages.ts";
 import { httpsUrl, readHttpsUrl } from "../../net/url.ts";
@@ -29,7 +29,7 @@ export function readKubeconfigs(exam: Exam, expected: readonly Expected[], ca: s
   const usable: Kubeconfig[] = [];
   for (const { path, users, reader } of expected) {
     const text = host.files.read(path);
-    if (text === undefined && !isSetUp(exam, unitOf(reader))) continue;
+    if (text === undefined && !isSetUp(host, unitOf(reader))) continue;
     const access = readAccess(text ?? "", ca, (token) => model.conceal(token));
     if (typeof access === "string") flawed.set(access, [...(flawed.get(access) ?? []), path]);
     else usable.push({ path, users, reader, ...access });
@@ -96,5 +96,5 @@ export function describeRefusals(refused: readonly { path: string; refusal: stri
   const pathsOf = (refusal: string) => refused.flatMap((each) => (each.refusal === refusal ? each.path : []));
   const refusals = [...new Set(refused.map(({ refusal }) => refusal))];
   const cause = `The token ${refusals.map((refusal) => `in ${some(pathsOf(refusal))} ${refusal}`).join("; the one ")}`;
-  return { cause, explains: /^The API server refused/ };
+  return { cause };
 }

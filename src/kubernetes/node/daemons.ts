@@ -1,11 +1,11 @@
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
-import type { Host } from "../../machine/host.ts";
+import type { Probe } from "../../machine/probe.ts";
 import { isContainer } from "../../machine/systemd.ts";
 import type { Address } from "../../net/address.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpUrl, isPort, onLoopback } from "../../net/url.ts";
 import type { ApiAccess } from "../client.ts";
-import { answersOk, configFile, runComponent } from "../component.ts";
+import { type ComponentSettings, configFile } from "../component.ts";
 import { valueIn } from "../extra-args.ts";
 import { mergeConfig } from "../extra-config.ts";
 import { kubeconfigFile } from "../kubeconfig.ts";
@@ -24,7 +24,7 @@ export interface KubeletSettings {
   readonly taints?: readonly Taint[];
 }
 
-export async function ensureKubelet(context: NodeContext, settings: KubeletSettings): Promise<void> {
+export async function kubeletSettings(context: NodeContext, settings: KubeletSettings): Promise<ComponentSettings> {
   const { host, options, relations, need } = context;
   const { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints = [] } = settings;
   await need(tuneKernel);
@@ -48,8 +48,7 @@ export async function ensureKubelet(context: NodeContext, settings: KubeletSetti
   const merged = mergeConfig(own, options["kubelet-extra-config"]);
   const config = configFile(`${CDK}/kubelet/config.yaml`, merged);
   const extraArgs = options["kubelet-extra-args"];
-  await runComponent(context, {
-    name: "kubelet",
+  return {
     flags: {
       "cloud-provider": hasCloudProvider ? "external" : undefined,
       config: config.path,
@@ -61,16 +60,16 @@ export async function ensureKubelet(context: NodeContext, settings: KubeletSetti
     extraArgs,
     files: [config, kubeconfigFile(KUBELET_KUBECONFIG, "kubelet", access)],
     reads: [TLS.ca, TLS.server.cert, TLS.server.key],
-    isReady: healthCheck(host, valueIn(extraArgs, "healthz-port") ?? merged.healthzPort ?? 10248, "/healthz"),
-  });
+    probe: probeAt(valueIn(extraArgs, "healthz-port") ?? merged.healthzPort ?? 10248, "/healthz"),
+  };
 }
 
-export async function ensureProxy(
+export function proxySettings(
   context: NodeContext,
   name: string,
   access: ApiAccess,
   network: PodNetwork | undefined,
-): Promise<void> {
+): ComponentSettings {
   const { host, options } = context;
   const own = {
     apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
@@ -83,17 +82,15 @@ export async function ensureProxy(
   };
   const merged = mergeConfig(own, options["proxy-extra-config"]);
   const config = configFile(`${CDK}/kubeproxy/config.yaml`, merged);
-  await runComponent(context, {
-    name: "kube-proxy",
+  return {
     flags: { config: config.path },
     extraArgs: options["proxy-extra-args"],
     files: [config, kubeconfigFile(PROXY_KUBECONFIG, "kube-proxy", access)],
-    reads: [],
-    isReady: healthCheck(host, /:(\d+)$/.exec(`${merged.healthzBindAddress}`)?.[1] ?? 10256, "/livez"),
-  });
+    probe: probeAt(/:(\d+)$/.exec(`${merged.healthzBindAddress}`)?.[1] ?? 10256, "/livez"),
+  };
 }
 
 /** The operator may move the port, or switch it off with 0. */
-function healthCheck(host: Host, port: unknown, path: string): () => Promise<boolean> {
-  return isPort(Number(port)) ? answersOk(host, httpUrl(onLoopback(Number(port))) + path) : async () => true;
+function probeAt(port: unknown, path: string): Probe | undefined {
+  return isPort(Number(port)) ? { url: httpUrl(onLoopback(Number(port))) + path } : undefined;
 }

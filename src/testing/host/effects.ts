@@ -24,7 +24,7 @@ export interface Activity {
 export function activityOf(effects: readonly Effect[]): Activity {
   return {
     effects,
-    writes: effects.flatMap((effect) => ("path" in effect ? [effect.path] : [])),
+    writes: effects.flatMap((effect) => ("path" in effect && !effect.path.includes("/.memory/") ? [effect.path] : [])),
     toolCalls: effects.flatMap((effect) => (effect.kind === "tool" ? [effect.argv] : [])),
     commands: effects.flatMap((effect) => (effect.kind === "command" ? [effect.argv] : [])),
     requests: effects.flatMap((effect) => (effect.kind === "request" ? [effect.request] : [])),

@@ -47,6 +47,8 @@ const notInstalled = (name: string) => fail(1, `error: snap "${name}" is not ins
 
 export class FakeSnapd {
   readonly #installed = new Map<string, Installed>();
+  /** The version of each revision that a snap has had, from 1. */
+  readonly #revisions = new Map<string, string[]>();
   readonly #busyUntil = new Map<string, number>();
 
   constructor(
@@ -68,12 +70,12 @@ export class FakeSnapd {
   }
 
   snap(args: readonly string[]): CommandResult {
-    const { words, values, has } = parseArguments(args, ["--channel"]);
+    const { words, values, has } = parseArguments(args, ["--channel", "--revision"]);
     const [verb, name = "", ...rest] = words;
     const [channel] = values("--channel");
     const installed = this.#installed.get(name);
     if (name.startsWith("/")) return this.#useFile(verb, name, has);
-    const conflict = /^(install|refresh|remove|set)$/.test(verb ?? "") && this.conflictOver(name);
+    const conflict = /^(install|refresh|revert|switch|remove|set)$/.test(verb ?? "") && this.conflictOver(name);
     if (conflict) return conflict;
     if (verb === "refresh" && installed?.channel === LOCAL && !has("--amend")) {
       return fail(1, `error: local snap "${name}" is unknown to the store, use --amend to proceed anyway`);
@@ -83,9 +85,13 @@ export class FakeSnapd {
     if (verb === "install" && installed) return { stderr: `snap "${name}" is already installed\n` };
     if (verb === "install") return this.#install(name, fullChannel(channel ?? "stable"), has("--classic"));
     if (verb === "remove" && !installed) return { stderr: `snap "${name}" is not installed\n` };
-    if (!/^(refresh|remove|set|get)$/.test(verb ?? "")) return fail(64, `error: unknown command "${verb}"`);
+    if (!/^(refresh|revert|switch|remove|set|get)$/.test(verb ?? ""))
+      return fail(64, `error: unknown command "${verb}"`);
     if (!installed) return notInstalled(name);
     if (verb === "refresh") return this.#install(name, fullChannel(channel ?? installed.channel), true);
+    if (verb === "revert")
+      return this.#revert(name, installed, Number(values("--revision")[0] ?? installed.revision - 1));
+    if (verb === "switch") return void this.#installed.set(name, { ...installed, channel: fullChannel(channel ?? "") });
     if (verb === "remove") return this.#remove(name, installed);
     if (verb === "set") return this.#set(name, installed, rest);
     const value = installed.options.get(rest[0] ?? "");
@@ -120,7 +126,9 @@ export class FakeSnapd {
       this.#installed.set(name, { ...before, channel });
       return { stderr: `snap "${name}" has no updates available\n` };
     }
-    const revision = (before?.revision ?? 0) + 1;
+    const revisions = [...((before && this.#revisions.get(name)) ?? []), version];
+    const revision = revisions.length;
+    this.#revisions.set(name, revisions);
     const units = (snap.services ?? []).map((service) => `snap.${name}.${service}.service`);
     this.#installed.set(name, { version, revision, channel, units, options: before?.options ?? new Map() });
     const { disk, systemd } = this;
@@ -134,6 +142,15 @@ export class FakeSnapd {
       else if (systemd.isEnabled(unit)) systemd.restart(unit);
     }
     return `${name} (${channel}) ${version} ${before ? "refreshed" : "installed"}\n`;
+  }
+
+  #revert(name: string, installed: Installed, revision: number): CommandResult {
+    const version = this.#revisions.get(name)?.[revision - 1];
+    if (!version) return fail(1, `error: cannot revert "${name}": no revision to revert to`);
+    this.#installed.set(name, { ...installed, version, revision });
+    for (const root of ["/snap", "/var/snap"]) this.disk.link(`${revision}`, `${root}/${name}/current`);
+    for (const unit of installed.units) if (this.systemd.isEnabled(unit)) this.systemd.restart(unit);
+    return `${name} reverted to ${version}\n`;
   }
 
   #remove(name: string, { units }: Installed): CommandResult {

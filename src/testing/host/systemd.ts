@@ -1,5 +1,6 @@
 import type { Clock } from "../../machine/host.ts";
 import { reasonOf } from "../../machine/messages.ts";
+import { WATCHDOG_PREFIX } from "../../machine/watchdog.ts";
 import { type CommandResult, fail, lines, parseArguments } from "./command.ts";
 import type { Effect } from "./effects.ts";
 import type { FakeFiles } from "./files.ts";
@@ -9,6 +10,8 @@ export interface FakeDaemon {
   start?(): void;
   stop?(): void;
   reload?(): void;
+  /** Called whenever somebody looks at a daemon that runs. To exit by itself, it throws. */
+  live?(uptimeMs: number): void;
 }
 
 interface Service {
@@ -16,7 +19,8 @@ interface Service {
   enabled: boolean;
   attemptedMs: number;
   pid: number;
-  readonly journal: string[];
+  restarts: number;
+  readonly journal: { readonly pid: number; readonly line: string }[];
 }
 
 const DIRECTORIES = ["/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"];
@@ -47,7 +51,13 @@ export class FakeSystemd {
   /** A daemon that failed and has `Restart=` is tried again here, if time has passed. */
   state(unit: string): Service["state"] {
     const service = this.#service(unit);
-    if (service.state === "activating" && service.attemptedMs < this.clock.now().getTime()) this.#launch(unit);
+    const elapsedMs = this.clock.now().getTime() - service.attemptedMs;
+    if (service.state === "activating" && elapsedMs > 0) {
+      service.restarts++;
+      this.#launch(unit);
+    } else if (service.state === "active") {
+      this.#orCrash(unit, () => this.#daemons.get(fullName(unit))?.live?.(elapsedMs));
+    }
     return service.state;
   }
 
@@ -65,8 +75,10 @@ export class FakeSystemd {
 
   restart(unit: string): void {
     this.stop(unit);
-    // A timer runs no program.
-    if (!unit.endsWith(".timer")) this.record({ kind: "restart", unit: fullName(unit) });
+    // A timer runs no program, and a watchdog serves nobody.
+    if (!unit.endsWith(".timer") && !unit.startsWith(WATCHDOG_PREFIX))
+      this.record({ kind: "restart", unit: fullName(unit) });
+    this.#service(unit).restarts = 0;
     this.#launch(unit);
   }
 
@@ -83,7 +95,7 @@ export class FakeSystemd {
     this.stop(unit);
     const restarts = /^(always|on-failure)$/.test(this.#setting(unit, "Restart"));
     const service = this.#service(unit);
-    service.journal.push(message);
+    service.journal.push({ pid: service.pid, line: message });
     service.state = restarts ? "activating" : "failed";
     service.attemptedMs = this.clock.now().getTime();
   }
@@ -110,6 +122,7 @@ export class FakeSystemd {
       enabled: false,
       attemptedMs: 0,
       pid: 0,
+      restarts: 0,
       journal: [],
     };
     this.#services.set(name, service);
@@ -117,7 +130,9 @@ export class FakeSystemd {
   }
 
   #file(unit: string): string | undefined {
-    return DIRECTORIES.map((directory) => `${directory}/${fullName(unit)}`).find((path) => this.disk.stat(path));
+    const template = fullName(unit).replace(/@.*(?=\.service$)/, "@");
+    const paths = [fullName(unit), template].flatMap((name) => DIRECTORIES.map((directory) => `${directory}/${name}`));
+    return paths.find((path) => this.disk.stat(path));
   }
 
   /** The last value of a setting, drop-ins included. */
@@ -131,11 +146,17 @@ export class FakeSystemd {
   #launch(unit: string): void {
     const service = this.#service(unit);
     service.attemptedMs = this.clock.now().getTime();
-    try {
+    service.pid = ++this.#pids;
+    this.#orCrash(unit, () => {
       this.#daemons.get(fullName(unit))?.start?.();
       service.state = "active";
-      service.pid = ++this.#pids;
       this.disk.link(`${service.pid}`, invocationLink(unit));
+    });
+  }
+
+  #orCrash(unit: string, work: () => void): void {
+    try {
+      work();
     } catch (error) {
       this.crash(unit, reasonOf(error));
     }
@@ -148,7 +169,8 @@ export class FakeSystemd {
       this.#daemons.get(unit)?.reload?.();
       return undefined;
     } catch (error) {
-      this.#service(unit).journal.push(reasonOf(error));
+      const { journal, pid } = this.#service(unit);
+      journal.push({ pid, line: reasonOf(error) });
       return fail(1, `Job for ${unit} failed.`);
     }
   }
@@ -178,6 +200,8 @@ export class FakeSystemd {
     const properties = {
       MainPID: state === "active" ? this.#service(unit).pid : 0,
       Id: unit,
+      InvocationID: this.#service(unit).pid || "",
+      NRestarts: this.#service(unit).restarts,
       LoadState: loaded ? "loaded" : "not-found",
       ActiveState: state,
       SubState: SUB_STATES[state],
@@ -214,8 +238,12 @@ export class FakeSystemd {
     const { words, values, has } = parseArguments(args, ["-u", "--unit", "-n", "--lines", "-o", "--output"]);
     // These daemons only write to their standard streams, which have one low priority.
     if (has("--priority")) return "";
-    const units = [...values("-u", "--unit"), ...words.map((word) => word.replace(/^_SYSTEMD_UNIT=/, ""))];
+    const matching = (field: string) =>
+      words.flatMap((word) => (word.startsWith(`${field}=`) ? word.split("=")[1] : []));
+    const units = [...values("-u", "--unit"), ...matching("_SYSTEMD_UNIT")];
+    const [run] = matching("_SYSTEMD_INVOCATION_ID");
     const [count = "0"] = values("-n", "--lines");
-    return lines(units.flatMap((unit) => this.#service(unit).journal).slice(-Number(count)));
+    const entries = units.flatMap((unit = "") => this.#service(unit).journal);
+    return lines(entries.flatMap(({ pid, line }) => (run === undefined || run === `${pid}` ? line : [])).slice(-count));
   }
 }

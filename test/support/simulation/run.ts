@@ -116,8 +116,8 @@ class Run {
     }
   }
 
-  #notePastVersions({ unit, writes }) {
-    for (const path of memoryFilesOf(unit).filter((path) => writes.includes(path))) {
+  #notePastVersions({ unit, effects }) {
+    for (const path of memoryFilesOf(unit).filter((path) => effects.some((effect) => effect.path === path))) {
       const [key, text] = [`${unit} ${path}`, this.model.host(unit).disk.read(path)];
       if (text) this.pastVersions.set(key, [...(this.pastVersions.get(key) ?? []).slice(-8), text]);
     }

@@ -22,12 +22,11 @@ async function checkAuthority({ host, model, found }: CaExam): Promise<string | 
   }
   const [expiry, now] = [expiryOfAuthority(root), host.clock.now()];
   if (!expiry) throw damagedSecret();
-  const explains = /CA expire/;
-  if (expiry <= now) found({ cause: `The CA expired at ${expiry.toISOString()}`, mend: reconcile(leader), explains });
+  if (expiry <= now) found({ cause: `The CA expired at ${expiry.toISOString()}`, mend: reconcile(leader) });
   // In the other cases, the status says what stands in the way.
   else if (imminentExpiry(root.cert, now) && !rotation && !keepsWayBack) {
     const cause = `The CA expires at ${expiry.toISOString()}`;
-    found({ cause, mend: `juju run ${leader} rotate-ca`, isMinor: true, explains });
+    found({ cause, mend: `juju run ${leader} rotate-ca`, isMinor: true });
   }
   return root.cert;
 }

@@ -36,7 +36,7 @@ async function checkData({ host, model, relations, found, given }: EtcdExam) {
   const place = { name: config.name, peerUrl: config.peerUrl, identity };
   if (isOwn && !(await wasRemoved(host, config, place, askOthers))) return config;
   const cause = `${data} holds the data of ${config.name}, a member that was removed, so etcd takes itself for initialised and cannot join until that is set aside`;
-  found({ cause, mend: reconcile(model.unit.name), explains: /keeps stopping/ });
+  found({ cause, mend: reconcile(model.unit.name) });
   return undefined;
 }
 

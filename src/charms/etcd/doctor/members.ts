@@ -12,7 +12,7 @@ export async function checkMembers({ model, relations, found }: Exam<Etcd>, api:
   const clusterId = (await relations.cluster.charter())?.clusterId;
   if (clusterId && clusterId !== (await api.status()).header.cluster_id) {
     const cause = `${self} is a member of another cluster than the rest of ${app}`;
-    return found({ cause, look: `juju run ${self} health`, explains: /another cluster/ });
+    return found({ cause, look: `juju run ${self} health` });
   }
 
   const [members, goal] = [await api.members(), await model.goalState()];
@@ -38,8 +38,8 @@ export async function checkAlarms({ model, found }: Exam<Etcd>, api: EtcdApi): P
     const units = (await model.goalStateIfKnown())?.plannedUnits ?? [self];
     const defrags = units.map((unit) => `juju run ${unit} defrag --wait=20m`);
     const mend = [`juju run ${self} compact --wait=20m`, ...defrags, `juju run ${self} alarm-disarm`].join(" && ");
-    found({ cause: "etcd has reached its quota and takes no writes (alarm NOSPACE)", mend, explains: /out of space/ });
+    found({ cause: "etcd has reached its quota and takes no writes (alarm NOSPACE)", mend });
   }
   for (const alarm of alarms)
-    found({ cause: `etcd has raised the alarm ${alarm}`, look: `juju run ${self} alarm-list`, explains: /alarm/ });
+    found({ cause: `etcd has raised the alarm ${alarm}`, look: `juju run ${self} alarm-list` });
 }

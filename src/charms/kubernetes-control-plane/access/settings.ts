@@ -1,5 +1,6 @@
 /** What the API server is told about who may do what, and what it records. */
 import { active, blocked } from "../../../juju/index.ts";
+import { argsFileOf } from "../../../kubernetes/component.ts";
 import type { Flags } from "../../../kubernetes/extra-args.ts";
 import { ensureAbsent, type FileSpec, PRIVATE } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -10,22 +11,25 @@ export interface AccessSettings {
   readonly files: readonly FileSpec[];
 }
 
+const AUDIT_POLICY = `${AUDIT_HOME}/audit-policy.yaml`;
+const AUDIT_WEBHOOK = `${AUDIT_HOME}/audit-webhook-config.yaml`;
+const AUTHORIZER = `${WEBHOOK_HOME}/authz-webhook-conf.yaml`;
+
 export function accessSettings(context: ControlPlane): AccessSettings {
-  const { host, options, report } = context;
+  const { options, report } = context;
   const modes = chooseAuthorizers(context);
   if (options["audit-webhook-config"] && !options["audit-policy"])
     report(active("Ready. Option audit-webhook-config is unused while audit-policy is empty"));
 
   const documents = [
-    ["audit-policy-file", `${AUDIT_HOME}/audit-policy.yaml`, options["audit-policy"]],
-    ["audit-webhook-config-file", `${AUDIT_HOME}/audit-webhook-config.yaml`, options["audit-webhook-config"]],
+    ["audit-policy-file", AUDIT_POLICY, options["audit-policy"]],
+    ["audit-webhook-config-file", AUDIT_WEBHOOK, options["audit-webhook-config"]],
     [
       "authorization-webhook-config-file",
-      `${WEBHOOK_HOME}/authz-webhook-conf.yaml`,
+      AUTHORIZER,
       modes.includes("Webhook") ? options["authorization-webhook-config-file"] : undefined,
     ],
   ] as const;
-  for (const [, path, content] of documents) if (!content) ensureAbsent(host.files, path);
   return {
     files: documents.flatMap(([, path, content]) => (content ? [{ path, content, mode: PRIVATE }] : [])),
     flags: {
@@ -37,6 +41,13 @@ export function accessSettings(context: ControlPlane): AccessSettings {
       "audit-log-maxsize": 100,
     },
   };
+}
+
+/** Only once the server runs without them, since it may have to go back. They can hold credentials. */
+export function removeUnusedDocuments({ host }: ControlPlane): void {
+  const args = host.files.read(argsFileOf("kube-apiserver")) ?? "";
+  for (const path of [AUDIT_POLICY, AUDIT_WEBHOOK, AUTHORIZER])
+    if (!args.includes(path)) ensureAbsent(host.files, path);
 }
 
 function chooseAuthorizers({ options, report }: ControlPlane): readonly string[] {

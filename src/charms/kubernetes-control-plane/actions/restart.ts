@@ -4,7 +4,7 @@ import { systemctl } from "../../../machine/systemd.ts";
 import { runApiServer } from "../api-server.ts";
 import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { restartAlone } from "./alone.ts";
+import { awaitOtherApiServer, turns } from "../rolling.ts";
 
 const DAEMONS = [
   ["api-server", "kube-apiserver", runApiServer],
@@ -17,12 +17,13 @@ export const restart = defineAction({
     "Restart this unit's API server, controller manager and scheduler in turn. It waits while the action runs on another unit, and fails at the first daemon that does not come back.",
   reconcile: true,
   async run(context: ControlPlane, call) {
-    await restartAlone(context, call, async () => {
-      for (const [, component, becomeReady] of DAEMONS) {
-        await systemctl(context.host, "restart", unitOf(component));
-        await context.need<unknown>(becomeReady);
-      }
-    });
+    const turn = await context.need(turns.myTurn);
+    await turn.seize(call.progress);
+    await turn.take(() => awaitOtherApiServer(context));
+    for (const [, component, becomeReady] of DAEMONS) {
+      await systemctl(context.host, "restart", unitOf(component));
+      await context.need<unknown>(becomeReady);
+    }
     return Object.fromEntries(DAEMONS.map(([key]) => [key, { status: "restarted" }]));
   },
 });

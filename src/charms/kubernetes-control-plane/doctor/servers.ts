@@ -4,7 +4,7 @@ import { readFacts } from "../../../interfaces/kube-control/wire.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
 import { consult, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { probeRemotes } from "../../../juju/doctor/probe.ts";
-import { findPartner, missing, unitAt } from "../../../juju/doctor/relations.ts";
+import { findPartner, unitAt } from "../../../juju/doctor/relations.ts";
 import { Unmet } from "../../../juju/index.ts";
 import { sharedAddresses } from "../../../kubernetes/front-address.ts";
 import { some } from "../../../machine/messages.ts";
@@ -28,7 +28,7 @@ export async function checkEtcd(exam: Exam<ControlPlane>): Promise<void> {
   const connection = await relations.etcd.connection().catch(unanswered);
   if (!connection) {
     const cause = `The etcd relation is there, but ${some(names)} has not answered on it`;
-    return found({ cause, mend: reconcile(...names), explains: missing("etcd") });
+    return found({ cause, mend: reconcile(...names) });
   }
 
   const { servers, ca, client } = connection;

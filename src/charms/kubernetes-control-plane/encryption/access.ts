@@ -25,7 +25,9 @@ export async function obtainAccess(context: ControlPlane): Promise<VaultAccess> 
   const { host, model, relations, need } = context;
   const offer = await need(requestAccess);
   if (!offer) {
-    throw blocked(`Vault holds the key of the Secrets: juju integrate ${model.app.name}:vault-kv vault:secrets`);
+    throw blocked("Vault holds the key of the Secrets", {
+      mend: `juju integrate ${model.app.name}:vault-kv vault:secrets`,
+    });
   }
   // On disk, not in unit state, which a hook that fails would lose together with the only copy of the secret id.
   const record = new StoredRecord(host.files, `${model.stateDir}/vault-login.json`, 1, login);

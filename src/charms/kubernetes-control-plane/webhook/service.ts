@@ -1,22 +1,29 @@
-import { active, waiting } from "../../../juju/index.ts";
-import { answersOk, unitOf, untilRestart } from "../../../kubernetes/component.ts";
+import { active, type Settings, service } from "../../../juju/index.ts";
+import { unitOf } from "../../../kubernetes/component.ts";
 import { CDK, TLS } from "../../../kubernetes/paths.ts";
-import { ensureDaemon } from "../../../machine/daemon.ts";
 import { programDaemon, runsProgram } from "../../../machine/program.ts";
 import { systemctl } from "../../../machine/systemd.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { loadIdentity } from "../../../pki/store.ts";
 import { LOCAL_API } from "../addresses.ts";
-import { planApiServer } from "../api-settings.ts";
+import { apiServerSettings } from "../api-settings.ts";
 import { obtainCertificates } from "../certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { inTurn, isInService, takeApiServersTurn } from "../rolling.ts";
+import { awaitOtherApiServer, isInService, turns } from "../rolling.ts";
 import { keepBootstrapToken, LOCAL_WEBHOOK, WEBHOOK, WEBHOOK_UNIT } from "./access.ts";
 import { nodeFlags } from "./node-flags.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { readStaticTokens } from "./static-tokens.ts";
 
-export async function runWebhook(context: ControlPlane): Promise<true> {
+export const runWebhook = service<ControlPlane>({
+  name: "webhook",
+  unit: WEBHOOK_UNIT,
+  turns,
+  gate: awaitOtherApiServer,
+  settings: webhookSettings,
+});
+
+async function webhookSettings(context: ControlPlane): Promise<Settings> {
   const { host, model, options, need, want, report } = context;
   // A refresh takes the Python webhook's libraries away, so it is replaced whatever else is wrong.
   const identity = (await want(obtainCertificates)) ?? loadIdentity(host.files, CDK);
@@ -40,28 +47,18 @@ export async function runWebhook(context: ControlPlane): Promise<true> {
     nodeFlags: nodeFlags(process.version),
   });
 
-  const answers = () => webhookAnswers(context, ca);
-  const isReady = (afresh?: boolean) => (afresh ? answers() : untilRestart(context, WEBHOOK_UNIT, ["ready"], answers));
-  await inTurn(
-    context,
-    () => stopApiServer(context),
-    async (beforeRestart) => {
-      if (await ensureDaemon(host, { ...daemon, isReady, beforeRestart })) return;
-      throw waiting(`Waiting for the token webhook: see journalctl -u ${WEBHOOK_UNIT}`);
-    },
-  );
-  return true;
+  return {
+    ...daemon,
+    probe: { url: `${httpsUrl(LOCAL_WEBHOOK)}/livez`, ca: TLS.ca },
+    isServing: async () => runsProgram(host, WEBHOOK, WEBHOOK_UNIT) && isInService(context),
+    beforeRestart: () => stopApiServer(context),
+  };
 }
-
-export const webhookAnswers = ({ host }: ControlPlane, ca: string): Promise<boolean> =>
-  answersOk(host, `${httpsUrl(LOCAL_WEBHOOK)}/livez`, ca)();
 
 /** Without its webhook, the API server would refuse good tokens. Its own step starts it again, once that has all it needs. */
 async function stopApiServer(context: ControlPlane): Promise<void> {
   // With no other server to go to, that moment of refusals is the lesser evil.
-  const isAlone = (await context.relations.peer.everyone()).length === 1;
-  if (isAlone || !runsProgram(context.host, WEBHOOK, WEBHOOK_UNIT) || !(await isInService(context))) return;
-  await context.need(planApiServer);
-  await context.need(takeApiServersTurn);
+  if ((await context.relations.peer.everyone()).length === 1) return;
+  await context.need(apiServerSettings);
   await systemctl(context.host, "stop", unitOf("kube-apiserver"));
 }

@@ -5,7 +5,7 @@ import { fromSecret, readFacts, readUnitEntries } from "../../../interfaces/kube
 import { readByUser } from "../../../interfaces/tokens.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
 import { consult, type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
-import { findPartner, missing, type Partner } from "../../../juju/doctor/relations.ts";
+import { findPartner, type Partner } from "../../../juju/doctor/relations.ts";
 import type { Bag, RemoteUnit } from "../../../juju/index.ts";
 import { isSameUnit } from "../../../juju/model/names.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
@@ -82,12 +82,10 @@ async function readSupply(exam: Exam<Worker>, partner: Partner, format: Format):
   const [{ relation, app }, { key }, self] = [partner, format, model.unit.name];
   const request = await relation.ownUnit.read();
   const user = format.userIn(request);
-  const explains = missing(relation.endpoint);
   if (!user) {
     found({
       cause: `${self} has not asked ${app} for tokens on ${relation.endpoint}`,
       mend: reconcile(self),
-      explains,
     });
     return undefined;
   }
@@ -105,7 +103,7 @@ async function readSupply(exam: Exam<Worker>, partner: Partner, format: Format):
   ];
   const tokens = copies.flatMap(({ tokens }) => tokens);
   for (const token of tokens) model.conceal(token);
-  if (tokens.length === 0) found({ explains, ...whyUnanswered(exam, partner, user, answer) });
+  if (tokens.length === 0) found({ ...whyUnanswered(exam, partner, user, answer) });
   return { ...partner, key, user, owner: answer?.owner ?? self, copies, units };
 }
 
@@ -119,10 +117,9 @@ function whyUnanswered(
   const refusal = answer && "refused" in answer ? answer.refused : undefined;
   const twin = answer && !isSameUnit(answer.owner, self) ? answer.owner : undefined;
   const holder = answer?.user === user ? (twin ?? holderNamedIn(refusal)) : undefined;
-  const explains = /^Refused on/;
-  if (holder) return { ...nameClash(self, holder, user), explains };
+  if (holder) return { ...nameClash(self, holder, user) };
   if (twin) return idClash(self, twin, relation);
-  if (refusal) return { cause: `${app} refuses ${self}: ${refusal}`, look: consult(leaderOf(app)), explains };
+  if (refusal) return { cause: `${app} refuses ${self}: ${refusal}`, look: consult(leaderOf(app)) };
   const cause = `The ${relation.endpoint} relation is there, but the leader of ${app} has not answered for ${user}`;
   return { cause, mend: reconcile(leaderOf(app)) };
 }

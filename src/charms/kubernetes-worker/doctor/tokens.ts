@@ -42,12 +42,10 @@ export async function checkCopies(
 
 function faultOfIssuer({ app, user }: Supply, { unit }: Copy, refusal: string): Fault {
   const cause = `The token that ${unit ?? app} gives for ${user} ${refusal}`;
-  const explains = /^The API server refused/;
-  if (!unit) return { cause, mend: reconcile(leaderOf(app)), explains };
+  if (!unit) return { cause, mend: reconcile(leaderOf(app)) };
   const why = "the Python control plane tells workers apart by unit number, so those of two applications collide";
   return {
     cause: user.startsWith("system:node:") ? `${cause}, so the Node cannot register: ${why}` : cause,
     mend: refresh(app, "kubernetes-control-plane"),
-    explains,
   };
 }

@@ -1,0 +1,84 @@
+/** A change that restarts daemons by other means than their settings, as a new snap does. */
+import * as v from "valibot";
+import { isServing, patientOf } from "../../machine/daemon.ts";
+import { fingerprint } from "../../machine/fingerprint.ts";
+import { awaitHealth, PATIENCE_AFTER_START_MS, PROBATION_MS } from "../../machine/probation.ts";
+import { StoredRecord } from "../../machine/record.ts";
+import type { Context, Step } from "../context.ts";
+import type { Advice } from "../doctor/fault.ts";
+import { scrub } from "../redactor.ts";
+import { blocked, isSetback } from "../status.ts";
+import { deservesRetry, refusalSchema, refuse } from "./refusals.ts";
+import type { Turn, Turns } from "./turns.ts";
+
+export interface Change<C, Note> {
+  /** Names its record, and the subject of its fault. */
+  readonly name: string;
+  /** What it moves to, for statuses. Undefined if there is nothing to do. */
+  readonly target: string | undefined;
+  /** The systemd units that it restarts. Those that are well before have to be so afterwards. */
+  readonly daemons: readonly string[];
+  readonly turns: Turns<C>;
+  gate?(context: C): Promise<void>;
+  apply(): Promise<void>;
+  readonly undo: { readonly schema: v.GenericSchema<unknown, Note>; note(): Note; restore(note: Note): Promise<void> };
+  /** How to call the change off. */
+  readonly advice?: Advice;
+  /** Tries even what has failed before. */
+  readonly insists?: boolean;
+}
+
+/** Call it in every hook, since it also finishes what a killed one began. It throws if the change waits or was undone. */
+export async function rollOut<C extends Context, Note>(context: C, spec: Change<C, Note>): Promise<void> {
+  const { host, model } = context;
+  const { name, target, undo } = spec;
+  const trialSchema = v.object({ target: v.string(), daemons: v.array(v.string()), note: undo.schema });
+  const schema = v.object({ trial: v.optional(trialSchema), refusal: v.optional(refusalSchema) });
+  const record = new StoredRecord(host.files, `${model.stateDir}/changes/${name}.json`, 1, schema);
+  const stored = record.read() ?? {};
+  const goal = target ?? stored.trial?.target;
+  if (!goal) return record.remove();
+
+  const turn = await context.need(spec.turns.myTurn as Step<Context, Turn>);
+  const change = fingerprint(name, goal).slice(0, 16);
+  const refusal = stored.refusal?.change === change ? stored.refusal : undefined;
+  const refused = (cause: string) =>
+    blocked(cause, { code: "rolled-back", subject: name, isBrief: true, ...spec.advice });
+  const halting = <E>(error: E) => {
+    turn.halt(change);
+    return error;
+  };
+  if (refusal && !stored.trial) {
+    if (!spec.insists && !deservesRetry(context, refusal)) throw halting(refused(refusal.cause));
+    record.write({ refusal: { ...refusal, until: 0 } });
+  }
+
+  const daemons = [...(stored.trial?.daemons ?? [])];
+  if (!stored.trial) {
+    for (const unit of spec.daemons) if (await isServing(host, { unit })) daemons.push(unit);
+    if (daemons.length === 0) return spec.apply();
+    await turn
+      .take(async () => spec.gate?.(context), change)
+      .catch((error) => {
+        throw refusal ? halting(error) : error;
+      });
+  }
+  const trial = { target: goal, daemons, note: stored.trial ? stored.trial.note : undo.note() };
+  record.write({ trial, refusal });
+
+  const patients = daemons.map((unit) => patientOf(host, { unit }));
+  const settle = (probationMs: number) =>
+    awaitHealth(host, patients, { patienceMs: PATIENCE_AFTER_START_MS, probationMs });
+  const setback = await (target ? spec.apply() : Promise.resolve()).catch((error) => {
+    if (isSetback(error)) return error;
+    throw error;
+  });
+  const failure = setback ? undefined : await settle(PROBATION_MS);
+  if (!setback && !failure) return record.remove();
+
+  await undo.restore(trial.note);
+  await settle(0);
+  const cause = scrub(setback?.message ?? `${failure?.unit} failed on ${goal}, which was reverted: ${failure?.reason}`);
+  record.write({ refusal: refuse(context, change, cause, !!setback || (!failure?.isCrashing && !refusal)) });
+  throw halting(refused(cause));
+}
