@@ -1,10 +1,12 @@
 export { readJson, readUntrustedJson } from "../machine/json.ts";
 export { type Action, type ActionCall, ActionFailure, defineAction, requireLeader } from "./action.ts";
+export { type Answers, askPeers, type Barrier, type BarrierSpec, barrier, type Roll, type Tally } from "./barrier.ts";
 export { type Charm, defineCharm, isCharm } from "./charm.ts";
 export type { Context, HookContext, Step } from "./context.ts";
 export type * from "./description.ts";
 export { dispatch, type Runtime } from "./dispatch.ts";
 export { doctorActionsOf } from "./doctor.ts";
+export { DurableRecord, type DurableRecordSpec } from "./durable-record.ts";
 export { type BoundEndpoint, type Endpoint, endpoint } from "./endpoint.ts";
 export type { Environment, JujuEvent } from "./event.ts";
 export { refusePythonState } from "./guards.ts";

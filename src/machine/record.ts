@@ -6,6 +6,7 @@ import { readJson } from "./json.ts";
 /**
  * A small private JSON file, stored as `{"version": n, "data": …}`. A record only saves work or adds safety:
  * one that is missing, damaged or of another version reads as undefined, and the charm converges without it.
+ * What cannot be rebuilt belongs in a `DurableRecord`.
  */
 export class StoredRecord<T> {
   constructor(
