@@ -34,8 +34,6 @@ const acknowledged = new Map<string, number>();
 const lost = new Set<number>();
 const failures: Tally["failures"][number][] = [];
 let slowestMs = 0;
-/** Writes to one object that overlap make each other start over, so a read takes the place of a second. */
-let isWriting = false;
 
 function send(agent: Agent | undefined, method: string, body?: object): Promise<string> {
   const headers = { authorization: `Bearer ${target.token}`, "content-type": "application/merge-patch+json" };
@@ -54,10 +52,7 @@ function send(agent: Agent | undefined, method: string, body?: object): Promise<
 
 async function write(agent: Agent | undefined, serial: number): Promise<void> {
   const key = `${serial % KEYS}`;
-  isWriting = true;
-  await send(agent, "PATCH", { data: { [key]: `${serial}` } }).finally(() => {
-    isWriting = false;
-  });
+  await send(agent, "PATCH", { data: { [key]: `${serial}` } });
   acknowledged.set(key, serial);
 }
 
@@ -86,7 +81,7 @@ function pace(): NodeJS.Timeout {
     while (attempts.length < Math.floor((performance.now() - startedAt) / INTERVAL_MS)) {
       const serial = Math.floor(attempts.length / 2);
       const agent = agents[serial % 2];
-      attempts.push(attempt(attempts.length % 2 === 0 && !isWriting ? () => write(agent, serial) : () => read(agent)));
+      attempts.push(attempt(attempts.length % 2 === 0 ? () => write(agent, serial) : () => read(agent)));
     }
   }, INTERVAL_MS / 4);
 }

@@ -6,6 +6,7 @@ import { describeAddons } from "./core/addons.ts";
 import { describeBackups } from "./core/backups.ts";
 import { describeEncryption } from "./core/encryption.ts";
 import { describeFence } from "./core/fence.ts";
+import { describeHealth } from "./core/health.ts";
 import { describeMonitoring } from "./core/monitoring.ts";
 import { describeOperations } from "./core/operations.ts";
 import { describeSurface } from "./core/surface.ts";
@@ -133,8 +134,9 @@ describeOperations();
 labOnly(describeAddons);
 describeBackups();
 labOnly(describeMonitoring);
-// Last, since there is no way back from it.
+// Last, since there is no way back from these.
 labOnly(describeEncryption);
+labOnly(describeHealth);
 
 labTest("down leaves nothing after the controller was killed, and is safe to repeat", async () => {
   const processes = labProcesses();

@@ -92,7 +92,7 @@ beforeAll(async () => {
 
 test("three units form one cluster, on 3.4", expectMembersToBeTheUnits);
 
-test("C5: new ports, addresses and ciphers reach every member with one restart each", async () => {
+test("new ports, addresses and ciphers reach every member with one restart each", async () => {
   port = 12379;
   const suites = "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256";
   const options = {
@@ -150,7 +150,7 @@ test("3.6 restores the snapshot of 3.4", async () => {
   await expectRestored("3.4");
 });
 
-test("C20: after a change of leader and a reboot, two units join at once, and no member restarts for them", async () => {
+test("after a change of leader and a reboot, two units join at once, and no member restarts for them", async () => {
   await labctl("leader", "etcd/2");
   await labctl("power-off", "etcd/0");
   await labctl("power-on", "etcd/0");
@@ -164,7 +164,7 @@ test("C20: after a change of leader and a reboot, two units join at once, and no
   await expectMembersToBeTheUnits();
 });
 
-test("C19: the first three leave, one of them by force", async () => {
+test("the first three leave, one of them by force", async () => {
   await juju("remove-unit", "etcd/0", "--force", "--no-wait", "--no-prompt");
   await expectMembersToBeTheUnits();
   await juju("remove-unit", "etcd/1", "etcd/2", "--no-prompt");
@@ -172,7 +172,7 @@ test("C19: the first three leave, one of them by force", async () => {
   expect(await unitsOf("etcd")).toEqual(["etcd/3", "etcd/4"]);
 });
 
-test("F5: a unit leaves, the CA's relation is remade, and a unit on the old machine joins with the old data set aside", async () => {
+test("a unit leaves, the CA's relation is remade, and a unit on the old machine joins with the old data set aside", async () => {
   const metadata = { name: "keeper", summary: "Keeps a machine", description: "Keeps a machine" };
   const keeper = await writeCharm(join(folder, "keeper.charm"), {
     "metadata.yaml": metadata,

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { execa } from "execa";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { BALANCER, CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
+import { BALANCER, CHARMS, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../../lab/src/names.ts";
 import { LABCTL } from "../../lab/src/scripting.ts";
 import { adminKubeconfig, expectEndpoint, expectOwnUsers, kubeconfigsOn, serversOn } from "./support/credentials.ts";
 import { list, readyNodes, runPod, tokenSecrets, whoHas } from "./support/kubernetes.ts";
@@ -12,11 +12,11 @@ import {
   failedHooks,
   hooksDuring,
   hostnameOf,
-  inactiveUnits,
   leaderOf,
   restartsIn,
   unitsOf,
 } from "./support/model.ts";
+import { useRelease } from "./support/release.ts";
 import { useLab } from "./support/setup.ts";
 import { holdersOf } from "./support/virtual-ips.ts";
 
@@ -26,15 +26,27 @@ const isRefused = (token) => eventually(() => expect(whoHas(token)).rejects.toTh
 const nodeNames = async () => (await list("nodes")).map(({ metadata }) => metadata.name);
 
 /** The tests are one story, on one cluster. */
-useLab("bundles/ha.yaml");
+useLab(useRelease("ha.yaml"));
 
-test("every unit is active, no hook has failed and six nodes are Ready", async () => {
-  expect(await inactiveUnits()).toEqual([]);
-  expect(await failedHooks()).toEqual([]);
-  await eventually(async () => expect(await readyNodes()).toHaveLength(6));
+test("a cluster of the last release refreshes, one application at a time, and no pod restarts", async () => {
+  const nodes = await readyNodes();
+  await Promise.all(nodes.map((node, index) => runPod(`stays-${index}`, node, "exec sleep 86400")));
+  const containers = () => kubectl("get", "pods", "--output=jsonpath={..containerStatuses[*].containerID}");
+  const [before, tokens] = [await containers(), await tokenSecrets()];
+
+  // Workers go before their control plane, which is the harder order.
+  for (const app of [EASYRSA, ETCD, WORKER, CONTROL_PLANE, BALANCER]) {
+    await juju("refresh", app, `--path=./dist/${app}.charm`);
+    await allActive();
+  }
+
+  expect([await containers(), await tokenSecrets()]).toEqual([before, tokens]);
+  expect([before.split(" ").length, await readyNodes(), await failedHooks()]).toEqual([6, nodes, []]);
+  for (const app of CHARMS) expect((await runAction(`${app}/leader`, "doctor")).report).toBe("No fault found");
+  await kubectl("delete", "pods", "--all", "--now", "--wait=false");
 });
 
-test("C12: exec, logs -f and a watch pass through the balancer as they happen, and outlast a reload", async () => {
+test("exec, logs -f and a watch pass through the balancer as they happen, and outlast a reload", async () => {
   const { server, flag } = await adminKubeconfig();
   expect(server).toBe(`https://${await addressOf(`${BALANCER}/0`)}:443`);
   await runPod("talker", await hostnameOf(W0), "touch /tmp/log; exec tail -f /tmp/log");
@@ -64,7 +76,7 @@ test("C12: exec, logs -f and a watch pass through the balancer as they happen, a
   await kubectl("delete", "pod", "talker", "--now");
 });
 
-test("F1, F3, C6: after changes of leader, new workers of several applications all get their own tokens", async () => {
+test("after changes of leader, new workers of several applications all get their own tokens", async () => {
   for (const leader of [`${CONTROL_PLANE}/2`, `${CONTROL_PLANE}/0`]) {
     await labctl("leader", leader);
     await allActive();
@@ -87,7 +99,7 @@ test("F1, F3, C6: after changes of leader, new workers of several applications a
   expect(await kubectl("get", "nodes", "--selector=juju-application=gpu", "--output=name")).toBe("node/node01-gpu");
 });
 
-test("C16, C17: a removed worker loses its tokens and its Node, even as the leader changes, and nobody else does", async () => {
+test("a removed worker loses its tokens and its Node, even as the leader changes, and nobody else does", async () => {
   const [[gpu], [batch]] = [await kubeconfigsOn("gpu/0"), await kubeconfigsOn("batch/0")];
   await juju("config", CONTROL_PLANE, "token-grace-period=0");
   await juju("remove-unit", "gpu/0", "--no-prompt");
@@ -102,13 +114,16 @@ test("C16, C17: a removed worker loses its tokens and its Node, even as the lead
   await juju("config", CONTROL_PLANE, "--reset", "token-grace-period");
 });
 
-test("F2: tokens change while the former leader is off, and workers keep the new ones when it is back", async () => {
+test("tokens change while the former leader is off, and workers keep the new ones when it is back", async () => {
   const workers = await unitsOf(WORKER);
   const tokens = async () => (await Promise.all(workers.map(kubeconfigsOn))).flat().map(({ token }) => token);
   const [before, former] = [await tokens(), await leaderOf(CONTROL_PLANE)];
   await labctl("settle");
 
   await labctl("power-off", former);
+  const { report } = await runAction(`${CONTROL_PLANE}/leader`, "doctor");
+  expect(report).toContain(former);
+  expect(report).not.toContain(`juju run ${former}`);
   await runAction(`${CONTROL_PLANE}/leader`, "rotate-tokens");
   await allActive();
   const after = await tokens();
@@ -121,7 +136,7 @@ test("F2: tokens change while the former leader is off, and workers keep the new
   for (const token of before) await isRefused(token);
 });
 
-describe("F4: with three balancers under Pacemaker", () => {
+describe("with three balancers under Pacemaker", () => {
   const [FIRST_VIP, VIP] = ["10.77.0.100", "10.77.0.101"];
 
   test("workers use an IPv4 VIP, and nginx runs on as Pacemaker takes it over", async () => {
@@ -152,7 +167,7 @@ describe("F4: with three balancers under Pacemaker", () => {
     await labctl("fire", holder, "update-status");
   });
 
-  test("C10: the VIP's holder loses power, and the others are already proxying", async () => {
+  test("the VIP's holder loses power, and the others are already proxying", async () => {
     const [holder] = await holdersOf(VIP);
     const hooks = await hooksDuring(() => labctl("power-off", holder));
     await eventually(() => expectOwnUsers(W0));
@@ -163,7 +178,7 @@ describe("F4: with three balancers under Pacemaker", () => {
     expect(await holdersOf(VIP)).toEqual([expect.not.stringMatching(holder)]);
   });
 
-  test("C11: with the VIP cleared no unit holds it, and workers use a host name from loadbalancer-ips", async () => {
+  test("with the VIP cleared no unit holds it, and workers use a host name from loadbalancer-ips", async () => {
     // The lab has no DNS.
     const entry = `${await addressOf(`${BALANCER}/0`)} api.example.test`;
     await juju("exec", "--application", WORKER, "--", `echo ${entry} >>/etc/hosts`);

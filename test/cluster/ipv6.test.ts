@@ -20,7 +20,7 @@ test("on IPv6 alone every unit is active, no hook has failed and three nodes are
   await eventually(async () => expect(await readyNodes()).toHaveLength(3));
 });
 
-test("C8: addresses have brackets beside a port, and none in certificates", async () => {
+test("addresses have brackets beside a port, and none in certificates", async () => {
   const url = String.raw`https://\[fd77::[0-9a-f]+\]`;
   const [{ server }] = await kubeconfigsOn("kubernetes-worker/0");
   expect(server).toMatch(new RegExp(`^${url}:6443$`));
@@ -51,7 +51,7 @@ test("a pod reaches a Service on another worker, by its address and by its name"
   }
 });
 
-test("F4: workers use an IPv6 VIP", async () => {
+test("workers use an IPv6 VIP", async () => {
   await juju("deploy", "hacluster", "--config", "cluster_count=1", "--config", "prefer-ipv6=true");
   await juju("integrate", "kubeapi-load-balancer:ha", "hacluster:ha");
   await juju("config", "kubeapi-load-balancer", "ha-cluster-vip=FD77:0::100");

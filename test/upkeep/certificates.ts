@@ -40,7 +40,7 @@ function awaitServed(isWanted: (expiry: number) => boolean): Promise<number> {
 }
 
 export function describeCertificates() {
-  describe("C18: with certificates that last minutes", () => {
+  describe("with certificates that last minutes", () => {
     let expiry = 0;
     let hasRecovered = false;
 

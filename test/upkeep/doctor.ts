@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { BALANCER, CHARMS, WORKER } from "../../lab/src/names.ts";
-import { eventually, juju, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
+import { followDoctor } from "../cluster/support/doctor.ts";
+import { eventually, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
 import { unitsOf } from "../cluster/support/model.ts";
 
 /** Earlier tests replace units. */
@@ -10,9 +11,7 @@ const isWell = (unit: string) =>
   eventually(async () => expect((await runAction(unit, "doctor")).report).toBe("No fault found"));
 
 async function cure(unit: string, cause: RegExp) {
-  const { report, faults } = await runAction(unit, "doctor");
-  expect(report.split("\n")).toEqual([expect.stringMatching(cause)]);
-  await juju(...faults[1].mend.split(" ").slice(1));
+  await followDoctor(unit, cause);
   // At once, since in time `update-status` would mend it anyway.
   expect((await runAction(unit, "doctor")).report).toBe("No fault found");
 }

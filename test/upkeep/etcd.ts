@@ -1,7 +1,13 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { CONTROL_PLANE } from "../../lab/src/names.ts";
 import { ETCD_SERVICE, etcdctl, membersOn, membersRestartedIn } from "../cluster/support/etcd.ts";
 import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
 import { allActive, hooksDuring, leaderOf, status, unitsOf } from "../cluster/support/model.ts";
+import { restartedByWatchdog } from "./watchdog.ts";
+
+/** Longer than a watchdog takes to restart a daemon that has hung. */
+const WATCHDOG_MS = 65_000;
 
 export function describeEtcd() {
   describe("etcd", () => {
@@ -56,7 +62,7 @@ export function describeEtcd() {
       expect(message).toMatch(/back on the old: .*379.*permission denied/);
     });
 
-    test("recover-quorum keeps the last write, and the others rejoin", async () => {
+    test("lost quorum sets off no watchdog, and recover-quorum keeps the last write", async () => {
       const [units, leader] = [await unitsOf("etcd"), await leaderOf("etcd")];
       const survivor = units.find((unit) => unit !== leader);
       const before = await membersOn(survivor);
@@ -66,7 +72,11 @@ export function describeEtcd() {
       // Any hook would start a member that was merely stopped.
       const lost = units.filter((unit) => unit !== survivor);
       for (const unit of lost) await labctl("power-off", unit);
+      const outage = sleep(WATCHDOG_MS);
       await expect(runAction(survivor, "recover-quorum", "--wait=5m")).rejects.toThrow(/pass confirm=true/);
+      await outage;
+      for (const unit of await unitsOf(CONTROL_PLANE))
+        expect(await restartedByWatchdog(unit)).not.toContainEqual(expect.stringMatching(/^snap/));
       await runAction(survivor, "recover-quorum", "confirm=true", "--wait=10m");
       for (const unit of lost) {
         await labctl("power-on", unit);

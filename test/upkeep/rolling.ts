@@ -1,22 +1,28 @@
 import { describe, expect, test } from "vitest";
-import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
+import { CONTROL_PLANE } from "../../lab/src/names.ts";
 import { whoHas } from "../cluster/support/kubernetes.ts";
 import { eventually, juju, onUnit, runAction } from "../cluster/support/lab.ts";
-import { allActive, hooksDuring, inactiveUnits, restartsIn, unitsOf } from "../cluster/support/model.ts";
+import { allActive, inactiveUnits, unitsOf } from "../cluster/support/model.ts";
+
+/** Each time that the API server was told to stop, and when it next served. */
+async function outagesOf(unit: string, since: number) {
+  const filter = `--unit=snap.kube-apiserver.daemon --since=@${since} --grep='^Stopping snap|Serving securely'`;
+  const journal = await onUnit(unit, `journalctl --quiet --output=short-unix ${filter}`);
+  return [...journal.matchAll(/^(\S+).*Stopping.*\n(\S+).*Serving/gm)].map((match) => match.slice(1).map(Number));
+}
 
 export function describeRolling() {
   describe("restarts", () => {
-    test("workers go back from a flag that the kubelet refuses, and quote it", async () => {
-      await hooksDuring(() => juju("config", WORKER, "kubelet-extra-args=no-such-flag=1"));
-      const workers = await unitsOf(WORKER);
-      expect(await inactiveUnits()).toEqual(
-        workers.map(() => expect.stringMatching(/back on the old: .*--no-such-flag/)),
-      );
-      expect(await onUnit(workers[0], "curl --silent http://127.0.0.1:10248/healthz")).toBe("ok");
-
-      const hooks = await hooksDuring(() => juju("config", WORKER, "--reset=kubelet-extra-args"));
-      expect(restartsIn(hooks)).not.toContain("snap.kubelet.daemon.service");
+    test("an action and a rollout never stop two API servers at once", async () => {
+      const [units, since] = [await unitsOf(CONTROL_PLANE), Math.floor(Date.now() / 1000)];
+      await juju("config", CONTROL_PLANE, "api-extra-args=event-ttl=2h");
+      await eventually(async () => expect(await inactiveUnits()).toContainEqual(expect.stringMatching(/its turn/)));
+      await runAction(units.at(-1), "restart", "--wait=10m");
       await allActive();
+
+      const outages = (await Promise.all(units.map((unit) => outagesOf(unit, since)))).flat().sort(([a], [b]) => a - b);
+      expect(outages.length).toBeGreaterThanOrEqual(units.length);
+      expect(outages.filter(([stopped], index) => stopped < outages[index - 1]?.[1])).toEqual([]);
     });
 
     test("snapd has a different hour for each control plane's refreshes", async () => {

@@ -5,10 +5,12 @@ import { describeEncryption } from "./encryption.ts";
 import { describeEtcd } from "./etcd.ts";
 import { describeRemoval } from "./removal.ts";
 import { describeRolling } from "./rolling.ts";
+import { describeWatchdog } from "./watchdog.ts";
 
 useLab("bundles/ha.yaml");
 
 describeRolling();
+describeWatchdog();
 describeEtcd();
 describeEncryption();
 describeDoctor();

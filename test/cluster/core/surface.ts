@@ -8,7 +8,7 @@ const UNIT = `${CONTROL_PLANE}/0`;
 export function describeSurface() {
   describe("the Python charms' options", () => {
     labTest(
-      "C1: extra args reach the daemon as they were typed, restart nothing else, and vanish when cleared",
+      "extra args reach the daemon as they were typed, restart nothing else, and vanish when cleared",
       async () => {
         const [worker] = await unitsOf(WORKER);
         const argv = async () =>
@@ -43,7 +43,7 @@ export function describeSurface() {
       },
     );
 
-    labTest("C4: a widened service-cidr gives Services the new part, and cannot be narrowed", async () => {
+    labTest("a widened service-cidr gives Services the new part, and cannot be narrowed", async () => {
       await juju("config", CONTROL_PLANE, "service-cidr=10.152.182.0/23");
       await allActive();
       const spec = { clusterIP: "10.152.182.50", ports: [{ port: 80 }] };

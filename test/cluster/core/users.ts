@@ -30,7 +30,7 @@ export function describeUsers() {
       await expect(whoHas(token)).rejects.toThrow("Unauthorized");
     });
 
-    test("C3: a user has exactly its groups until deleted, and the audit log lacks its token", async ({ expect }) => {
+    test("a user has exactly its groups until deleted, and the audit log lacks its token", async ({ expect }) => {
       await runAction(UNIT, "user-create", "name=dev1", "groups=dev, ops");
       const file = join(scratch, "dev1");
       await writeFile(file, await onUnit(UNIT, "cat /home/ubuntu/dev1-kubeconfig"));

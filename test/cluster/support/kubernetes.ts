@@ -26,6 +26,7 @@ export async function runPod(name: string, node: string, script: string, ports: 
     metadata: { name, labels: { app: name } },
     spec: {
       nodeSelector: { "kubernetes.io/hostname": node },
+      tolerations: [{ key: "node-role.kubernetes.io/control-plane", operator: "Exists" }],
       containers: [{ name, ...BUSYBOX, command: ["sh", "-c", script], ports }],
     },
   });

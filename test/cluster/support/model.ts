@@ -19,6 +19,11 @@ export const leaderOf = async (app: string) =>
 
 export const addressOf = async (unit: string) => (await units())[unit]["public-address"];
 
+export async function statusOf(unit: string) {
+  const { current, message } = (await units())[unit]["workload-status"];
+  return `${current}: ${message}`;
+}
+
 export async function hostnameOf(unit: string) {
   const model = await status();
   return model.machines[unitsIn(model)[unit].machine].hostname;
@@ -32,14 +37,13 @@ export async function inactiveUnits({ ignoringLost = false } = {}) {
     .map(([name, unit]) => `${name}: ${unit["workload-status"].message}`);
 }
 
-/** Waits until no hook is pending and every unit that is on is active. */
+/** Waits until no hook is pending and every unit that is on is active, as it would be after its next `update-status`. */
 export const allActive = () =>
   eventually(async () => {
     await labctl("settle");
     const inactive = await inactiveUnits({ ignoringLost: true });
-    // No hook says that a pod has started. This only brings forward what Juju does every five minutes.
-    for (const line of inactive.filter((each) => /Waiting for \d+ kube-system pod/.test(each)))
-      await labctl("fire", line.split(":")[0], "update-status");
+    // No hook says that a pod has started or a daemon recovered. This brings forward what Juju does every five minutes.
+    await Promise.all(inactive.map((line) => labctl("fire", line.split(":")[0], "update-status")));
     expect(inactive).toEqual([]);
   });
 

@@ -64,6 +64,12 @@ describe("the snap store's stand-in", () => {
     ]);
   });
 
+  test("switches a snap's channel, and leaves its version", () => {
+    const { snap, info } = machineOn133();
+    snap("switch kubelet --channel=1.34");
+    expect([info().tracking, info().installed]).toEqual(["1.34/stable", expect.stringMatching(/^1\.33\.4 /)]);
+  });
+
   test("lists the channels of a snap that is not installed, with the newest as latest", () => {
     const info = machine().info();
     expect(info.channels["1.33/stable"]).toBe("1.33.4 2026-01-02 (13304) 30MB classic");

@@ -1,4 +1,4 @@
-# `snap install` and `snap refresh`, with snapd's own wording.
+# `snap install`, `snap refresh` and `snap switch`, with snapd's own wording.
 
 change_snaps() {
   local original=("$@") action=$1 asked='' classic='' amend='' names=() passed=() unknown='' name
@@ -55,6 +55,16 @@ refresh_snap() {
   else
     echo "snap \"$1\" has no updates available" >&2
   fi
+}
+
+switch_snap() {
+  is_installed "$1" || fail "snap \"$1\" is not installed"
+  [[ -n $asked ]] || fail "missing --channel=<channel-name> parameter"
+  find_origin "$1" || true
+  local channel
+  channel=$(full_channel "$asked" "$tracking")
+  track "$1" "$channel"
+  echo "\"$1\" switched to the \"$channel\" channel"
 }
 
 choose_release() {
