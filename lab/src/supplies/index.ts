@@ -46,7 +46,13 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
   const minors = [...new Set(kubernetes)].sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
   const [newest = DEFAULT_KUBERNETES, ...older] = minors;
 
-  const system = await provideSystem(guest, progress);
+  // Each spends much of its time downloading, while the others can use the processors.
+  const built = (name: string) => provideGoPrograms(projectRoot, name, progress);
+  const [system, addOns, ...etcds] = await Promise.all([
+    provideSystem(guest, progress),
+    built("add-ons"),
+    ...ETCD_SERIES.map((series) => built(`etcd-${series}`)),
+  ]);
   const toolbox = { guest, root: system.root };
   const systemSnaps = await provideSystemSnaps(system, guest, progress);
   const newestSnaps = await provideKubernetesSnaps(newest, toolbox, progress);
@@ -56,9 +62,8 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
     shelves.push(snaps, await provideAddonsSnap(snaps, toolbox));
   }
 
-  const built = (name: string) => provideGoPrograms(projectRoot, name, progress);
-  for (const series of ETCD_SERIES) shelves.push(await provideEtcdSnap(await built(`etcd-${series}`), toolbox));
-  const images = await provideImages(system, await built("add-ons"));
+  for (const programs of etcds) shelves.push(await provideEtcdSnap(programs, toolbox));
+  const images = await provideImages(system, addOns);
 
   return {
     guest,
