@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
 import { changesIn } from "../support/doctor.ts";
+import { runMend } from "../support/mend.ts";
 import { NODES, SECRETS } from "../support/world/api-server.ts";
 import { CHARMS, KUBECONFIGS } from "../support/world/cluster.ts";
 import { ETCD_CONFIG, ETCD_DATA } from "../support/world/etcd.ts";
@@ -30,35 +31,11 @@ async function doctor(unit) {
   return results;
 }
 
-/** Does what Juju would with a command line. */
-async function obey(line) {
-  const { model } = cluster;
-  for (const command of line.split(" && ")) {
-    const [, verb, first, ...rest] = command.split(" ").filter((word) => !word.startsWith("--wait"));
-    const verbs = {
-      async run() {
-        for (const unit of [first, ...rest.slice(0, -1)]) await act(cluster, unit, rest.at(-1));
-      },
-      exec: () => rest[0].split(",").map((unit) => model.exec(unit, rest.slice(2).join(" "))),
-      integrate: () => model.integrate(first, rest[0]),
-      config: () => {
-        const [, name, value] = /(\S+)='(.*)'$/.exec(command) ?? [];
-        model.configure(first, name ? { [name]: value } : {}, { reset: name ? [] : [rest[1]] });
-      },
-      refresh: () => model.refresh(first, CHARMS[first]),
-      "remove-unit": () => model.removeUnit(first),
-    };
-    await verbs[verb]();
-    await model.settle();
-  }
-  cluster.daemons.tick();
-}
-
 /** Expects one line, runs the command in it, and expects the fault to be gone. Resolves to that command. */
 async function cure(unit, cause) {
   const { report, faults } = await doctor(unit);
   expect(report.split("\n")).toEqual([expect.stringMatching(cause)]);
-  await obey(faults[1].mend);
+  await runMend(cluster, faults[1].mend);
   if (!faults[1].mend.includes("remove-unit")) expect((await doctor(unit)).report).toBe("No fault found");
   return faults[1].mend;
 }
@@ -164,7 +141,7 @@ describe("on a cluster of these charms", () => {
       for (const [index, path] of paths.entries()) diskOf("lb/0").write(path, texts[index], 0o600);
     };
     const old = read();
-    await obey("juju run ca/leader renew-certificates");
+    await runMend(cluster, "juju run ca/leader renew-certificates");
     const renewed = read();
     install(old);
     cluster.model.host("lb/0").systemd.restart("nginx");
@@ -342,7 +319,7 @@ describe("as time passes with no hook", () => {
     const after = (days) => cluster.model.clock.advance(days * 24 * HOUR);
     cluster.model.configure("etcd", { backup_interval: "0" });
     cluster.model.configure("easyrsa", { "certificate-lifetime": "20d" });
-    await obey("juju run easyrsa/0 renew-certificates");
+    await runMend(cluster, "juju run easyrsa/0 renew-certificates");
     after(19);
     await cure("etcd/0", /server.crt expires at .*, and has not been renewed/);
     after(21);
