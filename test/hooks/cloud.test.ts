@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
-import { integrateWithCloud as integrateControlPlane } from "../../src/charms/kubernetes-control-plane/cloud.ts";
+import { integrateWithCloud as integrateControlPlane } from "../../src/charms/kubernetes-control-plane/cluster/cloud.ts";
 import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { hashOf } from "../../src/interfaces/cloud-integration.ts";
 import { defineCharm } from "../../src/juju/index.ts";

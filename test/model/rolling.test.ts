@@ -1,7 +1,7 @@
 /** The tests share one cluster, and leave it as they found it. */
 
 import { beforeAll, describe, expect, test } from "vitest";
-import { timerOf } from "../../src/charms/kubernetes-control-plane/refresh-timer.ts";
+import { timerOf } from "../../src/charms/kubernetes-control-plane/rollout/snaps.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
 import { CHARMS, Cluster } from "../support/world/cluster.ts";
 import { json } from "../support/world/network.ts";

@@ -5,14 +5,14 @@ import { CDK, TLS } from "../../kubernetes/paths.ts";
 import { PORTS } from "../../kubernetes/ports.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
-import { keepClusterSecret } from "./cluster-secret.ts";
+import { hasCloudProvider } from "./cluster/cloud.ts";
+import { serviceNetworks } from "./cluster/networks.ts";
+import { keepClusterSecret } from "./cluster/secret.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { hasCloudProvider } from "./identity.ts";
-import { choosePodNetwork } from "./node.ts";
+import { choosePodNetwork } from "./node/daemons.ts";
 import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
-import { turns } from "./rolling.ts";
-import { serviceNetworks } from "./service-networks.ts";
+import { turns } from "./rollout/turns.ts";
 
 /** How both daemons serve their metrics, and check who asks. They follow the pair as it is renewed. */
 const servingFlags = (kubeconfig: string): Flags => ({

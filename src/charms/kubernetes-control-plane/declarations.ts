@@ -5,9 +5,9 @@ import * as tokens from "../../interfaces/tokens.ts";
 import { type Context, endpoint } from "../../juju/index.ts";
 import { frontRequires } from "../../kubernetes/front-address.ts";
 import { nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
-import { addonRequires } from "./addons/declarations.ts";
 import { encryptionRequires } from "./encryption/declarations.ts";
-import type { options } from "./options.ts";
+import { addonRequires } from "./options/addons.ts";
+import type { options } from "./options/index.ts";
 import { controlPlanePeers } from "./peers.ts";
 import { retiredRequires } from "./retired.ts";
 

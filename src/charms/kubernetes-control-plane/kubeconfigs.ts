@@ -5,11 +5,11 @@ import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { ensureHomeFile } from "../../machine/files.ts";
 import { UBUNTU_HOME } from "../../machine/paths.ts";
 import { toYaml } from "../../machine/yaml.ts";
+import { externalEndpoint } from "./api-server/endpoints.ts";
+import { serviceNetworks } from "./cluster/networks.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { externalEndpoint } from "./endpoints.ts";
 import { ADMIN_KUBECONFIG_NAME } from "./paths.ts";
-import { serviceNetworks } from "./service-networks.ts";
 
 export async function writeKubeconfigs(context: ControlPlane): Promise<void> {
   const { host, options, need } = context;

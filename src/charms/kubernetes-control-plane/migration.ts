@@ -1,5 +1,5 @@
 import { ActionFailure, finishMigration, rollCall } from "../../juju/index.ts";
-import { LEADER_SETTINGS, readClusterSecret } from "./cluster-secret.ts";
+import { LEADER_SETTINGS, readClusterSecret } from "./cluster/secret.ts";
 import type { ControlPlane } from "./declarations.ts";
 
 /** Charms before 1.29 left these too, and they hold credentials. */

@@ -2,9 +2,8 @@ import { unitOf } from "../../kubernetes/component.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { removeProgram } from "../../machine/program.ts";
+import { drainingFiles } from "./api-server/draining.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { drainingFiles } from "./draining.ts";
-import { COMPONENTS } from "./install.ts";
 import {
   ADMIN_KUBECONFIG,
   AUDIT_HOME,
@@ -14,6 +13,7 @@ import {
   SIGNING_KEY,
   WEBHOOK_HOME,
 } from "./paths.ts";
+import { COMPONENTS } from "./rollout/snaps.ts";
 import { WEBHOOK, WEBHOOK_UNIT } from "./webhook/access.ts";
 
 export async function retireControlPlane({ host }: ControlPlane): Promise<void> {

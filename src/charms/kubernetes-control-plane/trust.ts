@@ -3,13 +3,13 @@ import { waiting } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
 import { poll } from "../../machine/poll.ts";
 import { splitBundle, verifyPair } from "../../pki/certificate.ts";
-import { LOCAL_API } from "./addresses.ts";
-import { updateApiServer } from "./api-server.ts";
-import { obtainCertificates } from "./certificates.ts";
+import { updateApiServer } from "./api-server/server.ts";
+import { LOCAL_API } from "./cluster/addresses.ts";
+import { obtainCertificates } from "./cluster/certificates.ts";
 import { runControllerManager, runScheduler } from "./controllers.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { writeKubeconfigs } from "./kubeconfigs.ts";
-import { runKubelet, runProxy } from "./node.ts";
+import { runKubelet, runProxy } from "./node/daemons.ts";
 import { keepBootstrapToken } from "./webhook/access.ts";
 
 const RELOAD_MS = 15_000;

@@ -6,11 +6,11 @@ import { ensureAbsent, ensureHomeFile } from "../../../machine/files.ts";
 import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { DAY_MS } from "../../../machine/time.ts";
 import { toYaml } from "../../../machine/yaml.ts";
-import { obtainCertificates } from "../certificates.ts";
+import { externalEndpoint } from "../api-server/endpoints.ts";
+import { obtainCertificates } from "../cluster/certificates.ts";
 import { revokeExpired } from "../credentials/expiry.ts";
 import { openTokenStore } from "../credentials/store.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { externalEndpoint } from "../endpoints.ts";
 
 const RESERVED =
   /^(admin|(system:)?kube-(controller-manager|proxy|scheduler)|system:monitoring|(kubelet|system:node:|system:cos:|juju:).*)$/;

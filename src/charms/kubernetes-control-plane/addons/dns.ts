@@ -2,10 +2,10 @@ import type { V1Service } from "@kubernetes/client-node";
 import { waiting } from "../../../juju/index.ts";
 import { KUBELET_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { type Address, readAddress } from "../../../net/address.ts";
-import { recallFromApi } from "../api-server.ts";
+import { recallFromApi } from "../api-server/server.ts";
+import { findDnsDomain, readDnsOffer } from "../cluster/networks.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { deployAddons } from "./deployment.ts";
-import { findDnsDomain, readDnsOffer } from "./domain.ts";
 
 /** In the peers' application data: CoreDNS's address, or `none`. Writing it wakes the followers. */
 const ANNOUNCEMENT = "core-dns.v1";

@@ -9,7 +9,7 @@ import {
   surveySnap,
 } from "../../../machine/snaps.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { installSnaps } from "../install.ts";
+import { installSnaps } from "../rollout/snaps.ts";
 
 export const ADDONS_SNAP = "cdk-addons";
 

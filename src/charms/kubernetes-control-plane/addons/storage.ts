@@ -1,7 +1,7 @@
 import type { V1StorageClass } from "@kubernetes/client-node";
 import { active } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { recallFromApi } from "../api-server.ts";
+import { recallFromApi } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 const CLASSES = "/apis/storage.k8s.io/v1/storageclasses";

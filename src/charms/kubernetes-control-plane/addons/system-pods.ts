@@ -1,7 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { waiting } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { recallFromApi } from "../api-server.ts";
+import { recallFromApi } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 const PODS = "/api/v1/namespaces/kube-system/pods";

@@ -2,8 +2,8 @@ import { isAccountName, type Requester, type Scope } from "../../../interfaces/c
 import { active } from "../../../juju/index.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import type { Claim, Token } from "../../../kubernetes/tokens/token.ts";
+import { grantRights } from "../api-server/rbac.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { grantRights } from "../rbac.ts";
 import { openAgenda, readRequests, surveyTokens } from "./agenda.ts";
 import { claimsOfExtras, claimsOfNode, endpointOf, SHARED_CLAIMS } from "./claims.ts";
 import { adoptTokens } from "./inherited.ts";

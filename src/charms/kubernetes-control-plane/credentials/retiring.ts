@@ -3,7 +3,7 @@ import { fingerprint } from "../../../machine/fingerprint.ts";
 import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { writeAdminKubeconfig, writeKubeconfigs } from "../kubeconfigs.ts";
-import { runProxy } from "../node.ts";
+import { runProxy } from "../node/daemons.ts";
 import { openAgenda, surveyTokens } from "./agenda.ts";
 import { endpointOf, OWN } from "./claims.ts";
 import { revokeExpired } from "./expiry.ts";

@@ -4,7 +4,7 @@ import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
 import { isVacating, removeNodes } from "../../../kubernetes/node/removal.ts";
 import { isNodeReady } from "../../../kubernetes/skew.ts";
 import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
-import { runApiServer } from "../api-server.ts";
+import { runApiServer } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { openAgenda, surveyTokens } from "./agenda.ts";
 import { ENDPOINTS, endpointOf } from "./claims.ts";

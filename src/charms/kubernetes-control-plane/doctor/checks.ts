@@ -10,7 +10,7 @@ import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { PORTS } from "../../../kubernetes/ports.ts";
 import { some } from "../../../machine/messages.ts";
 import { httpsUrl, onLoopback, type Server } from "../../../net/url.ts";
-import { findOwnAddresses, LOCAL_API } from "../addresses.ts";
+import { findOwnAddresses, LOCAL_API } from "../cluster/addresses.ts";
 import { SHARED_CLAIMS } from "../credentials/claims.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG } from "../paths.ts";

@@ -10,7 +10,7 @@ import { sharedAddresses } from "../../../kubernetes/front-address.ts";
 import { some } from "../../../machine/messages.ts";
 import { httpsUrl, type Server } from "../../../net/url.ts";
 import { flawOf, shareRoot } from "../../../pki/flaws.ts";
-import { WISHES } from "../addresses.ts";
+import { WISHES } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 /** For `catch`: undefined if the far side has not answered yet. A refusal goes on to become a fault. */

@@ -1,5 +1,5 @@
 import { blocked } from "../../../juju/index.ts";
-import { updateApiServer } from "../api-server.ts";
+import { updateApiServer } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { claimForApplication, claimForUnit, readAgreement, waitingForReaders } from "./agreement.ts";
 import { holdKey } from "./holding.ts";

@@ -1,5 +1,5 @@
 import { compareUnits, maintenance, waiting } from "../../../juju/index.ts";
-import { updateApiServer } from "../api-server.ts";
+import { updateApiServer } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { absentees } from "../migration.ts";
 import { chooseKeyring } from "./choosing.ts";

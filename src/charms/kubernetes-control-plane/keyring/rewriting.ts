@@ -1,5 +1,5 @@
 import { Unmet } from "../../../juju/index.ts";
-import { updateApiServer } from "../api-server.ts";
+import { updateApiServer } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 import type { Keyring } from "./keyring.ts";
 import { readCursor, saveCursor } from "./peers.ts";

@@ -1,12 +1,12 @@
 import type { ScrapeJob } from "../../../interfaces/cos-agent/index.ts";
 import { daemonJob, nodeJobs, type Scraper } from "../../../kubernetes/monitoring/jobs.ts";
 import { PORTS } from "../../../kubernetes/ports.ts";
-import { API_PORT, LOCAL_API } from "../addresses.ts";
-import { recallFromApi } from "../api-server.ts";
-import { keepClusterSecret } from "../cluster-secret.ts";
+import { recallFromApi } from "../api-server/server.ts";
+import { API_PORT, LOCAL_API } from "../cluster/addresses.ts";
+import { nameNode } from "../cluster/cloud.ts";
+import { keepClusterSecret } from "../cluster/secret.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { nameNode } from "../identity.ts";
 import { grantScraping, STATE_METRICS } from "./rights.ts";
 
 const SERVICES = "/api/v1/namespaces/kube-system/services";

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { V1ClusterRole, V1ClusterRoleBinding } from "@kubernetes/client-node";
 import type { KubeClient } from "../../../kubernetes/client.ts";
 import { MONITORS_GROUP } from "../../../kubernetes/node/name.ts";
-import { recallFromApi } from "../api-server.ts";
+import { API_GROUP } from "../api-server/rbac.ts";
+import { recallFromApi } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { API_GROUP } from "../rbac.ts";
 
 export const STATE_METRICS = { service: "kube-state-metrics", port: 8080 };
 

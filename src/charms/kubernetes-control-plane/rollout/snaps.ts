@@ -1,7 +1,19 @@
-import { compareUnits } from "../../juju/index.ts";
-import { ensureRefreshTimer, WEEKDAYS } from "../../machine/refresh-timer.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { installSnaps } from "./install.ts";
+import { compareUnits } from "../../../juju/index.ts";
+import { ensureSnaps, NODE_SNAPS } from "../../../kubernetes/snaps.ts";
+import { ensureRefreshTimer, WEEKDAYS } from "../../../machine/refresh-timer.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { awaitOtherApiServer, turns } from "./turns.ts";
+
+export const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/** The API server comes first, since nothing else may be newer than it. */
+export const SNAPS = {
+  snaps: [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS],
+  turns,
+  gate: awaitOtherApiServer,
+};
+
+export const installSnaps = (context: ControlPlane): Promise<void> => ensureSnaps(context, SNAPS);
 
 const HOURS_IN_A_WEEK = 7 * 24;
 /** Units with neighbouring numbers are a day apart, which leaves time to notice a bad release. */

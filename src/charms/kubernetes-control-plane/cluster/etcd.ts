@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import type { EtcdConnection } from "../../interfaces/etcd.ts";
-import { waiting } from "../../juju/index.ts";
-import { configuredFlag } from "../../kubernetes/component.ts";
-import { StoredRecord } from "../../machine/record.ts";
-import type { ControlPlane } from "./declarations.ts";
+import type { EtcdConnection } from "../../../interfaces/etcd.ts";
+import { waiting } from "../../../juju/index.ts";
+import { configuredFlag } from "../../../kubernetes/component.ts";
+import { StoredRecord } from "../../../machine/record.ts";
+import type { ControlPlane } from "../declarations.ts";
 
 const PATIENCE_MS = 3 * 60_000;
 

@@ -2,8 +2,8 @@ import type { V1Namespace } from "@kubernetes/client-node";
 import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
 import { poll } from "../../../machine/poll.ts";
-import { runApiServer } from "../api-server.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { runApiServer } from "./server.ts";
 
 const NAMESPACES = "/api/v1/namespaces";
 const PATIENCE_MS = 5 * 60_000;

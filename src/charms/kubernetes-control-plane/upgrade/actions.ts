@@ -1,10 +1,21 @@
 import { defineAction } from "../../../juju/index.ts";
-import { unitOf } from "../../../kubernetes/component.ts";
+import { configuredFlag, unitOf } from "../../../kubernetes/component.ts";
+import { upgradeAction } from "../../../kubernetes/upgrade.ts";
 import { systemctl } from "../../../machine/systemd.ts";
-import { runApiServer } from "../api-server.ts";
+import { runApiServer } from "../api-server/server.ts";
+import { nameNode } from "../cluster/cloud.ts";
 import { runControllerManager, runScheduler } from "../controllers.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { awaitOtherApiServer, turns } from "../rolling.ts";
+import { SNAPS } from "../rollout/snaps.ts";
+import { awaitOtherApiServer, connectLocally, turns } from "../rollout/turns.ts";
+
+async function locate(context: ControlPlane) {
+  const { host, need } = context;
+  if (!configuredFlag(host, "kube-apiserver", "etcd-servers")) return undefined;
+  return { name: await need(nameNode), api: await connectLocally(context) };
+}
+
+export const upgrade = upgradeAction(SNAPS, locate);
 
 const DAEMONS = [
   ["api-server", "kube-apiserver", runApiServer],

@@ -1,13 +1,13 @@
-import type { KubeClient } from "../../kubernetes/client.ts";
-import { component, unitOf, untilRestart } from "../../kubernetes/component.ts";
-import { invocationOf } from "../../machine/systemd.ts";
-import { removeUnusedDocuments } from "./access/settings.ts";
-import { API_PORT, findOwnAddresses } from "./addresses.ts";
-import { apiServerSettings } from "./api-settings.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { connectLocally } from "./lease.ts";
-import { awaitOtherApiServer, turns } from "./rolling.ts";
-import { runWebhook } from "./webhook/service.ts";
+import { converge, observe } from "../../../juju/index.ts";
+import type { KubeClient } from "../../../kubernetes/client.ts";
+import { component, unitOf, untilRestart } from "../../../kubernetes/component.ts";
+import { invocationOf } from "../../../machine/systemd.ts";
+import { API_PORT, findOwnAddresses } from "../cluster/addresses.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { awaitOtherApiServer, connectLocally, turns } from "../rollout/turns.ts";
+import { runWebhook } from "../webhook/service.ts";
+import { removeUnusedDocuments } from "./access.ts";
+import { apiServerSettings } from "./settings.ts";
 
 const apiServer = component<ControlPlane>({
   name: "kube-apiserver",
@@ -39,6 +39,20 @@ export async function updateApiServer({ need }: ControlPlane): Promise<KubeClien
   for (const daemon of [apiServer, runWebhook]) await need(daemon);
   return need(connectLocally);
 }
+
+/** Asks this unit's API server. A restart, perhaps on other data, voids earlier answers. */
+export async function observeApi<T>(context: ControlPlane, on: readonly unknown[], ask: ApiWork<T>): Promise<T> {
+  const api = await context.need(runApiServer);
+  return observe(context, { on, daemon: apiServer.unit }, () => ask(api));
+}
+
+/** Makes objects in the cluster as they should be. */
+export async function convergeApi<T>(context: ControlPlane, on: readonly unknown[], act: ApiWork<T>): Promise<T> {
+  const api = await context.need(runApiServer);
+  return converge(context, { on, daemon: apiServer.unit }, () => act(api));
+}
+
+type ApiWork<T> = (api: KubeClient) => Promise<T>;
 
 /** What the API server said to an earlier hook, unless it has restarted since, perhaps on other data. */
 export async function recallFromApi<T>(

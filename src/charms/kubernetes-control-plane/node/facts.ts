@@ -1,9 +1,9 @@
-import { formatLabels, formatTaint } from "../../kubernetes/node/syntax.ts";
-import { findClusterDns } from "./addons/dns.ts";
-import { keepClusterSecret } from "./cluster-secret.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { internalEndpoints } from "./endpoints.ts";
-import { hasCloudProvider } from "./identity.ts";
+import { formatLabels, formatTaint } from "../../../kubernetes/node/syntax.ts";
+import { findClusterDns } from "../addons/dns.ts";
+import { internalEndpoints } from "../api-server/endpoints.ts";
+import { hasCloudProvider } from "../cluster/cloud.ts";
+import { keepClusterSecret } from "../cluster/secret.ts";
+import type { ControlPlane } from "../declarations.ts";
 
 export async function publishClusterFacts({ options, relations, need }: ControlPlane): Promise<void> {
   const dns = await need(findClusterDns);

@@ -5,7 +5,7 @@ import { findSkew, minorNumberOf, surveyNodes } from "../../../kubernetes/skew.t
 import { UnreachableError } from "../../../machine/host.ts";
 import { installedSnap } from "../../../machine/snaps.ts";
 import { httpsUrl } from "../../../net/url.ts";
-import { runApiServer } from "../api-server.ts";
+import { runApiServer } from "../api-server/server.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
 

@@ -1,12 +1,11 @@
-import { sharedAddresses } from "../../kubernetes/front-address.ts";
-import { hostNames } from "../../kubernetes/node/name.ts";
-import { CDK } from "../../kubernetes/paths.ts";
-import { LOOPBACK } from "../../net/address.ts";
-import type { Identity } from "../../pki/store.ts";
-import { findDnsDomain } from "./addons/domain.ts";
+import { sharedAddresses } from "../../../kubernetes/front-address.ts";
+import { hostNames } from "../../../kubernetes/node/name.ts";
+import { CDK } from "../../../kubernetes/paths.ts";
+import { LOOPBACK } from "../../../net/address.ts";
+import type { Identity } from "../../../pki/store.ts";
+import type { ControlPlane } from "../declarations.ts";
 import { externalBalancer, findOwnAddresses, internalBalancer } from "./addresses.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { serviceNetworks } from "./service-networks.ts";
+import { findDnsDomain, serviceNetworks } from "./networks.ts";
 
 /** As whom the API server calls kubelets and aggregated APIs. */
 export const API_SERVER_USER = "system:kube-apiserver";

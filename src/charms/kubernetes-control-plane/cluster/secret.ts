@@ -1,8 +1,8 @@
 import { createPrivateKey } from "node:crypto";
-import { blocked, ranPython, waiting } from "../../juju/index.ts";
-import { LOWER_ALPHANUMERIC, randomText } from "../../machine/random.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { SIGNING_KEY } from "./paths.ts";
+import { blocked, ranPython, waiting } from "../../../juju/index.ts";
+import { LOWER_ALPHANUMERIC, randomText } from "../../../machine/random.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { SIGNING_KEY } from "../paths.ts";
 
 export interface ClusterSecret {
   readonly name: string;

@@ -1,9 +1,9 @@
 import type { V1Service, V1ServiceCIDR } from "@kubernetes/client-node";
-import { readAddress } from "../../net/address.ts";
-import { firstHost, formatCidrs } from "../../net/cidr.ts";
-import { recallFromApi } from "./api-server.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { serviceNetworks } from "./service-networks.ts";
+import { readAddress } from "../../../net/address.ts";
+import { firstHost, formatCidrs } from "../../../net/cidr.ts";
+import { serviceNetworks } from "../cluster/networks.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { recallFromApi } from "./server.ts";
 
 const API_VERSION = "networking.k8s.io/v1";
 

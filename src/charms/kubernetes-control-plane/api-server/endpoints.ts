@@ -1,11 +1,16 @@
-import { waiting } from "../../juju/index.ts";
-import { frontAddress, publishHaResources } from "../../kubernetes/front-address.ts";
-import { type Server, uniqueServers } from "../../net/url.ts";
-import { certifies } from "../../pki/certificate.ts";
-import { API_PORT, externalBalancer, findOwnAddresses, internalBalancer, WISHES } from "./addresses.ts";
-import { runApiServer } from "./api-server.ts";
-import { obtainCertificates } from "./certificates.ts";
-import type { ControlPlane } from "./declarations.ts";
+import * as v from "valibot";
+import { ranPython, waiting } from "../../../juju/index.ts";
+import { unitOf } from "../../../kubernetes/component.ts";
+import { frontAddress, publishHaResources } from "../../../kubernetes/front-address.ts";
+import { runTo } from "../../../machine/command.ts";
+import { RECORDS, StoredRecord } from "../../../machine/record.ts";
+import { activeState } from "../../../machine/systemd.ts";
+import { type Server, uniqueServers } from "../../../net/url.ts";
+import { certifies } from "../../../pki/certificate.ts";
+import { API_PORT, externalBalancer, findOwnAddresses, internalBalancer, WISHES } from "../cluster/addresses.ts";
+import { obtainCertificates } from "../cluster/certificates.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { runApiServer } from "./server.ts";
 
 export async function requestBalancers({ model, relations }: ControlPlane): Promise<void> {
   if (!(await model.unit.isLeader())) return;
@@ -43,4 +48,22 @@ async function sharedEndpoint(
     throw waiting(`Waiting for a certificate that names ${server.address}`);
   }
   return server;
+}
+
+const CRM = "/usr/sbin/crm";
+
+/**
+ * Has Pacemaker move the shared address off a unit whose API server will not run. Only a standby that a charm asked
+ * for is ended here, so one that an operator asked for stands.
+ */
+export async function followApiServer(context: ControlPlane): Promise<void> {
+  const { host, relations, want } = context;
+  if (!host.files.stat(CRM) || !(await relations.ha.isClustered())) return;
+  const isUp = !!(await want(runApiServer)) || (await activeState(host, unitOf("kube-apiserver"))) === "active";
+  const wanted = isUp ? "online" : "standby";
+  const asked = new StoredRecord(host.files, `${RECORDS}/pacemaker-node.json`, 1, v.string());
+  if ((asked.read() ?? (ranPython(context) ? "unknown" : "online")) === wanted) return;
+  asked.write("unknown");
+  await runTo(`put this node ${isUp ? "online" : "on standby"}`, host, [CRM, "--wait", "--force", "node", wanted]);
+  asked.write(wanted);
 }

@@ -1,8 +1,8 @@
-import type { Wish } from "../../interfaces/loadbalancer.ts";
-import { type OwnAddresses, ownAddresses } from "../../juju/index.ts";
-import { sharedAddresses } from "../../kubernetes/front-address.ts";
-import { onLoopback, type Server } from "../../net/url.ts";
-import type { ControlPlane } from "./declarations.ts";
+import type { Wish } from "../../../interfaces/loadbalancer.ts";
+import { type OwnAddresses, ownAddresses } from "../../../juju/index.ts";
+import { sharedAddresses } from "../../../kubernetes/front-address.ts";
+import { onLoopback, type Server } from "../../../net/url.ts";
+import type { ControlPlane } from "../declarations.ts";
 
 export const API_PORT = 6443;
 export const LOCAL_API = onLoopback(API_PORT);

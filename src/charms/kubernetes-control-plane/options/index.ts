@@ -1,13 +1,13 @@
-import { oneOf, option, parseDuration, words } from "../../juju/index.ts";
-import { extraArgsOption } from "../../kubernetes/extra-args.ts";
-import { frontOptions } from "../../kubernetes/front-address.ts";
-import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
-import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
-import { kindOf, withoutLogin } from "../../net/address.ts";
-import { type Cidr, parseCidr } from "../../net/cidr.ts";
-import { accessOptions } from "./access/options.ts";
-import { addonOptions } from "./addons/declarations.ts";
-import { keyringOptions } from "./keyring/declarations.ts";
+import { oneOf, option, parseDuration, words } from "../../../juju/index.ts";
+import { extraArgsOption } from "../../../kubernetes/extra-args.ts";
+import { frontOptions } from "../../../kubernetes/front-address.ts";
+import { labelsOption, nodeOptions } from "../../../kubernetes/node/options.ts";
+import { isDnsName, parseTaints } from "../../../kubernetes/node/syntax.ts";
+import { kindOf, withoutLogin } from "../../../net/address.ts";
+import { type Cidr, parseCidr } from "../../../net/cidr.ts";
+import { keyringOptions } from "../keyring/declarations.ts";
+import { addonOptions } from "./addons.ts";
+import { accessOptions } from "./api-server.ts";
 
 export const options = {
   ...nodeOptions,

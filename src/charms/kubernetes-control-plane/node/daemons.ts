@@ -1,16 +1,18 @@
-import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
-import { component } from "../../kubernetes/component.ts";
-import { kubeletSettings, proxySettings } from "../../kubernetes/node/daemons.ts";
-import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
-import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
-import { findClusterDns } from "./addons/dns.ts";
-import { findOwnAddresses } from "./addresses.ts";
-import { runApiServer } from "./api-server.ts";
-import { obtainOwnAccess } from "./credentials/own.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { hasCloudProvider, nameNode } from "./identity.ts";
-import { grantRights } from "./rbac.ts";
-import { turns } from "./rolling.ts";
+import type { PodNetwork } from "../../../interfaces/kubernetes-cni.ts";
+import { component } from "../../../kubernetes/component.ts";
+import { kubeletSettings, proxySettings } from "../../../kubernetes/node/daemons.ts";
+import { drainActions } from "../../../kubernetes/node/draining.ts";
+import { selectPodNetwork } from "../../../kubernetes/node/pod-network.ts";
+import { awaitNode, ensureLabels } from "../../../kubernetes/node/registration.ts";
+import { findClusterDns } from "../addons/dns.ts";
+import { grantRights } from "../api-server/rbac.ts";
+import { runApiServer } from "../api-server/server.ts";
+import { findOwnAddresses } from "../cluster/addresses.ts";
+import { hasCloudProvider, nameNode } from "../cluster/cloud.ts";
+import { obtainOwnAccess } from "../credentials/own.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { writeKubeconfigs } from "../kubeconfigs.ts";
+import { turns } from "../rollout/turns.ts";
 
 export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {
   return selectPodNetwork(context, context.options["default-cni"]);
@@ -56,3 +58,8 @@ export async function labelNode(context: ControlPlane): Promise<void> {
   await context.need(runKubelet);
   await ensureLabels(context, await context.need(runApiServer), await context.need(nameNode));
 }
+
+export const { drain, uncordon } = drainActions(async ({ need }: ControlPlane) => {
+  await need(writeKubeconfigs);
+  return need(nameNode);
+});

@@ -1,11 +1,12 @@
-import { blocked, ranPython } from "../../juju/index.ts";
-import { configuredFlag } from "../../kubernetes/component.ts";
-import { minorNumberOf } from "../../kubernetes/skew.ts";
-import { installedSnap } from "../../machine/snaps.ts";
-import { type Address, readAddresses } from "../../net/address.ts";
-import { type Cidr, contains, firstHost, formatCidrs } from "../../net/cidr.ts";
-import type { ControlPlane } from "./declarations.ts";
-import { parseServiceCidrs } from "./options.ts";
+import type { DnsOffer } from "../../../interfaces/kube-dns.ts";
+import { blocked, ranPython } from "../../../juju/index.ts";
+import { configuredFlag } from "../../../kubernetes/component.ts";
+import { minorNumberOf } from "../../../kubernetes/skew.ts";
+import { installedSnap } from "../../../machine/snaps.ts";
+import { type Address, readAddresses } from "../../../net/address.ts";
+import { type Cidr, contains, firstHost, formatCidrs } from "../../../net/cidr.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { parseServiceCidrs } from "../options/index.ts";
 
 type Networks = readonly [Cidr, ...Cidr[]];
 
@@ -43,4 +44,15 @@ export async function serviceNetworks(context: ControlPlane): Promise<ServiceNet
     forApiServer: followsFlag ? current : first,
     apiAddresses: readAddresses([...first.map(firstHost), shared["api-service-address"]]),
   };
+}
+
+export async function readDnsOffer({ relations, report }: ControlPlane): Promise<DnsOffer> {
+  const { problem, ...offer } = await relations["dns-provider"].offer();
+  if (problem) report(blocked(`Cannot use the dns-provider relation: ${problem}`));
+  return offer;
+}
+
+/** Needs no API server, since that one's certificate names the domain. */
+export async function findDnsDomain({ options, need }: ControlPlane): Promise<string> {
+  return (await need(readDnsOffer)).domain ?? options.dns_domain;
 }

@@ -3,15 +3,15 @@
  * only if they are refused, so the firewall refuses new connections at both times. systemd sees to it, which covers
  * reboots, crashes and snapd's refreshes as well as the charm's restarts.
  */
-import { parseDuration } from "../../juju/index.ts";
-import { argsFileOf, unitOf } from "../../kubernetes/component.ts";
-import { type Arguments, valueIn } from "../../kubernetes/extra-args.ts";
-import { TLS } from "../../kubernetes/paths.ts";
-import { EXECUTABLE, type FileSpec } from "../../machine/files.ts";
-import { dropIn } from "../../machine/systemd.ts";
-import { httpsUrl } from "../../net/url.ts";
-import { API_PORT, LOCAL_API } from "./addresses.ts";
-import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK } from "./webhook/access.ts";
+import { parseDuration } from "../../../juju/index.ts";
+import { argsFileOf, unitOf } from "../../../kubernetes/component.ts";
+import { type Arguments, valueIn } from "../../../kubernetes/extra-args.ts";
+import { TLS } from "../../../kubernetes/paths.ts";
+import { EXECUTABLE, type FileSpec } from "../../../machine/files.ts";
+import { dropIn } from "../../../machine/systemd.ts";
+import { httpsUrl } from "../../../net/url.ts";
+import { API_PORT, LOCAL_API } from "../cluster/addresses.ts";
+import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK } from "../webhook/access.ts";
 
 export const DELAY_FLAG = "shutdown-delay-duration";
 /** For as long, a server that is stopping says so and goes on serving. kube-proxy and the workers' proxies need two. */

@@ -1,6 +1,6 @@
 import type { V1Service } from "@kubernetes/client-node";
 import { blocked, ranPython } from "../../../juju/index.ts";
-import { recallFromApi } from "../api-server.ts";
+import { recallFromApi } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 const KEYSTONE = "/api/v1/namespaces/kube-system/services/k8s-keystone-auth-service";

@@ -1,0 +1,103 @@
+/** Control planes restart one at a time, and never the last API server that is ready. */
+
+import type { V1Lease } from "@kubernetes/client-node";
+import { type Lock, turns as turnsAmong, Unmet, waiting } from "../../../juju/index.ts";
+import { KubeClient } from "../../../kubernetes/client.ts";
+import { configuredFlag, unitOf } from "../../../kubernetes/component.ts";
+import { CDK, TLS } from "../../../kubernetes/paths.ts";
+import { tryRequest } from "../../../machine/http.ts";
+import { poll } from "../../../machine/poll.ts";
+import { invocationOf } from "../../../machine/systemd.ts";
+import { httpsUrl, type Server } from "../../../net/url.ts";
+import { loadIdentity } from "../../../pki/store.ts";
+import { LOCAL_API } from "../cluster/addresses.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { keepBootstrapToken } from "../webhook/access.ts";
+
+export const turns = turnsAmong<ControlPlane>("peer", { lock: takeLease });
+
+/** The last unit to restart may not have opened its port yet, and a busy server is slow. */
+const PATIENCE_MS = 10_000;
+
+/** The gate of whatever stops the API server. A cluster that has only one has nothing to wait for. */
+export async function awaitOtherApiServer(context: ControlPlane): Promise<void> {
+  const { host, model, relations } = context;
+  const others = (await relations.peer.everyone()).filter(
+    ({ unit, apiServer }) => apiServer && unit !== model.unit.name,
+  );
+  const isAnyReady = async () =>
+    (await Promise.all(others.map(({ apiServer }) => apiServer && isServing(context, apiServer)))).some(Boolean);
+  if (others.length === 0 || (await poll(host.clock, PATIENCE_MS, isAnyReady)) || !(await isInService(context))) return;
+  const names = others.map(({ unit }) => unit);
+  throw waiting(`Waiting to restart: no other API server is ready. Bring up or remove ${names.join(", ")}`, {
+    code: "last-api-server",
+    look: `juju status ${names.join(" ")}`,
+  });
+}
+
+/** Whether this unit's API server has clients to lose. One slow answer must not pass for being down. */
+export async function isInService(context: ControlPlane): Promise<boolean> {
+  const { host } = context;
+  if (!invocationOf(host, unitOf("kube-apiserver"))) return false;
+  if (!configuredFlag(host, "kube-apiserver", "etcd-servers")) return false;
+  return !!(await poll(host.clock, PATIENCE_MS, () => isServing(context, LOCAL_API)));
+}
+
+/** Asks with this unit's client certificate, which every API server knows, whatever has become of the tokens. */
+async function isServing({ host }: ControlPlane, server: Server): Promise<boolean> {
+  const identity = loadIdentity(host.files, CDK);
+  if (!identity) return false;
+  const tls = { ca: identity.ca, ...identity.client };
+  const answer = await tryRequest(host, { method: "GET", url: `${httpsUrl(server)}/readyz`, tls, timeoutMs: 3000 });
+  // Without RBAC, that user may not ask.
+  return answer?.status === 200 || answer?.status === 403;
+}
+
+const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+const NAME = "juju-control-plane-restart";
+const LEASE = `${LEASES}/${NAME}`;
+
+/** With admin rights on this unit's own API server, whether or not that is up. */
+export async function connectLocally({ host, need }: ControlPlane): Promise<KubeClient> {
+  const ca = host.files.read(TLS.ca) ?? "";
+  return new KubeClient(host, { server: LOCAL_API, ca, token: await need(keepBootstrapToken) });
+}
+
+/** What the units see of each other's restarts at once. An action cannot see a turn, since peer data stands still in it. */
+function takeLease(context: ControlPlane): Lock {
+  const { host, model } = context;
+  const self = model.unit.name;
+
+  async function acquire(api: KubeClient, lapseMs: number): Promise<string | undefined> {
+    const now = host.clock.now();
+    // A Lease's times have microseconds.
+    const spec = { holderIdentity: self, acquireTime: now.toISOString().replace("Z", "000Z") };
+    if (await api.create(LEASES, { metadata: { name: NAME }, spec })) return undefined;
+    const held = await api.get<V1Lease>(LEASE);
+    const { holderIdentity: holder = "another unit", acquireTime = 0 } = held?.spec ?? {};
+    const isVoid = held && (holder === self || now.getTime() - new Date(acquireTime).getTime() >= lapseMs);
+    return isVoid && (await api.patchVersion(LEASE, held.metadata?.resourceVersion, { spec })) ? undefined : holder;
+  }
+
+  /** After a very slow restart the Lease may have lapsed, and be another unit's. */
+  async function release(api: KubeClient): Promise<true> {
+    const { metadata, spec } = (await api.get<V1Lease>(LEASE)) ?? {};
+    if (spec?.holderIdentity === self) await api.delete(LEASE, { resourceVersion: metadata?.resourceVersion });
+    return true;
+  }
+
+  /** A server that is down or takes no writes has little to lose, and a restart may be its cure. */
+  async function ifPossible<T>(work: (api: KubeClient) => Promise<T>): Promise<T | undefined> {
+    const api = await connectLocally(context);
+    if (!(await api.isReady())) return undefined;
+    return work(api).catch((error) => {
+      if (error instanceof Unmet) return undefined;
+      throw error;
+    });
+  }
+
+  return {
+    acquire: (lapseMs) => ifPossible((api) => acquire(api, lapseMs)),
+    release: async () => !!(await ifPossible(release)),
+  };
+}
