@@ -2,11 +2,14 @@ import type { Host } from "../../machine/host.ts";
 import { oneLine, reasonOf } from "../../machine/messages.ts";
 import type { Context } from "../context.ts";
 import { Unmet } from "../status.ts";
+import type { ActionResults } from "../tools/actions.ts";
 import type { Fault } from "./fault.ts";
 import { faultOf } from "./status.ts";
 
 interface Examiner<C extends Context> {
   found(fault: Fault): void;
+  /** Adds facts to the action's results, under that key. */
+  show(key: string, facts: ActionResults): void;
   /**
    * The result of another check, which runs now if it has not yet. If that one finds more than a minor fault, this one
    * ends here, since whatever it found next would be a consequence.
@@ -30,6 +33,7 @@ export interface Outcome {
   readonly skipped: readonly string[];
   /** Those that ran to their end and found nothing. */
   readonly passed: readonly string[];
+  readonly shown: Readonly<Record<string, ActionResults>>;
 }
 
 const PROBE_MS = 5000;
@@ -42,6 +46,10 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
   const names = new Map<unknown, string>(Object.entries(checks).map(([name, check]) => [check, name]));
   const results = new Map<unknown, Promise<{ value: unknown } | undefined>>();
   const [findings, skipped]: [Finding[], string[]] = [[], []];
+  const shown: Record<string, ActionResults> = {};
+  const show = (key: string, facts: ActionResults) => {
+    shown[key] = { ...shown[key], ...facts };
+  };
 
   async function run(check: Check<C>, name: string) {
     let isSound = true;
@@ -55,7 +63,7 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
       return result.value as T;
     };
     try {
-      const value = await check({ ...context, host, found, given });
+      const value = await check({ ...context, host, found, show, given });
       return isSound ? { value } : undefined;
     } catch (error) {
       if (error instanceof Explained) skipped.push(name);
@@ -76,7 +84,7 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
 
   for (const [name, check] of Object.entries(checks)) await once(check, name);
   const hasPassed = (name: string) => !skipped.includes(name) && !findings.some(({ check }) => check === name);
-  return { findings, skipped: [...new Set(skipped)], passed: Object.keys(checks).filter(hasPassed) };
+  return { findings, skipped: [...new Set(skipped)], passed: Object.keys(checks).filter(hasPassed), shown };
 }
 
 function withDeadlines(host: Host): Host {

@@ -26,6 +26,9 @@ export async function probe(host: Host, request: Partial<HttpRequest> & { url: s
   }
 }
 
+/** Only a machine that is up refuses a connection. */
+const isRefusal = ({ reason }: Trouble) => /ECONNREFUSED|ECONNRESET/.test(reason);
+
 export interface Remote {
   readonly url: string;
   /** Who runs it, or else who gave its address out. */
@@ -47,8 +50,8 @@ export async function probeRemotes<R extends Remote>(
     const trouble = probes[index]?.trouble;
     return trouble && matters(trouble) ? { ...remote, ...trouble } : [];
   });
-  const faults = (["silent", "untrusted", "failing"] as const).flatMap((kind): Fault | [] => {
-    const alike = troubled.filter((each) => each.kind === kind);
+  const faults = (["refusing", "silent", "untrusted", "failing"] as const).flatMap((kind): Fault | [] => {
+    const alike = troubled.filter((each) => (isRefusal(each) ? "refusing" : each.kind) === kind);
     const [first] = alike;
     if (!first) return [];
     const units = [...new Set(alike.map(({ unit }) => unit))];
@@ -61,7 +64,11 @@ export async function probeRemotes<R extends Remote>(
     }
     const cause = `${subject} does not answer (${first.reason})`;
     if (first.isFront) return { cause, look };
-    return { cause: `${cause}: it is stopped, or its machine is off and has to be started`, mend: reconcile(...units) };
+    if (kind === "refusing")
+      return { code: "daemon-down", cause: `${cause}: it is stopped`, mend: reconcile(...units) };
+    // An action on a machine that is off would only wait for it.
+    const cure = "start its machine or mend its network, or remove the unit if it is gone for good";
+    return { code: "unreachable", cause: `${cause}: ${cure}`, look: `juju status ${units.join(" ")}` };
   });
   return { faults, sound: remotes.filter(({ url }) => !troubled.some((each) => each.url === url)) };
 }

@@ -20,6 +20,7 @@ export async function diagnose<C extends Context>(context: C, checks: Checks<C>)
     ...("mend" in fault ? { mend: clean(fault.mend) } : { look: clean(fault.look) }),
   });
   return {
+    ...outcome.shown,
     healthy: faults.length === 0,
     count: faults.length,
     report: faults.map((fault) => clean(lineOf(fault))).join("\n") || "No fault found",

@@ -15,7 +15,10 @@ export class Network {
     host.onRequest((request) => this.send(host, request));
   }
 
-  /** A listener has `handle(request)` and maybe a `pair` to serve TLS with; or `forward()`, the listener to hand TCP to. */
+  /**
+   * A listener has `handle(request)` and maybe a `pair` to serve TLS with; or `forward()`, the listener to hand TCP to.
+   * With an `address`, it listens on no other.
+   */
   listen(host, port, listener) {
     this.#listeners.get(host).set(port, listener);
   }
@@ -26,18 +29,26 @@ export class Network {
 
   /** The listener at the far end of a TCP connection, if there is one. */
   dial(from, { address, port }) {
-    const host = address === "127.0.0.1" ? from : (this.floating.get(address)?.() ?? this.#hosts.get(address));
+    const host = this.#hostAt(from, address);
     if (!host?.isOn) return undefined;
     host.wake();
     const listener = this.#listeners.get(host).get(port);
+    if (listener?.address && listener.address !== address) return undefined;
     return listener?.forward ? listener.forward() : listener;
+  }
+
+  #hostAt(from, address) {
+    return address === "127.0.0.1" ? from : (this.floating.get(address)?.() ?? this.#hosts.get(address));
   }
 
   send(from, request) {
     const [, scheme, authority, path] = /^(https?):\/\/([^/]+)(.*)$/.exec(request.url);
     const server = readHttpsUrl(`https://${authority}`);
     const listener = this.dial(from, server);
-    if (!listener) throw new UnreachableError(`connect ECONNREFUSED ${authority}`);
+    if (!listener) {
+      const code = this.#hostAt(from, server.address)?.isOn ? "ECONNREFUSED" : "EHOSTUNREACH";
+      throw new UnreachableError(`connect ${code} ${authority}`);
+    }
     if (scheme === "https" && !isTrusted(listener, request.tls?.ca, server.address)) {
       throw new UnreachableError(`the certificate of ${authority} does not verify`);
     }
