@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { recall, record } from "../../src/charms/easyrsa/ledger.ts";
+import { readPairs, recordPairs } from "../../src/charms/easyrsa/store/ledger.ts";
 import { TestModel } from "../../src/testing/index.ts";
 import { CHARMS } from "../support/world/cluster.ts";
 import { probe } from "../unit/juju/probe.ts";
@@ -12,7 +12,7 @@ test.each(Object.keys(CHARMS))("%s is refused by a Juju that loses revisions, an
 
 test("two pairs with the Python charm's text descriptions fit the ledger, as they would not on 3.6.8", async () => {
   const pairs = Array(2).fill({ cert: "c".repeat(4700), key: "k".repeat(1700) });
-  const keep = async ({ model }) => record(model, "w/0", pairs).then(() => recall(model, "w/0"));
+  const keep = async ({ model }) => recordPairs(model, "w/0", pairs).then(() => readPairs(model, "w/0"));
   expect((await probe({}, keep, { leader: true }, { version: "3.6.11" })).value).toEqual(pairs);
   await expect(probe({}, keep, { leader: true }, { version: "3.6.8" })).rejects.toThrow("too large");
 });

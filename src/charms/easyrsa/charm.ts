@@ -1,13 +1,11 @@
-import { defineCharm } from "../../juju/index.ts";
-import { answerRequests } from "./answers.ts";
-import { backupActions } from "./backups/actions.ts";
+import { defineCharm, doctorActionsOf } from "../../juju/index.ts";
+import { finishMigrationAfter } from "./adopt/finish.ts";
+import { disownEasyRsa } from "./adopt/takeover.ts";
+import { backupActions } from "./backups.ts";
+import { renewCertificates, rotateCa } from "./certificates/actions.ts";
+import { answerRequests } from "./certificates/answers.ts";
 import { debug } from "./debug.ts";
-import { options, provides } from "./declarations.ts";
-import { doctorActions } from "./doctor.ts";
-import { finish } from "./python/finish.ts";
-import { disownEasyRsa, resources } from "./python/leftovers.ts";
-import { renewCertificates } from "./renewal.ts";
-import { rotateCa } from "./rotation/action.ts";
+import { type EasyRsa, options, provides, resources } from "./declarations.ts";
 
 export const easyrsa = defineCharm({
   name: "easyrsa",
@@ -21,8 +19,8 @@ export const easyrsa = defineCharm({
   actions: {
     ...backupActions,
     debug,
-    ...doctorActions,
-    "finish-migration": finish,
+    ...doctorActionsOf<EasyRsa>(() => import("./doctor.ts")),
+    "finish-migration": finishMigrationAfter(answerRequests),
     "renew-certificates": renewCertificates,
     "rotate-ca": rotateCa,
   },

@@ -1,10 +1,9 @@
 import { debugAction } from "../../juju/debug.ts";
 import { expiryOfAuthority, identify, verifyPair } from "../../pki/certificate.ts";
-import { faultOf } from "./copy.ts";
+import { readCopies } from "./adopt/copies.ts";
 import type { EasyRsa } from "./declarations.ts";
-import { readDirectories } from "./python/directories.ts";
-import { readSettings } from "./python/settings.ts";
-import { readAuthority } from "./secret.ts";
+import { faultOf } from "./store/pki-directory.ts";
+import { readAuthority } from "./store/secret.ts";
 
 export const debug = debugAction<EasyRsa>({
   facts: {
@@ -23,7 +22,7 @@ export const debug = debugAction<EasyRsa>({
     },
 
     async "python-copies"(context) {
-      const copies = [(await readSettings(context)) ?? [], readDirectories(context)].flat();
+      const copies = await readCopies(context);
       return copies.map((copy) => ({ place: copy.place, sha256: identify(copy.root.cert), fault: faultOf(copy) }));
     },
 

@@ -26,4 +26,16 @@ export const options = {
 
 export const provides = { client: tls.provider };
 
+export const resources = {
+  easyrsa: {
+    type: "file",
+    filename: "easyrsa.tgz",
+    description:
+      "Unused, since this charm signs certificates itself. It is kept for a refresh back to the Python charm.",
+  },
+} as const;
+
+/** A follower's status, by which the leader also knows that it runs this charm. */
+export const STANDING_BY = "Standing by";
+
 export type EasyRsa = Context<typeof options, typeof provides>;

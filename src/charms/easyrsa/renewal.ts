@@ -1,24 +1,52 @@
-import { defineAction, requireLeader } from "../../juju/index.ts";
-import { serveAll } from "./answers.ts";
-import { chooseSharedClient, requireAuthority } from "./authority.ts";
+/** When a certificate stops being good enough, and has to be issued again. */
+import { isDeepStrictEqual } from "node:util";
+import * as v from "valibot";
+import type { CertificateRequest } from "../../interfaces/tls-certificates/index.ts";
+import { readJson } from "../../juju/index.ts";
+import { type Certificate, type KeyPair, verifyPair } from "../../pki/certificate.ts";
+import { lifetimeOf, renewalTime } from "../../pki/lifetime.ts";
+import { readSan } from "../../pki/names.ts";
 import type { EasyRsa } from "./declarations.ts";
-import { inherit } from "./python/adoption.ts";
-import { writeSettings } from "./python/settings.ts";
-import { storeAuthority } from "./secret.ts";
 
-export const renewCertificates = defineAction({
-  description: "Reissue every certificate now, each with a new key, under the same root. Run it on the leader.",
-  reconcile: true,
-  async run(context: EasyRsa) {
-    const { model } = context;
-    await requireLeader(context);
-    const stored = await requireAuthority(context);
-    // This stops the action if the Python charm's copies are of another CA, which must not be overwritten.
-    await inherit(context, stored);
-    const sharedClient = await chooseSharedClient(context, stored.root, []);
-    const authority = await storeAuthority(model, stored, { ...stored, sharedClient });
-    if (authority.keepsWayBack) await writeSettings(context, authority);
-    const { units } = await serveAll(context, (await model.agenda(["client"])).widen(), { renewsAll: true });
-    return { message: `Reissued the shared client certificate, and those of ${units} unit${units === 1 ? "" : "s"}.` };
-  },
-});
+/** When a certificate has to be replaced. One that ends with the root would gain nothing by it. */
+export const dueTime = (certificate: Certificate): Date =>
+  certificate.notAfter < certificate.issuerNotAfter ? renewalTime(certificate) : certificate.notAfter;
+
+/** Whether a pair is the root's, is not yet due, and lasts no longer than the option allows. */
+export function isCurrent({ host, options }: EasyRsa, pair: KeyPair, root: KeyPair): boolean {
+  const certificate = verifyPair(pair, root.cert);
+  if (!certificate) return false;
+  return host.clock.now() < dueTime(certificate) && lifetimeOf(certificate) <= options["certificate-lifetime"];
+}
+
+export function fulfils(context: EasyRsa, pair: KeyPair, request: CertificateRequest, root: KeyPair): boolean {
+  const certificate = verifyPair(pair, root.cert);
+  if (certificate?.commonName !== request.commonName) return false;
+  // Asked for no names, EasyRSA puts in the common name.
+  const hasDefaultName =
+    request.sans.length === 0 && isDeepStrictEqual(certificate.sans, [readSan(request.commonName)]);
+  return (
+    certificate.isForServer === request.isForServer &&
+    (hasDefaultName || isDeepStrictEqual(certificate.sans, request.sans)) &&
+    isCurrent(context, pair, root)
+  );
+}
+
+/**
+ * No event names a unit whose certificate has merely aged, so the leader notes when the first is due. That is in the
+ * unit's state, which commits together with the answers that it describes.
+ */
+const SCHEDULE = "renewal.v1";
+const schedule = v.object({ edition: v.number(), lifetime: v.number(), due: v.number() });
+
+export const NEVER = Number.MAX_SAFE_INTEGER;
+
+/** When the first published certificate is due, in milliseconds. Zero if they were judged by other rules, or never. */
+export async function nextRenewal({ model, options }: EasyRsa, edition: number): Promise<number> {
+  const noted = readJson(schedule, (await model.unit.state.read())[SCHEDULE]);
+  return noted?.edition === edition && noted.lifetime === options["certificate-lifetime"] ? noted.due : 0;
+}
+
+export function noteRenewal({ model, options }: EasyRsa, edition: number, due: number): void {
+  model.unit.state.update({ [SCHEDULE]: JSON.stringify({ edition, lifetime: options["certificate-lifetime"], due }) });
+}

@@ -2,8 +2,7 @@ import * as v from "valibot";
 import { type Bag, type Relation, readJson, type Unit } from "../../juju/index.ts";
 import { covers, type Subject } from "../../pki/certificate.ts";
 import { sortedSans } from "../../pki/names.ts";
-import { readRequests } from "./requests.ts";
-import { addresseeOf, type Slot } from "./wire.ts";
+import { addresseeOf, readRequests, type Slot } from "./wire.ts";
 
 /** The names that this unit last wanted, for as long as a Python charm's request stands in for its own. */
 const WANTED = "certificates.v1.wanted";

@@ -3,13 +3,14 @@
 import type { Check, Exam } from "../../juju/doctor/exam.ts";
 import { type Fault, leaderOf, reconcile, refresh } from "../../juju/doctor/fault.ts";
 import { findPartner } from "../../juju/doctor/relations.ts";
+import { faultOf } from "../../juju/doctor/status.ts";
 import { appOf, type Bag, type Context } from "../../juju/index.ts";
 import { some } from "../../machine/messages.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 import { certificatesIn, flawOf, imminentExpiry, shareRoot } from "../../pki/flaws.ts";
 import { type Identity, identityPaths } from "../../pki/store.ts";
-import { readRequests } from "./requests.ts";
-import { addresseeOf, editionOf, readAnswer, readPair } from "./wire.ts";
+import { expiryFault, findExpiry } from "./identity.ts";
+import { addresseeOf, editionOf, readAnswer, readPair, readRequests } from "./wire.ts";
 
 const ENDPOINT = "certificates";
 
@@ -52,19 +53,18 @@ export function certificateChecks<C extends Context>(
       flawIn("client");
     if (cause) {
       await given(checkSupply);
-      found({ cause, mend: reconcile(model.unit.name) });
+      found({ code: "bad-certificate", cause, mend: reconcile(model.unit.name) });
       return identity;
     }
 
+    const expiry = findExpiry(identity, supply?.app, now);
     const role = (["server", "client"] as const).find((role) => imminentExpiry(identity[role].cert, now));
-    if (role && supply) {
+    // Everything still works, so the checks that rest on this one go on.
+    if (role && supply && expiry?.action !== "rotate-ca") {
       const cause = `${paths[role].cert} expires at ${imminentExpiry(identity[role].cert, now)}, and has not been renewed`;
-      found({
-        cause,
-        mend: `${reconcile(leaderOf(supply.app))} && ${reconcile(model.unit.name)}`,
-        isMinor: true,
-      });
-    }
+      const mend = `${reconcile(leaderOf(supply.app))} && ${reconcile(model.unit.name)}`;
+      found({ code: "certificate-expiring", cause, mend, isMinor: true });
+    } else if (expiry?.isUrgent) found({ ...faultOf(exam, expiryFault(expiry, supply?.app).fault), isMinor: true });
     return identity;
   }
 
@@ -92,7 +92,7 @@ async function findSupply(exam: Exam, installedCa: string): Promise<Supply | und
   const bundles = speakers.flatMap(({ data }, index) => (!faults[index] && data.ca) || []);
   if (bundles.length === 0) {
     const cause = `The ${ENDPOINT} relation is there, but ${some(units.map(({ name }) => name))} has not answered on it`;
-    found({ ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }) });
+    found({ code: "no-certificates", ...(faults[0] ?? { cause, mend: reconcile(leaderOf(app)) }) });
   } else if (speakers.some(({ data }) => !shareRoot(data.ca ?? "", bundles[0] ?? ""))) {
     const names = speakers.map(({ name }) => name);
     found({ cause: `${some(names)} publish different CAs`, mend: reconcile(...names), isMinor: true });

@@ -1,6 +1,5 @@
 import { type Bag, type BoundEndpoint, endpoint, type Relation } from "../../juju/index.ts";
 import type { KeyPair, Subject } from "../../pki/certificate.ts";
-import { readRequests } from "./requests.ts";
 import {
   type Answer,
   type Awaits,
@@ -11,6 +10,7 @@ import {
   isProviderKey,
   readAnswer,
   readAwaits,
+  readRequests,
   type Slot,
   writeAnswers,
   writePair,

@@ -1,11 +1,19 @@
-import { type Bag, type BoundEndpoint, endpoint, type Status, Unmet, waiting } from "../../juju/index.ts";
+import {
+  active,
+  type Bag,
+  type BoundEndpoint,
+  endpoint,
+  observe,
+  type Status,
+  Unmet,
+  waiting,
+} from "../../juju/index.ts";
 import type { KeyPair } from "../../pki/certificate.ts";
 import { sortedSans } from "../../pki/names.ts";
 import { type Identity, identityPaths, loadIdentity, saveIdentity } from "../../pki/store.ts";
 import { requireRelation } from "../missing.ts";
 import { ask } from "./asking.ts";
-import { chooseOffer } from "./choice.ts";
-import { warnOfExpiry } from "./expiry.ts";
+import { chooseOffer, expiryFault, findExpiry } from "./identity.ts";
 import {
   AWAITS,
   type Awaits,
@@ -95,21 +103,18 @@ export class CertificatesRequirer {
       return identity ? { identity, edition: editionOf(bag), challenge: bag.rotation } : [];
     });
     const choose = async () => chooseOffer(offers, sans, installed, host.clock.now());
-    const best = offers[await model.recall(["identity", offers, sans], choose)];
-    if (!best) throw waiting(`Waiting for certificates from ${await this.#providerName()}`);
-    return best;
+    const best = offers[await observe(this.endpoint, { on: ["identity", offers, sans] }, choose)];
+    if (best) return best;
+    const details = { code: "no-certificates", subject: `${this.endpoint.name}-relation` };
+    throw waiting(`Waiting for certificates from ${(await relation.appName()) ?? "the CA"}`, details);
   }
 
-  async #warn(identity: Identity): Promise<Status | null> {
-    const { model, host } = this.endpoint;
-    const provider = await this.#providerName();
-    const look = async () => warnOfExpiry(identity, provider, host.clock.now()) ?? null;
-    return model.recall(["expiry", identity, provider], look);
-  }
-
-  async #providerName(): Promise<string> {
+  async #warn(identity: Identity): Promise<Status | Unmet | undefined> {
     const [relation] = await this.endpoint.relations();
-    return (await relation?.appName()) ?? "the CA";
+    const provider = await relation?.appName();
+    const look = async () => findExpiry(identity, provider, this.endpoint.host.clock.now());
+    const expiry = await observe(this.endpoint, { on: ["expiry", identity, provider] }, look);
+    return expiry && (expiry.isUrgent ? expiryFault(expiry, provider) : active(`Ready. ${expiry.message}`));
   }
 }
 

@@ -19,7 +19,7 @@ const VITAL_MS = 10_000;
 
 /** Asks a costly question. The answer has to be JSON, and `false` is asked for again. */
 export function observe<T>(
-  { host, model }: Context,
+  { host, model }: Pick<Context, "host" | "model">,
   { on, daemon, isVital }: Dependencies & { /** It can go bad with no event. */ readonly isVital?: boolean },
   ask: () => Promise<T>,
 ): Promise<T> {

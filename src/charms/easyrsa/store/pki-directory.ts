@@ -1,9 +1,30 @@
-/** EasyRSA's `pki` directory, which is both the Python charm's store and the content of a backup. */
-import type { Texts } from "../../machine/archive.ts";
-import type { Files, Host } from "../../machine/host.ts";
-import type { KeyPair } from "../../pki/certificate.ts";
-import { type Copy, pairOf } from "./copy.ts";
-import { OPENSSL_CONFIG } from "./openssl-config.ts";
+/** EasyRSA's `pki` directory, which is both the content of a backup and the Python charm's store. */
+import type { Texts } from "../../../machine/archive.ts";
+import type { Files, Host } from "../../../machine/host.ts";
+import { expiryOfAuthority, identify, type KeyPair, verifyPair } from "../../../pki/certificate.ts";
+
+/** A CA as found outside the secret, and not yet checked. What is missing of a pair is empty. */
+export interface Copy {
+  /** Where it is, for messages. */
+  readonly place: string;
+  readonly root: KeyPair;
+  readonly sharedClient: KeyPair | undefined;
+}
+
+/** Undefined only if both halves are missing. */
+export const pairOf = (cert = "", key = ""): KeyPair | undefined => (cert || key ? { cert, key } : undefined);
+
+/** Why a copy cannot be used, if it cannot. */
+export function faultOf({ root, sharedClient }: Copy): string | undefined {
+  if (!expiryOfAuthority(root)) return "its certificate or key is missing, unreadable or not the other's";
+  if (sharedClient && !verifyPair(sharedClient, root.cert)) return "its client pair is damaged or from another CA";
+  return undefined;
+}
+
+export const isSameCertificate = (a: string, b: string): boolean => a === b || identify(a) === identify(b);
+
+export const isCopyOf = (root: KeyPair, copy: Copy): boolean =>
+  isSameCertificate(root.cert, copy.root.cert) && !faultOf(copy);
 
 const SHARED_CLIENT = "client";
 
@@ -63,3 +84,36 @@ export function pkiTexts(
 
 /** Where OpenSSL is to count on from. It is random, so it meets no serial number that is in use. */
 export const newSerial = (host: Host): string => `02${host.randomBytes(15).toString("hex").toUpperCase()}\n`;
+
+/**
+ * EasyRSA signs nothing unless its `pki` directory has an OpenSSL configuration, and this is the least that will do.
+ * It fills in the variables, and puts a request's extensions in place of the marker.
+ */
+const OPENSSL_CONFIG = `[ ca ]
+default_ca = CA_default
+
+[ CA_default ]
+certificate = $ENV::EASYRSA_PKI/ca.crt
+private_key = $ENV::EASYRSA_PKI/private/ca.key
+database = $ENV::EASYRSA_PKI/index.txt
+serial = $ENV::EASYRSA_PKI/serial
+new_certs_dir = $ENV::EASYRSA_PKI/certs_by_serial
+default_md = $ENV::EASYRSA_DIGEST
+default_days = $ENV::EASYRSA_CERT_EXPIRE
+default_crl_days = $ENV::EASYRSA_CRL_DAYS
+copy_extensions = copy
+unique_subject = no
+policy = any_name
+
+[ any_name ]
+commonName = supplied
+
+[ req ]
+default_md = $ENV::EASYRSA_DIGEST
+distinguished_name = subject
+#%EXTRA_EXTS%
+
+[ subject ]
+commonName = Name
+commonName_default = $ENV::EASYRSA_REQ_CN
+`;

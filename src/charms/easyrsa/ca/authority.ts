@@ -1,13 +1,11 @@
-import { ActionFailure, ranPython } from "../../juju/index.ts";
-import { expiryOfAuthority, hasExpired, type KeyPair } from "../../pki/certificate.ts";
-import type { EasyRsa } from "./declarations.ts";
-import { isCurrent } from "./fit.ts";
-import { inherit } from "./python/adoption.ts";
-import { alignDirectories, deleteDirectories } from "./python/directories.ts";
-import { writeSettings } from "./python/settings.ts";
-import { advanceRoots } from "./rotation/progress.ts";
-import { createRoot, soleRoot } from "./rotation/stages.ts";
-import { type Authority, damagedSecret, readAuthority, storeAuthority } from "./secret.ts";
+import { ActionFailure, ranPython } from "../../../juju/index.ts";
+import { expiryOfAuthority, hasExpired, type KeyPair } from "../../../pki/certificate.ts";
+import { keepCopies } from "../adopt/copies.ts";
+import { inherit } from "../adopt/takeover.ts";
+import type { EasyRsa } from "../declarations.ts";
+import { isCurrent } from "../renewal.ts";
+import { type Authority, damagedSecret, readAuthority, storeAuthority } from "../store/secret.ts";
+import { advanceRoots, createRoot, soleRoot } from "./rotation.ts";
 
 /** Leader only. The CA in the secret, or else the Python charm's, or else a new one, as it should stand now. */
 export async function keepAuthority(context: EasyRsa): Promise<Authority> {
@@ -17,7 +15,7 @@ export async function keepAuthority(context: EasyRsa): Promise<Authority> {
   // Leader settings are written at once, so they may hold a successor that the secret missed in a failed commit.
   const isSuperseded = stored && inherited && hasExpired(stored.root.cert, host.clock.now());
   const found = stored && !isSuperseded ? stored : soleRoot(inherited?.root ?? (await createRoot(context)));
-  if (!expiryOfAuthority(found.root)) throw damagedSecret();
+  if (!expiryOfAuthority(found.root)) throw damagedSecret(model);
 
   // Even a new CA is shared with siblings that may still run Python, or they would make another.
   const keepsWayBack = inherited !== undefined || (stored?.keepsWayBack ?? ranPython(context));
@@ -28,10 +26,7 @@ export async function keepAuthority(context: EasyRsa): Promise<Authority> {
   if (!stored)
     log.info(inherited ? "Took over the Python charm's certificate authority" : "Created the certificate authority");
 
-  if (keepsWayBack) {
-    await writeSettings(context, authority);
-    alignDirectories(context, authority);
-  } else deleteDirectories(context, authority.root);
+  await keepCopies(context, authority);
   return authority;
 }
 
@@ -39,7 +34,7 @@ export async function keepAuthority(context: EasyRsa): Promise<Authority> {
 export async function requireAuthority({ model }: EasyRsa): Promise<Authority> {
   const stored = await readAuthority(model);
   if (!stored) throw new ActionFailure("There is no CA in service yet: see juju status");
-  if (!expiryOfAuthority(stored.root)) throw damagedSecret();
+  if (!expiryOfAuthority(stored.root)) throw damagedSecret(model);
   return stored;
 }
 
@@ -47,6 +42,6 @@ export async function requireAuthority({ model }: EasyRsa): Promise<Authority> {
 export async function chooseSharedClient(context: EasyRsa, root: KeyPair, known: readonly KeyPair[]): Promise<KeyPair> {
   const current = known.find((pair) => isCurrent(context, pair, root));
   if (current) return current;
-  const { issue } = await import("../../pki/issuer.ts");
+  const { issue } = await import("../../../pki/issuer.ts");
   return issue(context.host, root, { commonName: "client", sans: [] }, false, context.options["certificate-lifetime"]);
 }

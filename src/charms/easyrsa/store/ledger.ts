@@ -3,35 +3,35 @@
  * without this every change of leader would reissue every certificate and restart the whole cluster.
  */
 import * as v from "valibot";
-import { type Agenda, appOf, type Model, readJson } from "../../juju/index.ts";
-import type { KeyPair } from "../../pki/certificate.ts";
-import type { EasyRsa } from "./declarations.ts";
+import { appOf, type Due, type Model, readJson } from "../../../juju/index.ts";
+import type { KeyPair } from "../../../pki/certificate.ts";
+import type { EasyRsa } from "../declarations.ts";
 
 const PREFIX = "issued:";
 const VERSION = "1";
 
 export const pairList = v.array(v.object({ cert: v.string(), key: v.string() }));
 
-export async function recall(model: Model, unit: string): Promise<KeyPair[]> {
+export async function readPairs(model: Model, unit: string): Promise<KeyPair[]> {
   const stored = await model.secrets.read({ label: PREFIX + unit });
   return (stored?.version === VERSION && readJson(pairList, stored.pairs)) || [];
 }
 
-export async function record(model: Model, unit: string, pairs: readonly KeyPair[]): Promise<void> {
+export async function recordPairs(model: Model, unit: string, pairs: readonly KeyPair[]): Promise<void> {
   await model.secrets.put(PREFIX + unit, { version: VERSION, pairs: JSON.stringify(pairs) });
 }
 
 /** Every unit's pairs. It costs two calls for each. */
 export async function readLedger(model: Model): Promise<Record<string, KeyPair[]>> {
   const ledger: Record<string, KeyPair[]> = {};
-  for (const unit of await recordedUnits(model)) ledger[unit] = await recall(model, unit);
+  for (const unit of await recordedUnits(model)) ledger[unit] = await readPairs(model, unit);
   return ledger;
 }
 
-/** Forgets the units on the agenda but those `served`, and those that this leader may yet be shown, which it returns. */
-export async function forgetOthers(context: EasyRsa, served: ReadonlySet<string>, agenda: Agenda): Promise<string[]> {
+/** Forgets the units that are due but those `served`, and those that this leader may yet be shown, which it returns. */
+export async function forgetOthers(context: EasyRsa, served: ReadonlySet<string>, due: Due): Promise<string[]> {
   const { model } = context;
-  const candidates = agenda.units && [...agenda.units].filter((unit) => !served.has(unit));
+  const candidates = due.units && [...due.units].filter((unit) => !served.has(unit));
   if (candidates?.length === 0 || !(await hasOthers(model, served))) return [];
   if ((await model.goalStateIfKnown())?.isDying) return [];
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { isStage, type Stage } from "../../interfaces/tls-certificates/index.ts";
-import { blocked, type Model, type SecretContent } from "../../juju/index.ts";
-import { expiryOfAuthority, type KeyPair, splitBundle } from "../../pki/certificate.ts";
+import { isStage, type Stage } from "../../../interfaces/tls-certificates/index.ts";
+import { leaderOf } from "../../../juju/doctor/fault.ts";
+import { blocked, type Model, type SecretContent } from "../../../juju/index.ts";
+import { expiryOfAuthority, type KeyPair, splitBundle } from "../../../pki/certificate.ts";
 
 /** While two roots are trusted: the one that is about to sign, or the one that did. */
 export type Rotation = { readonly stopAfter: Stage | undefined } & (
@@ -31,8 +32,13 @@ const LABEL = "certificate-authority";
 const VERSIONS = { settled: "1", rotating: "2" };
 
 export const SECRET = `the ${LABEL} secret`;
-export const damagedSecret = () =>
-  blocked(`The ${LABEL} secret is damaged or from a newer charm: run restore, or refresh`);
+
+/** A fault whose cure is a backup, which only the operator can choose. */
+export const needsRestore = (model: Model, code: string, cause: string) =>
+  blocked(cause, { code, subject: "authority", look: `juju run ${leaderOf(model.app.name)} list-backups` });
+
+export const damagedSecret = (model: Model) =>
+  needsRestore(model, "ca-damaged", `The ${LABEL} secret is damaged or from a newer charm: run restore, or refresh`);
 
 /** The CA lives in an application's secret, so it outlasts any unit, and all of them. */
 export async function readAuthority(model: Model): Promise<Authority | undefined> {
@@ -40,22 +46,22 @@ export async function readAuthority(model: Model): Promise<Authority | undefined
   if (!stored) return undefined;
   const { version = "", cert, key, "client-cert": clientCert, "client-key": clientKey, edition = "0" } = stored;
   const isKnown = Object.values(VERSIONS).includes(version) && /^\d+$/.test(edition);
-  if (!isKnown || !cert || !key || !clientCert || !clientKey) throw damagedSecret();
+  if (!isKnown || !cert || !key || !clientCert || !clientKey) throw damagedSecret(model);
   return {
     root: { cert, key },
     crossSigned: splitBundle(stored["cross-signed"] ?? ""),
-    rotation: version === VERSIONS.rotating ? readRotation(stored) : undefined,
+    rotation: version === VERSIONS.rotating ? readRotation(model, stored) : undefined,
     sharedClient: { cert: clientCert, key: clientKey },
     keepsWayBack: stored["way-back"] === "open",
     edition: Number(edition),
   };
 }
 
-function readRotation(stored: SecretContent): Rotation {
+function readRotation(model: Model, stored: SecretContent): Rotation {
   const { "next-cert": cert = "", "next-key": key = "", "previous-cert": previous, "stop-after": stop } = stored;
   const stopAfter = isStage(stop) ? stop : undefined;
   if (previous) return { stage: "reissue", previous, stopAfter };
-  if (!expiryOfAuthority({ cert, key })) throw damagedSecret();
+  if (!expiryOfAuthority({ cert, key })) throw damagedSecret(model);
   return { stage: "trust", next: { cert, key }, stopAfter };
 }
 

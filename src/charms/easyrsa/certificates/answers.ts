@@ -1,45 +1,52 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CertificateRequest, Reply, Requester } from "../../interfaces/tls-certificates/index.ts";
-import { type Agenda, active } from "../../juju/index.ts";
-import { type KeyPair, verifyPair } from "../../pki/certificate.ts";
-import { keepAuthority } from "./authority.ts";
-import type { EasyRsa } from "./declarations.ts";
-import { dueTime, fulfils } from "./fit.ts";
-import { forgetOthers, recall, record } from "./ledger.ts";
-import { proclamationOf } from "./rotation/stages.ts";
-import { describeRoots } from "./rotation/status.ts";
-import { NEVER, nextRenewal, noteRenewal } from "./schedule.ts";
-import { standBy } from "./standby.ts";
-
-/** Pairs to try before a new one is issued. */
-export type Spares = (unit: string, commonName: string) => readonly KeyPair[];
+import type { CertificateRequest, Reply, Requester } from "../../../interfaces/tls-certificates/index.ts";
+import { active, type Due, serveUnits, Unmet } from "../../../juju/index.ts";
+import { type KeyPair, verifyPair } from "../../../pki/certificate.ts";
+import { withdrawAnswers } from "../adopt/takeover.ts";
+import { keepAuthority } from "../ca/authority.ts";
+import { describeRoots, proclamationOf } from "../ca/rotation.ts";
+import { type EasyRsa, STANDING_BY } from "../declarations.ts";
+import { dueTime, fulfils, NEVER, nextRenewal, noteRenewal } from "../renewal.ts";
+import type { Spares } from "../store/archive.ts";
+import { forgetOthers, readPairs, recordPairs } from "../store/ledger.ts";
 
 interface Terms {
+  /** By default, every unit. */
+  readonly due?: Due;
   readonly spares?: Spares;
   readonly renewsAll?: boolean;
 }
 
+const EVERYONE: Due = { units: undefined, includes: () => true };
+
 /** The leader answers every request on every relation, from the requests as they stand. */
 export async function answerRequests(context: EasyRsa): Promise<void> {
   const { host, model, need, report } = context;
-  if (!(await model.unit.isLeader())) return standBy(context);
+  if (!(await model.unit.isLeader())) {
+    report(active(STANDING_BY));
+    return withdrawAnswers(context);
+  }
 
   const authority = await need(keepAuthority);
-  const named = await model.agenda(["client"]);
-  const isDue = host.clock.now().getTime() >= (await nextRenewal(context, authority));
-  const agenda = isDue ? named.widen() : named;
-  const { refusal, unfinished } = agenda.units?.size === 0 ? NOTHING_TO_DO : await serveAll(context, agenda);
-  agenda.close(unfinished);
+  let refusal: string | undefined;
+  await serveUnits(context, ["client"], async (named) => {
+    const due = host.clock.now().getTime() >= (await nextRenewal(context, authority.edition)) ? EVERYONE : named;
+    if (due.units?.size === 0) return [];
+    const served = await serveAll(context, { due });
+    refusal = served.refusal;
+    return served.unfinished;
+  });
 
   const clients = await Promise.all((await model.relations("client")).map((relation) => relation.unitNames()));
   const summary = `Certificate Authority ${clients.flat().length > 0 ? "connected" : "ready"}.`;
-  const { name, message } = (await describeRoots(context, authority)) ?? active(summary);
-  report({ name, message: refusal ? `${message.replace(/\.$/, "")}. Refused ${refusal}` : message });
+  const news = (await describeRoots(context, authority)) ?? active(summary);
+  const { name, message } = news instanceof Unmet ? news.status : news;
+  // A refusal is the asker's fault, so it makes this unit no less active.
+  if (refusal) report({ name, message: `${message.replace(/\.$/, "")}. Refused ${refusal}` });
+  report(news);
 }
 
-const NOTHING_TO_DO = { refusal: undefined, unfinished: [] };
-
-export async function serveAll(context: EasyRsa, agenda: Agenda, terms: Terms = {}) {
+export async function serveAll(context: EasyRsa, { due = EVERYONE, ...terms }: Terms) {
   const { relations, need } = context;
   const authority = await need(keepAuthority);
   const requesters = await relations.client.requesters();
@@ -48,15 +55,15 @@ export async function serveAll(context: EasyRsa, agenda: Agenda, terms: Terms = 
     byUnit.set(requester.unit, [...(byUnit.get(requester.unit) ?? []), requester]);
   }
   const replies: Reply[] = [];
-  let due = agenda.units ? await nextRenewal(context, authority) : NEVER;
+  let renewal = due.units ? await nextRenewal(context, authority.edition) : NEVER;
   for (const [unit, ofUnit] of byUnit) {
-    const served = await serve(context, unit, ofUnit, agenda, terms);
+    const served = await serve(context, unit, ofUnit, due.includes(unit), terms);
     replies.push(...served.replies);
-    due = Math.min(due, served.due);
+    renewal = Math.min(renewal, served.renewal);
   }
   await relations.client.publish(proclamationOf(authority), replies);
-  noteRenewal(context, authority, due);
-  const awaited = await forgetOthers(context, new Set(byUnit.keys()), agenda);
+  noteRenewal(context, authority.edition, renewal);
+  const awaited = await forgetOthers(context, new Set(byUnit.keys()), due);
 
   const refused = requesters.filter(({ problems }) => problems.length > 0);
   const [refusal] = refused.map(({ unit, problems }) => `${unit}: ${problems[0]}`);
@@ -64,25 +71,25 @@ export async function serveAll(context: EasyRsa, agenda: Agenda, terms: Terms = 
 }
 
 /** Pairs are found per unit, never per common name, so no unit is given another's key. */
-async function serve(context: EasyRsa, unit: string, requesters: Requester[], agenda: Agenda, terms: Terms) {
+async function serve(context: EasyRsa, unit: string, requesters: Requester[], isDue: boolean, terms: Terms) {
   const { model, need } = context;
   const { root, keepsWayBack } = await need(keepAuthority);
   const replies: Reply[] = [];
   let hasChanged = false;
-  let due = NEVER;
+  let renewal = NEVER;
   for (const requester of requesters) {
     const answers = [];
     for (const request of requester.requests) {
       const { slot, published } = request;
       // Checking signatures is most of this charm's work.
-      if (published && !agenda.includes(unit)) {
+      if (published && !isDue) {
         answers.push({ slot, pair: published });
         continue;
       }
       const known = terms.renewsAll ? undefined : await findPair(context, requester, request, terms.spares);
       const pair = known ?? (await issuePair(context, unit, request));
       const certificate = verifyPair(pair, root.cert);
-      if (certificate) due = Math.min(due, dueTime(certificate).getTime());
+      if (certificate) renewal = Math.min(renewal, dueTime(certificate).getTime());
       hasChanged ||= pair.cert !== published?.cert;
       answers.push({ slot, pair });
     }
@@ -90,9 +97,9 @@ async function serve(context: EasyRsa, unit: string, requesters: Requester[], ag
   }
   const pairs = replies.flatMap(({ answers }) => answers.map(({ pair }) => pair));
   // What the Python charm published is in no ledger, and the next leader will need it.
-  if (keepsWayBack && agenda.includes(unit)) hasChanged ||= !isDeepStrictEqual(await recall(model, unit), pairs);
-  if (hasChanged) await record(model, unit, pairs);
-  return { replies, due };
+  if (keepsWayBack && isDue) hasChanged ||= !isDeepStrictEqual(await readPairs(model, unit), pairs);
+  if (hasChanged) await recordPairs(model, unit, pairs);
+  return { replies, renewal };
 }
 
 async function findPair(context: EasyRsa, requester: Requester, request: CertificateRequest, spares?: Spares) {
@@ -101,12 +108,12 @@ async function findPair(context: EasyRsa, requester: Requester, request: Certifi
   const standing = [request.published ?? []].flat().filter(fits);
   // What this unit said in an earlier edition, another leader may have renewed since.
   if (standing[0] && requester.edition === edition) return standing[0];
-  const recorded = await recall(context.model, requester.unit);
+  const recorded = await readPairs(context.model, requester.unit);
   return [...recorded, ...standing, ...(spares?.(requester.unit, request.commonName) ?? [])].find(fits);
 }
 
 async function issuePair({ host, options, log, need }: EasyRsa, unit: string, request: CertificateRequest) {
   log.info(`Issuing a certificate for ${request.commonName} to ${unit}`);
-  const { issue } = await import("../../pki/issuer.ts");
+  const { issue } = await import("../../../pki/issuer.ts");
   return issue(host, (await need(keepAuthority)).root, request, request.isForServer, options["certificate-lifetime"]);
 }

@@ -1,14 +1,15 @@
 /** A backup is EasyRSA's `pki` directory in a tar archive, so that either charm can restore the other's. */
-
 import * as v from "valibot";
 import { ActionFailure, readUntrustedJson } from "../../../juju/index.ts";
 import { type Destination, packTexts, withUnpacked } from "../../../machine/archive.ts";
-import type { Host } from "../../../machine/host.ts";
+import type { Files, Host } from "../../../machine/host.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
+import { privateDirectory } from "../../../machine/scratch.ts";
 import { expiryOfAuthority, identify, type KeyPair, splitBundle, verifyPair } from "../../../pki/certificate.ts";
-import type { Spares } from "../answers.ts";
-import { type Copy, faultOf } from "../copy.ts";
-import { pkiTexts, readIssued, readPki, readText } from "../layout.ts";
-import { pairList } from "../ledger.ts";
+import { pairList } from "./ledger.ts";
+import { type Copy, faultOf, pkiTexts, readIssued, readPki, readText } from "./pki-directory.ts";
+
+export const BACKUPS = `${UBUNTU_HOME}/easyrsa_backup`;
 
 /** EasyRSA files one pair for each common name, but every unit has its own. The Python charm ignores this file. */
 const LEDGER = "issued-by-unit.json";
@@ -19,12 +20,16 @@ const CROSS_SIGNED = "cross-signed.crt";
 
 const LIMITS = { mostBytes: 512 << 20, mostBytesEach: 128 << 20, mostMembers: 200_000 };
 
-export type PairsByUnit = Readonly<Record<string, readonly KeyPair[]>>;
+/** Pairs to try before a new one is issued. */
+export type Spares = (unit: string, commonName: string) => readonly KeyPair[];
+
+type PairsByUnit = Readonly<Record<string, readonly KeyPair[]>>;
 
 type Saved = Omit<Copy, "place"> & { readonly crossSigned?: readonly string[] };
 
-/** During a rotation, it holds the root that signs at the time. */
-export function writeBackup(host: Host, copy: Saved, units: PairsByUnit, to: Destination): Promise<void> {
+/** Resolves to its path. During a rotation, it holds the root that signs at the time. */
+export async function writeBackup(host: Host, copy: Saved, units: PairsByUnit, suffix = ""): Promise<string> {
+  const to = await placeBackup(host, suffix);
   const pairs = Object.values(units).flat();
   const issued = new Map(pairs.map((pair) => [verifyPair(pair, copy.root.cert)?.commonName ?? "", pair]));
   const chain = copy.crossSigned?.join("");
@@ -33,7 +38,8 @@ export function writeBackup(host: Host, copy: Saved, units: PairsByUnit, to: Des
     ...(chain && { [CROSS_SIGNED]: chain }),
     [LEDGER]: JSON.stringify({ version: 1, units }),
   };
-  return packTexts(host, Object.fromEntries(Object.entries(texts).map(([name, text]) => [`pki/${name}`, text])), to);
+  await packTexts(host, Object.fromEntries(Object.entries(texts).map(([name, text]) => [`pki/${name}`, text])), to);
+  return to.path;
 }
 
 /** Fails the action unless the archive holds a CA that can be put to work. */
@@ -61,4 +67,35 @@ export function readBackup(host: Host, path: string): Promise<Copy & { crossSign
       spares: (unit, commonName) => [units[unit] ?? [], byName.get(commonName) ?? []].flat(),
     };
   });
+}
+
+export function parseName(name: string): string {
+  if (!/^[^/\0]{1,255}$/.test(name) || name === "." || name === "..")
+    throw new Error(`"${name}" is not the name of a file in ${BACKUPS} (such as one that list-backups shows)`);
+  return name;
+}
+
+/** Leaves out the hidden draft that a killed backup may leave. */
+export const listBackups = (files: Files): string[] => files.list(BACKUPS).filter((name) => !name.startsWith("."));
+
+export function findBackup(files: Files, name: string): string {
+  requirePlainDirectory(files);
+  const path = `${BACKUPS}/${name}`;
+  if (files.stat(path)?.kind !== "file") throw new ActionFailure(`There is no backup named ${name}: run list-backups`);
+  return path;
+}
+
+async function placeBackup(host: Host, suffix: string): Promise<Destination> {
+  requirePlainDirectory(host.files);
+  const owner = host.files.stat(UBUNTU_HOME);
+  await privateDirectory(host, BACKUPS);
+  if (owner) host.files.chown(BACKUPS, owner.uid, owner.gid);
+  const time = host.clock.now().toISOString().slice(0, 19).replace("T", "_").replaceAll(":", "-");
+  return { path: `${BACKUPS}/easyrsa-${time}${suffix}.tar.gz`, owner };
+}
+
+/** Its owner could use a link to aim root's work at any directory. */
+export function requirePlainDirectory(files: Files): void {
+  if (files.readLink(BACKUPS) !== undefined || files.stat(BACKUPS)?.kind === "file")
+    throw new ActionFailure(`${BACKUPS} is a link or a file: make it a directory`);
 }

@@ -1,11 +1,28 @@
 import type { Stage } from "../../../interfaces/tls-certificates/index.ts";
 import { ActionFailure, defineAction, oneOf, param, requireLeader } from "../../../juju/index.ts";
-import { answerRequests } from "../answers.ts";
-import { keepAuthority, requireAuthority } from "../authority.ts";
+import { keepCopies } from "../adopt/copies.ts";
+import { inherit } from "../adopt/takeover.ts";
+import { chooseSharedClient, keepAuthority, requireAuthority } from "../ca/authority.ts";
+import { beginRotation, bundleOf, checkStage, endStage } from "../ca/rotation.ts";
 import type { EasyRsa } from "../declarations.ts";
-import { type Roots, storeAuthority } from "../secret.ts";
-import { findStragglers, namesOf } from "./progress.ts";
-import { beginRotation, bundleOf, endStage } from "./stages.ts";
+import { type Roots, storeAuthority } from "../store/secret.ts";
+import { answerRequests, serveAll } from "./answers.ts";
+
+export const renewCertificates = defineAction({
+  description: "Reissue every certificate now, each with a new key, under the same root. Run it on the leader.",
+  reconcile: true,
+  async run(context: EasyRsa) {
+    const { model } = context;
+    await requireLeader(context);
+    const stored = await requireAuthority(context);
+    // This stops the action if the Python charm's copies are of another CA, which must not be overwritten.
+    await inherit(context, stored);
+    const sharedClient = await chooseSharedClient(context, stored.root, []);
+    await keepCopies(context, await storeAuthority(model, stored, { ...stored, sharedClient }));
+    const { units } = await serveAll(context, { renewsAll: true });
+    return { message: `Reissued the shared client certificate, and those of ${units} unit${units === 1 ? "" : "s"}.` };
+  },
+});
 
 export const rotateCa = defineAction({
   description:
@@ -40,7 +57,7 @@ export const rotateCa = defineAction({
     const begun: Roots = rotation
       ? { ...stored, rotation: { ...rotation, stopAfter } }
       : await beginRotation(context, stored, stopAfter);
-    const skipped = force ? namesOf(await findStragglers(context, begun)) : [];
+    const skipped = force ? (await checkStage(context, begun, true)).missing : [];
     await storeAuthority(model, stored, { ...stored, ...(force ? await endStage(context, begun) : begun) });
     await need(answerRequests);
     return {
