@@ -3,8 +3,7 @@
  * prepares the data and writes an order; from there on, any hook of that unit finishes the work, whoever leads by then.
  */
 import * as v from "valibot";
-import { Unmet, waiting } from "../../juju/index.ts";
-import { StoredRecord } from "../../machine/record.ts";
+import { DurableRecord, Unmet, waiting } from "../../juju/index.ts";
 import { EtcdError, tolerate } from "./api.ts";
 import { type Seat, writeConfig } from "./config.ts";
 import { apiOf, localMember, runEtcd, stopEtcd } from "./daemon.ts";
@@ -17,8 +16,8 @@ import { describeSeat } from "./seat.ts";
 
 const order = v.object({ replaces: v.string(), token: v.string(), dataDir: v.string() });
 
-export const restoreOrder = ({ host, model }: Etcd) =>
-  new StoredRecord(host.files, `${model.stateDir}/restore.json`, 1, order);
+export const restoreOrder = (context: Etcd) =>
+  new DurableRecord(context, { name: "restore", holds: "a restore that is under way", schema: order });
 
 /** The charter of the cluster that has replaced this one, or else this one's. */
 export async function followRestoration(context: Etcd, charter: Charter): Promise<Charter> {
