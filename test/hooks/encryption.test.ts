@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { updateApiServer } from "../../src/charms/kubernetes-control-plane/api-server/server.ts";
 import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
-import { announceEncryption } from "../../src/charms/kubernetes-control-plane/encryption/announcing.ts";
-import { prepareEncryption } from "../../src/charms/kubernetes-control-plane/encryption/config.ts";
-import { retireEncryption } from "../../src/charms/kubernetes-control-plane/encryption/service.ts";
+import { prepareEncryption, retireEncryption } from "../../src/charms/kubernetes-control-plane/encryption/config.ts";
+import { announceVaultKey } from "../../src/charms/kubernetes-control-plane/encryption/vault-stages.ts";
 import { active, defineCharm } from "../../src/juju/index.ts";
 import { on } from "../../src/testing/index.ts";
 import { CONFIG, filesWith, reboot, runLoader } from "../support/encryption.ts";
@@ -37,7 +37,7 @@ async function prepare({ need, report }) {
 const charm = defineCharm({
   ...controlPlane.definition,
   guards: [],
-  steps: [prepare, announceEncryption],
+  steps: [prepare, announceVaultKey(updateApiServer)],
   teardown: [retireEncryption],
 });
 

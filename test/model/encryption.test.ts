@@ -59,7 +59,7 @@ test("the key of a leader that was deposed in mid-hook is never used, and nobody
   expect(vault.key).not.toBe(abandoned);
   expect(stages().sort()).toEqual(["plain", "reading", "reading"]);
   expect(cluster.statusOf(heir)).toBe(
-    `waiting: Waiting for ${absent} to load the encryption key: Secrets are not encrypted yet`,
+    `waiting: Waiting for ${absent} to load the encryption key: Secrets are not encrypted yet (start or remove any unit that is off)`,
   );
 
   cluster.model.powerOn(cluster.machineOf(absent));

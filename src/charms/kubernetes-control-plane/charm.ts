@@ -14,7 +14,7 @@ import { noticeKeystone } from "./adopt/keystone.ts";
 import { followApiServer, offerToHacluster, requestBalancers } from "./api-server/endpoints.ts";
 import { createNamespace, deleteNamespace, listNamespaces } from "./api-server/namespaces.ts";
 import { grantRights } from "./api-server/rbac.ts";
-import { runApiServer } from "./api-server/server.ts";
+import { runApiServer, updateApiServer } from "./api-server/server.ts";
 import { keepServiceRanges } from "./api-server/service-ranges.ts";
 import { obtainCertificates } from "./cluster/certificates.ts";
 import { integrateWithCloud } from "./cluster/cloud.ts";
@@ -28,9 +28,10 @@ import { revokeDeparted } from "./credentials/revocation.ts";
 import { rotateTokens } from "./credentials/rotation.ts";
 import { peers, provides, requires } from "./declarations.ts";
 import { doctorActions } from "./doctor.ts";
-import { announceEncryption } from "./encryption/announcing.ts";
-import { KEY_LOADER, retireEncryption } from "./encryption/service.ts";
-import { advanceKeyring, foundKeyring, keyringActions, retireKeyring } from "./keyring/index.ts";
+import { retireEncryption } from "./encryption/config.ts";
+import { foundKeyring } from "./encryption/keyring-secret.ts";
+import { advanceKeyring, rotateEncryptionKey } from "./encryption/keyring-stages.ts";
+import { announceVaultKey, KEY_LOADER } from "./encryption/vault-stages.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
 import { answerRollCall, finishControlPlaneMigration } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
@@ -63,7 +64,7 @@ export const controlPlane = defineCharm({
     "cis-benchmark": cisBenchmark("master"),
     ...doctorActions,
     drain,
-    ...keyringActions,
+    "rotate-encryption-key": rotateEncryptionKey,
     "finish-migration": finishControlPlaneMigration,
     "get-kubeconfig": getKubeconfig,
     "namespace-create": createNamespace,
@@ -90,8 +91,8 @@ export const controlPlane = defineCharm({
     keepClusterSecret,
     runWebhook,
     runApiServer,
-    announceEncryption,
-    advanceKeyring,
+    announceVaultKey(updateApiServer),
+    advanceKeyring(updateApiServer),
     keepServiceRanges,
     offerToHacluster,
     followApiServer,
@@ -120,5 +121,5 @@ export const controlPlane = defineCharm({
     noticeKeystone,
   ],
   onLeaving: [vacateNode],
-  teardown: [vacateNode, retireNode, retireControlPlane, retireEncryption, retireKeyring],
+  teardown: [vacateNode, retireNode, retireControlPlane, retireEncryption],
 });

@@ -2,10 +2,10 @@ import * as etcd from "../../interfaces/etcd.ts";
 import * as kubeControl from "../../interfaces/kube-control/index.ts";
 import * as loadbalancer from "../../interfaces/loadbalancer.ts";
 import * as tokens from "../../interfaces/tokens.ts";
+import * as vaultKv from "../../interfaces/vault-kv.ts";
 import { type Context, endpoint } from "../../juju/index.ts";
 import { frontRequires } from "../../kubernetes/front-address.ts";
 import { nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
-import { encryptionRequires } from "./encryption/declarations.ts";
 import { addonRequires } from "./options/addons.ts";
 import type { options } from "./options/index.ts";
 import { controlPlanePeers } from "./peers.ts";
@@ -16,7 +16,7 @@ export const requires = {
   ...nodeRequires,
   ...frontRequires,
   ...addonRequires,
-  ...encryptionRequires,
+  "vault-kv": vaultKv.requirer,
   ...retiredRequires,
   etcd: etcd.requirer,
   "external-cloud-provider": endpoint({ interface: "external_cloud_provider" }),

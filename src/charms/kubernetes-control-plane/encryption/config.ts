@@ -1,10 +1,12 @@
-import type { FileSpec } from "../../../machine/files.ts";
+/** The API server's side of encryption. It takes one config: that of `encrypt-secrets`, or else Vault's. */
+import { waiting } from "../../../juju/index.ts";
+import { ensureAbsent, type FileSpec } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { prepareKeyring } from "../keyring/preparing.ts";
-import { waitingForReaders } from "./agreement.ts";
-import { holdKey } from "./holding.ts";
-import { CONFIG } from "./key.ts";
-import { hasApiServer } from "./local.ts";
+import { KEYRING_FILE, PLAIN, toFile } from "./keyring.ts";
+import { chooseKeyring, findRival } from "./keyring-secret.ts";
+import { about, hasApiServer, hasServed } from "./state.ts";
+import { CONFIG } from "./vault-key.ts";
+import { holdKey, retireVaultKey, waitingForReaders } from "./vault-stages.ts";
 
 export interface Encryption {
   readonly path: string;
@@ -14,13 +16,29 @@ export interface Encryption {
   readonly reads: readonly string[];
 }
 
-/** Resolves to the API server's encryption config; undefined if Secrets are not encrypted. */
+/**
+ * Undefined if Secrets are not encrypted. The API server has to `need` it: that makes the keys a fact, which no rollback
+ * of its options takes away. A cluster that has either kind from the start stores nothing plain, not even its first tokens.
+ */
 export async function prepareEncryption(context: ControlPlane): Promise<Encryption | undefined> {
-  const file = await context.need(prepareKeyring);
-  if (file) return { path: file.path, files: [file], reads: [] };
+  const { host, options, need } = context;
+  const keyring = await need(chooseKeyring);
+  const isDue = options["encrypt-secrets"] && (keyring?.writer ?? PLAIN) === PLAIN;
+  if (isDue && (await isNewCluster(context)) && !(await need(findRival)))
+    throw waiting("Waiting for the leader to turn encryption on", about("no-key"));
+  if (keyring) return { path: KEYRING_FILE, files: [toFile(keyring)], reads: [] };
 
-  const held = await context.need(holdKey);
-  // A cluster that has Vault from the start stores no Secret plain, not even its first tokens.
-  if (held?.stage === "reading" && !hasApiServer(context.host.files)) throw await waitingForReaders(context);
+  const held = await need(holdKey);
+  if (held?.stage === "reading" && !hasApiServer(host.files)) throw await waitingForReaders(context);
   return held && { path: CONFIG, files: [], reads: [CONFIG] };
+}
+
+/** The leader records the Service network once it has had an API server to ask. */
+async function isNewCluster(context: ControlPlane): Promise<boolean> {
+  return !hasServed(context.host.files) && !(await context.relations.peer.shared())["service-cidr"];
+}
+
+export async function retireEncryption(context: ControlPlane): Promise<void> {
+  ensureAbsent(context.host.files, KEYRING_FILE);
+  await retireVaultKey(context);
 }

@@ -2,8 +2,8 @@
 import type { Logger } from "pino";
 import { PRIVATE } from "../../../machine/files.ts";
 import type { Host } from "../../../machine/host.ts";
-import { CONFIG_IN_MEMORY, idOf, isKey, KEY_ENTRY, KEY_FIELD, renderConfig, type Stage } from "./key.ts";
-import { type VaultAccess, VaultError, VaultStore } from "./vault.ts";
+import { type VaultAccess, VaultError, VaultStore } from "./vault-client.ts";
+import { CONFIG_IN_MEMORY, idOf, isKey, KEY_ENTRY, KEY_FIELD, renderConfig, type Stage } from "./vault-key.ts";
 
 export interface LoaderSettings {
   readonly keyId: string;

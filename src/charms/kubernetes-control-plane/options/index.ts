@@ -5,7 +5,6 @@ import { labelsOption, nodeOptions } from "../../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../../kubernetes/node/syntax.ts";
 import { kindOf, withoutLogin } from "../../../net/address.ts";
 import { type Cidr, parseCidr } from "../../../net/cidr.ts";
-import { keyringOptions } from "../keyring/declarations.ts";
 import { addonOptions } from "./addons.ts";
 import { accessOptions } from "./api-server.ts";
 
@@ -14,7 +13,11 @@ export const options = {
   ...frontOptions,
   ...accessOptions,
   ...addonOptions,
-  ...keyringOptions,
+  "encrypt-secrets": option.boolean({
+    description:
+      "Encrypt Secrets in etcd, old ones too, with keys that a Juju secret holds. Turning it off decrypts them. It cannot be combined with Vault.",
+    default: false,
+  }),
   "allow-privileged": option.string({
     description:
       "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",

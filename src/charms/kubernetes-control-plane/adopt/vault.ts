@@ -1,11 +1,13 @@
 /** What the Python charm leaves of its access to Vault. */
 import { hash } from "node:crypto";
 import * as v from "valibot";
-import { readPythonState } from "../../../juju/index.ts";
+import { type Bag, readPythonState } from "../../../juju/index.ts";
 import { SetupError } from "../../../machine/command.ts";
 import { ensureFile, PRIVATE } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
-import type { VaultAccess } from "./vault.ts";
+
+/** A Python leader sets this in peer data once it has made a key, and Python units encrypt as soon as they see one. */
+export const showsPythonKey = (bag: Bag): boolean => "vault-kv-nonce" in bag;
 
 /** How the Python charm tells a wrapping token that it has spent. */
 export const markOf = (token: string): string => hash("md5", JSON.stringify(token));
@@ -34,8 +36,10 @@ export async function readPythonAccess(context: ControlPlane) {
 
 export const hasVaultlocker = (context: ControlPlane): boolean => !!context.host.files.stat(vaultlockerConf(context));
 
+type Login = { servers: readonly { url: string }[]; roleId: string; secretId: string };
+
 /** Lets vaultlocker open its volume at the next boot. Another role means another Vault, which lacks the volume's key. */
-export function keepVaultlockerCurrent(context: ControlPlane, { servers, roleId, secretId }: VaultAccess): void {
+export function keepVaultlockerCurrent(context: ControlPlane, { servers, roleId, secretId }: Login): void {
   const { files } = context.host;
   const path = vaultlockerConf(context);
   const conf = files.read(path);

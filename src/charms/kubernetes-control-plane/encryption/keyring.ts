@@ -1,12 +1,17 @@
-/** The keys of the `encrypt-secrets` option, and the ways in which they change. */
+/** The keys of the `encrypt-secrets` option, the ways in which they change, and the file that the API server reads. */
+import * as v from "valibot";
+import { CDK } from "../../../kubernetes/paths.ts";
+import { type FileSpec, PRIVATE } from "../../../machine/files.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
+import type { Host } from "../../../machine/host.ts";
+import { readJson } from "../../../machine/json.ts";
+
+export const KEYRING_FILE = `${CDK}/encryption-keys.json`;
 
 /** Stands where a key's name would, for no encryption. */
 export const PLAIN = "identity";
 
-export const KEY_BYTES = 32;
-
-export interface Key {
+interface Key {
   /** `key1`, `key2`, … etcd has it in front of each value that the key encrypted. */
   readonly name: string;
   /** In base64. */
@@ -27,8 +32,9 @@ export interface Keyring {
 export const NO_KEYS: Keyring = { epoch: 0, keys: [], writer: PLAIN, isRewritten: true };
 
 /** The key is for reading only, until it is made the writer. */
-export function withNewKey(keyring: Keyring, bytes: Buffer): Keyring {
-  const key = { name: `key${Math.max(0, ...keyring.keys.map(numberOf)) + 1}`, secret: bytes.toString("base64") };
+export function withNewKey(host: Host, keyring: Keyring): Keyring {
+  const secret = host.randomBytes(32).toString("base64");
+  const key = { name: `key${Math.max(0, ...keyring.keys.map(numberOf)) + 1}`, secret };
   return { ...keyring, epoch: keyring.epoch + 1, keys: [key, ...keyring.keys] };
 }
 
@@ -57,3 +63,27 @@ export function checked(keyring: Keyring): Keyring | undefined {
 }
 
 const numberOf = ({ name }: Key) => Number(name.slice("key".length));
+
+/** The first key of the first provider writes, and all of them read. */
+export function toFile({ keys, writer }: Keyring): FileSpec {
+  const secretbox = { keys: keys.toSorted((a, b) => Number(b.name === writer) - Number(a.name === writer)) };
+  const providers = [{ secretbox }, { identity: {} }];
+  const config = {
+    apiVersion: "apiserver.config.k8s.io/v1",
+    kind: "EncryptionConfiguration",
+    resources: [{ resources: ["secrets"], providers: writer === PLAIN ? providers.toReversed() : providers }],
+  };
+  return { path: KEYRING_FILE, content: `${JSON.stringify(config)}\n`, mode: PRIVATE };
+}
+
+const provider = v.object({
+  secretbox: v.optional(v.object({ keys: v.array(v.object({ name: v.string(), secret: v.string() })) })),
+});
+const config = v.object({ resources: v.tuple([v.object({ providers: v.array(provider) })]) });
+
+/** The file does not say how far the rewriting got. */
+export function fromFile(text: string | undefined): Keyring | undefined {
+  const providers = readJson(config, text)?.resources[0].providers ?? [];
+  const keys = providers.flatMap(({ secretbox }) => secretbox?.keys ?? []);
+  return checked({ epoch: 0, keys, writer: providers[0]?.secretbox?.keys[0]?.name ?? PLAIN, isRewritten: false });
+}

@@ -1,3 +1,4 @@
+/** Vault's one key, and the config that is made of it. */
 import { fingerprint } from "../../../machine/fingerprint.ts";
 
 /** Where the Python charm has the API server look, and so does this one. */

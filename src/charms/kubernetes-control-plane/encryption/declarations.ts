@@ -1,3 +1,0 @@
-import * as vaultKv from "../../../interfaces/vault-kv.ts";
-
-export const encryptionRequires = { "vault-kv": vaultKv.requirer };

@@ -1,0 +1,148 @@
+/** The keyring in an application's secret, which outlasts all its units, and the one that this unit is to run on. */
+import { blocked, observe, waiting } from "../../../juju/index.ts";
+import { configuredFlag } from "../../../kubernetes/component.ts";
+import { valueIn } from "../../../kubernetes/extra-args.ts";
+import { fingerprint } from "../../../machine/fingerprint.ts";
+import type { ControlPlane } from "../declarations.ts";
+import {
+  checked,
+  fromFile,
+  holdsAll,
+  idOf,
+  isDormant,
+  KEYRING_FILE,
+  type Keyring,
+  NO_KEYS,
+  withNewKey,
+} from "./keyring.ts";
+import { about, FLAG, hadConfig, hasServed, peersOf, readAgreement, unrelateVault } from "./state.ts";
+import { CONFIG } from "./vault-key.ts";
+
+const LABEL = "encryption-keys";
+const VERSION = "1";
+/** In peer application data. It changes with the secret, and so wakes every unit, the leader too. */
+const MARKER = "keyring.v1";
+
+/** The leader makes the first key. If there have been keys and their secret is gone, it only puts back those it has. */
+export async function foundKeyring(context: ControlPlane): Promise<void> {
+  const { host, model, options, need, log } = context;
+  const local = await need(readLocalKeyring);
+  if (!local && !options["encrypt-secrets"]) return;
+  if ((await need(readKeyring)) || !(await model.unit.isLeader()) || (await fetchKeyring(context))) return;
+
+  if (local) {
+    await storeKeyring(context, { ...local, epoch: 1 });
+    log.warn(`Restored the ${LABEL} secret from ${KEYRING_FILE}`);
+  } else if (!(await readMarker(context)) && !(await need(findRival))) {
+    await storeKeyring(context, withNewKey(host, NO_KEYS));
+    log.info("Created the first encryption key");
+  }
+}
+
+/**
+ * The keyring that this unit's API server is to run on, if any. Against Vault or another config, whichever Secrets may
+ * already depend on stays in force, and the other is refused.
+ */
+export async function chooseKeyring(context: ControlPlane): Promise<Keyring | undefined> {
+  const { model, options, need, report } = context;
+  const keyring = await findKeyring(context);
+  if (!keyring && !options["encrypt-secrets"]) return undefined;
+  const rival = await need(findRival);
+  if (!rival && !keyring) report(waiting("Waiting for the leader to make the encryption key", about("no-key")));
+  if (!rival) return keyring;
+
+  if (keyring && !isDormant(keyring)) {
+    const cure = "take it away, or set the option to false and let them be decrypted";
+    const cause = `Secrets are encrypted by encrypt-secrets, so ${rival} is not used: ${cure}`;
+    report(blocked(cause, about("two-configs", await unrelateVault(context))));
+    return keyring;
+  }
+  if (options["encrypt-secrets"]) {
+    const mend = `juju config ${model.app.name} encrypt-secrets=false`;
+    report(blocked(`encrypt-secrets cannot be used with ${rival}: set it to false`, about("two-configs", mend)));
+  }
+  return undefined;
+}
+
+/** The secret's. If that is missing or damaged, a unit that has keys goes on with those. */
+async function findKeyring(context: ControlPlane): Promise<Keyring | undefined> {
+  const { need, want, report } = context;
+  const local = await need(readLocalKeyring);
+  const stored = await (local ? want(readKeyring) : need(readKeyring));
+  if (stored && !holdsAll(stored, local?.keys ?? [])) {
+    const cure = "if it is another cluster's, move it away";
+    throw blocked(`${KEYRING_FILE} has a key that the ${LABEL} secret lacks: ${cure}`, about("foreign-key"));
+  }
+  if (stored) return stored;
+
+  if (local) report(waiting(`Waiting for the leader to restore the ${LABEL} secret`, about("no-key")));
+  else if ((await readMarker(context)) && !(await need(findRival)))
+    throw blocked(`The ${LABEL} secret is missing: put a copy of ${KEYRING_FILE} on the leader`, about("key-lost"));
+  return local;
+}
+
+/** Whatever else would give the API server an encryption config, of which it takes only one. */
+export async function findRival({ host, model, options, need }: ControlPlane): Promise<string | undefined> {
+  if ((await model.relations("vault-kv")).length > 0) return "the vault-kv relation";
+  if ((valueIn(options["api-extra-args"], FLAG) ?? KEYRING_FILE) !== KEYRING_FILE) return `${FLAG} in api-extra-args`;
+  const { keyId, isWriting } = await need(readAgreement);
+  return keyId || isWriting || hadConfig(host.files) || host.files.stat(CONFIG) ? `the key in ${CONFIG}` : undefined;
+}
+
+/** What this machine was last given, unless another config has taken over. */
+function readLocalKeyring({ host, model }: ControlPlane): Keyring | undefined {
+  const isSuperseded = (configuredFlag(host, "kube-apiserver", FLAG) ?? KEYRING_FILE) !== KEYRING_FILE;
+  const keyring = isSuperseded ? undefined : fromFile(host.files.read(KEYRING_FILE));
+  for (const { secret } of keyring?.keys ?? []) model.conceal(secret);
+  return keyring;
+}
+
+/**
+ * The keyring as it was committed before this hook. What a hook writes may yet be lost, so no API server is given that:
+ * whatever changes the secret needs this step first.
+ */
+export async function readKeyring(context: ControlPlane): Promise<Keyring | undefined> {
+  const { host, model, options, need } = context;
+  const [marker, encrypts] = [await readMarker(context), options["encrypt-secrets"]];
+  // No key writes before this unit's API server has loaded it, so there is nothing to miss.
+  if (!encrypts && !marker && !(await need(readLocalKeyring)) && hasServed(host.files)) return undefined;
+  const keyring = await observe(context, { on: [LABEL, marker, encrypts] }, () => fetchKeyring(context));
+  for (const { secret } of keyring?.keys ?? []) model.conceal(secret);
+  return keyring;
+}
+
+/** From Juju itself, with what this hook has written. */
+export async function fetchKeyring({ model }: ControlPlane): Promise<Keyring | undefined> {
+  const stored = await model.secrets.read({ label: LABEL });
+  if (!stored) return undefined;
+  const { version, epoch, writer = "", rewritten, ...fields } = stored;
+  const keys = Object.entries(fields).map(([name, secret]) => ({ name, secret }));
+  const keyring = checked({ epoch: Number(epoch), keys, writer, isRewritten: rewritten === "true" });
+  if (version === VERSION && keyring) return keyring;
+  throw blocked(`The ${LABEL} secret is damaged or from a newer charm: restore it, or refresh`, about("keys-damaged"));
+}
+
+/** Leader only, and only for a keyring that derives from `fetchKeyring`. */
+export async function storeKeyring(context: ControlPlane, keyring: Keyring): Promise<void> {
+  const { epoch, keys, writer, isRewritten } = keyring;
+  await context.need(readKeyring);
+  await context.model.secrets.put(LABEL, {
+    version: VERSION,
+    epoch: `${epoch}`,
+    writer,
+    rewritten: `${isRewritten}`,
+    ...Object.fromEntries(keys.map(({ name, secret }) => [name, secret])),
+  });
+  await publishMarker(context, keyring);
+}
+
+export const markerOf = (keyring: Keyring): string => fingerprint(idOf(keyring), keyring.isRewritten).slice(0, 32);
+
+export async function readMarker(context: ControlPlane): Promise<string | undefined> {
+  return (await (await peersOf(context))?.appData())?.[MARKER];
+}
+
+/** Leader only. */
+export async function publishMarker(context: ControlPlane, keyring: Keyring): Promise<void> {
+  (await peersOf(context))?.ownApp.update({ [MARKER]: markerOf(keyring) });
+}

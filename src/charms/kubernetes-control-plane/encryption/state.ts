@@ -1,0 +1,114 @@
+/** What a unit knows of encryption with no secret and no Vault to ask: from its own machine, and from its peers. */
+import { isDeepStrictEqual } from "node:util";
+import { parseDocument } from "yaml";
+import type { Bag, Details } from "../../../juju/index.ts";
+import { argsFileOf } from "../../../kubernetes/component.ts";
+import type { Files } from "../../../machine/host.ts";
+import { showsPythonKey } from "../adopt/vault.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { SIGNING_KEY } from "../paths.ts";
+import { CONFIG, CONFIG_IN_MEMORY, configOf, idOf, isKey, STAGES, type Stage } from "./vault-key.ts";
+
+export const FLAG = "encryption-provider-config";
+
+/** The details of a fault whose own words say what to do. */
+export const about = (code: string, mend?: string): Details => ({
+  code,
+  subject: "encryption",
+  isBrief: true,
+  ...(mend && { mend }),
+});
+
+export const vaultOf = async ({ model }: ControlPlane) => (await model.relations("vault-kv"))[0]?.appName();
+
+export async function unrelateVault(context: ControlPlane): Promise<string | undefined> {
+  const vault = await vaultOf(context);
+  return vault && `juju remove-relation ${context.model.app.name}:vault-kv ${vault}`;
+}
+
+const apiServerArgs = (files: Files) => files.read(argsFileOf("kube-apiserver")) ?? "";
+
+/** Whether any charm has ever started an API server here. */
+export const hasApiServer = (files: Files): boolean => apiServerArgs(files).includes("--etcd-servers");
+
+/** Whether this unit has. One that was removed leaves its flags on the machine, but no key. */
+export const hasServed = (files: Files): boolean => hasApiServer(files) && !!files.stat(SIGNING_KEY);
+
+/** Whether Vault's config has been in use here, even if it is missing now. */
+export const hadConfig = (files: Files): boolean =>
+  files.readLink(CONFIG) !== undefined || apiServerArgs(files).includes(CONFIG);
+
+/** Vault's config, as it is on this machine. */
+export interface LocalConfig {
+  readonly keyId: string;
+  /** Undefined for a config that was written by hand: no one key stands for it. */
+  readonly key: string | undefined;
+  readonly stage: Stage;
+  /** Whether the Python charm or an operator wrote it, so that it is not this charm's to change. */
+  readonly isInherited: boolean;
+}
+
+export function readLocalConfig({ host: { files }, model }: ControlPlane): LocalConfig | undefined {
+  const text = files.read(CONFIG);
+  if (!text) return undefined;
+  const document = parseDocument(text);
+  for (const stage of STAGES) {
+    const provider = ["resources", 0, "providers", Number(stage === "reading")];
+    const secret = document.getIn([...provider, "aescbc", "keys", 0, "secret"]);
+    const key = typeof secret === "string" && Buffer.from(secret, "base64").toString();
+    if (isKey(key) && isDeepStrictEqual(document.toJS(), configOf(key, stage))) {
+      for (const form of [key, btoa(key)]) model.conceal(form);
+      return { keyId: idOf(key), key, stage, isInherited: files.readLink(CONFIG) !== CONFIG_IN_MEMORY };
+    }
+  }
+  return { keyId: idOf(text), key: undefined, stage: "writing", isInherited: true };
+}
+
+export const peersOf = async ({ model }: ControlPlane) => (await model.relations("peer"))[0];
+
+/** What the application, or one unit, says in peer data of Vault's key. */
+interface Claim {
+  readonly keyId: string;
+  /** Only the application's claim is ever `proposed`: the key is in Vault, but not yet where units look for it. */
+  readonly stage: Stage | "proposed";
+}
+
+interface Agreement {
+  /** The key that the leader has chosen, if it is not the cluster's yet. */
+  readonly proposal: string | undefined;
+  /** The cluster's key, if anyone has named it. */
+  readonly keyId: string | undefined;
+  /** Whether Secrets may have been stored encrypted. */
+  readonly isWriting: boolean;
+  /** The other units whose API servers can decrypt with that key. */
+  readonly holders: readonly string[];
+}
+
+export async function readAgreement(context: ControlPlane): Promise<Agreement> {
+  const peers = await peersOf(context);
+  const shared = (await peers?.appData()) ?? {};
+  const others = (await peers?.units()) ?? [];
+  const bags = [shared, (await peers?.ownUnit.read()) ?? {}, ...others.map(({ data }) => data)];
+  const claims = bags.flatMap((bag) => readClaim(bag) ?? []);
+  const keyId = claims.find(({ stage }) => stage !== "proposed")?.keyId;
+  return {
+    proposal: claims.find(({ stage }) => stage === "proposed")?.keyId,
+    keyId,
+    isWriting: claims.some(({ stage }) => stage === "writing") || bags.some(showsPythonKey),
+    holders: others.filter(({ data }) => keyId && readClaim(data)?.keyId === keyId).map(({ name }) => name),
+  };
+}
+
+/** Only the leader may speak for the application. */
+export async function claim(
+  context: ControlPlane,
+  whose: "ownApp" | "ownUnit",
+  { keyId, stage }: Claim,
+): Promise<void> {
+  (await peersOf(context))?.[whose].update({ "encryption-key-id": keyId, "encryption-stage": stage });
+}
+
+/** A stage that a later release has added is taken for the one that needs most care. */
+function readClaim({ "encryption-key-id": keyId, "encryption-stage": stage }: Bag): Claim | undefined {
+  return keyId ? { keyId, stage: stage === "proposed" || stage === "reading" ? stage : "writing" } : undefined;
+}
