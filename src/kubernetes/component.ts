@@ -5,10 +5,10 @@ import { tryRequest } from "../machine/http.ts";
 import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
-import { withCisFlags } from "./cis/flags.ts";
-import { type Arguments, type Flags, mergeArguments, renderArguments, toArguments } from "./extra-args.ts";
+import { withCisFlags } from "./cis-flags.ts";
+import { type Arguments, type Flags, mergeArguments, renderArguments, toArguments, valueIn } from "./extra-settings.ts";
 
-export interface ComponentSettings extends Pick<Settings, "files" | "reads" | "probe" | "beforeRestart"> {
+export interface ComponentSettings extends Pick<Settings, "files" | "reads" | "probe" | "beforeRestart" | "restart"> {
   readonly flags: Flags;
   /** The operator's. */
   readonly extraArgs: Arguments;
@@ -22,10 +22,16 @@ export const unitOf = (component: string): string => `snap.${component}.daemon.s
 
 export const argsFileOf = (component: string) => `/var/snap/${component}/current/args`;
 
-/** The value that a daemon was last given for a flag, by this charm or a Python one. */
-export function configuredFlag(host: Host, component: string, flag: string): string | undefined {
-  return new RegExp(`--${flag}="([^"]*)"`).exec(host.files.read(argsFileOf(component)) ?? "")?.[1];
+export const KUBELET = unitOf("kubelet");
+
+/** The flags that a daemon was last given, by this charm or a Python one. */
+export function configuredArguments(host: Host, component: string): Arguments {
+  const flags = (host.files.read(argsFileOf(component)) ?? "").matchAll(/--([\w.-]+)="((?:[^"\\]|\\.)*)"/gs);
+  return [...flags].map(([, name = "", value = ""]) => [name, value.replace(/\\(["$`\\])/g, "$1")]);
 }
+
+export const configuredFlag = (host: Host, component: string, flag: string): string | undefined =>
+  valueIn(configuredArguments(host, component), flag);
 
 /** One of Kubernetes' daemons, which comes as a snap of the same name. */
 export function component<C extends Context>(spec: ComponentSpec<C>): Service<C> {

@@ -1,3 +1,4 @@
+/** Where things are on a node. */
 import { identityPaths } from "../pki/store.ts";
 
 /** Strictly confined snaps can read under /root. Other charms know these paths too. */
@@ -7,7 +8,16 @@ export const TLS = identityPaths(CDK);
 
 export const ROOT_KUBECONFIG = "/root/.kube/config";
 export const KUBELET_KUBECONFIG = `${CDK}/kubeconfig`;
+export const KUBELET_CONFIG = `${CDK}/kubelet/config.yaml`;
 export const PROXY_KUBECONFIG = `${CDK}/kubeproxyconfig`;
 
 /** The command line of a kubectl with admin rights. */
 export const KUBECTL = ["/snap/bin/kubectl", `--kubeconfig=${ROOT_KUBECONFIG}`] as const;
+
+/** Where each daemon serves its metrics. All but kube-proxy serve their health there too, over TLS. */
+export const PORTS = {
+  "kube-controller-manager": 10257,
+  "kube-scheduler": 10259,
+  kubelet: 10250,
+  "kube-proxy": 10249,
+} as const;

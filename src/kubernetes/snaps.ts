@@ -1,5 +1,19 @@
 import * as v from "valibot";
-import { blocked, type Change, type Context, maintenance, type ResourceDescription, rollOut } from "../juju/index.ts";
+import {
+  ActionFailure,
+  blocked,
+  type Change,
+  type Context,
+  defineAction,
+  maintenance,
+  option,
+  param,
+  type ResourceDescription,
+  rollOut,
+  type Step,
+  type Turn,
+  Unmet,
+} from "../juju/index.ts";
 import { Options } from "../juju/options.ts";
 import { asUnmet, isSetback } from "../juju/status.ts";
 import {
@@ -8,6 +22,7 @@ import {
   installSnap,
   LOCAL,
   noteSnap,
+  parseChannel,
   revertSnap,
   type Snap,
   type SnapFile,
@@ -18,10 +33,20 @@ import {
   surveySnap,
   versionInStore,
 } from "../machine/snaps.ts";
+import type { KubeClient } from "./client.ts";
 import { argsFileOf, unitOf } from "./component.ts";
-import type { nodeOptions } from "./node/options.ts";
+import { minorNumberOf, objectionToMove, surveyNodes } from "./skew.ts";
 
-export type SnapContext = Context<Pick<typeof nodeOptions, "channel">>;
+export const snapOptions = {
+  channel: option.string({
+    description:
+      "Snap channel of Kubernetes. A change within a minor version applies at once; one across minor versions waits for the `upgrade` action.",
+    default: "1.35/stable",
+    parse: parseChannel,
+  }),
+};
+
+export type SnapContext = Context<typeof snapOptions>;
 
 export const NODE_SNAPS: readonly Snap[] = ["kubectl", "kubelet", "kube-proxy"].map((name) => ({
   name,
@@ -84,7 +109,7 @@ export async function ensureSnaps<C extends SnapContext>(context: C, set: SnapSe
 }
 
 /** Puts the snaps on the newest version of their resource or channel, if `gate` lets them. */
-export async function refreshSnaps<C extends SnapContext>(context: C, set: SnapSet<C>, gate: Gate): Promise<void> {
+async function refreshSnaps<C extends SnapContext>(context: C, set: SnapSet<C>, gate: Gate): Promise<void> {
   // A channel may have moved on to a new patch release.
   const targets = (await findTargets(context, set.snaps)).map((target) =>
     target.file ? target : { ...target, isReached: false },
@@ -180,4 +205,52 @@ async function versionOf({ host, options }: SnapContext, { snap: { name }, file 
   const offered = await versionInStore(host, name, options.channel);
   if (!offered) throw blocked(`The ${name} snap has no channel ${options.channel}: correct the channel option`);
   return offered;
+}
+
+/** This unit's Node, and a way to see the others. Undefined for a unit that is in no cluster yet. */
+type Locate<C> = (context: C) => Promise<{ name: string; api: KubeClient } | undefined>;
+
+const params = {
+  force: param.boolean({
+    description:
+      "Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, or stops the last API server that is ready.",
+    default: false,
+  }),
+};
+
+export function upgradeAction<C extends SnapContext>(set: SnapSet<C>, locate: Locate<C>) {
+  return defineAction({
+    description:
+      "Move this unit's Kubernetes snaps to their resources or to the channel option, even to the next minor version. Restarts its daemons.",
+    params,
+    reconcile: true,
+    async run(context: C, call) {
+      const gate = async (from: string, to: string) => {
+        const objection = !call.params.force && (await objectionTo(from, to, () => locate(context)));
+        if (objection)
+          throw new ActionFailure(`Not moving from ${from} to ${to}: ${objection}. To insist, add force=true`);
+      };
+      await (await context.need(set.turns.myTurn as Step<SnapContext, Turn>)).seize(call.progress);
+      const mayStop = () =>
+        set.gate?.(context).catch((error) => {
+          throw error instanceof Unmet
+            ? new ActionFailure(`Not upgrading. ${error.message}. To insist, add force=true`)
+            : error;
+        });
+      await refreshSnaps(context, { ...set, gate: async () => void (call.params.force || (await mayStop())) }, gate);
+      return { result: `Upgraded to ${installedSnap(context.host, "kubelet")?.version}` };
+    },
+  });
+}
+
+async function objectionTo(from: string, to: string, locate: () => ReturnType<Locate<never>>) {
+  if (Math.abs(minorNumberOf(to) - minorNumberOf(from)) > 1) return "that skips a minor version";
+  try {
+    const place = await locate();
+    const objection = place && objectionToMove(await surveyNodes(place.api), place.name, to);
+    return objection && `afterwards, ${objection}`;
+  } catch (error) {
+    if (!(error instanceof Unmet)) throw error;
+    return `the other nodes' versions are unknown (${error.message})`;
+  }
 }

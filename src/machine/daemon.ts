@@ -87,6 +87,10 @@ export const isSetUp = (host: Host, unit: string): boolean =>
 export const isSettled = (host: Host, daemon: Daemon): boolean =>
   !isOutdated(host, daemon) && !trialOf(host, daemon.unit).read();
 
+/** Whether its present run has lasted its probation. It costs no process. */
+export const isProven = (host: Host, unit: string): boolean =>
+  !!invocationOf(host, unit) && provenRun(host, unit).read() === invocationOf(host, unit);
+
 /** The daemon as it runs now, whichever settings that is on. */
 export function patientOf(host: Host, daemon: Pick<Daemon, "unit" | "probe" | "isReady">): Patient {
   const isReady = async () => {
@@ -212,14 +216,13 @@ async function rollBack(host: Host, daemon: Daemon, trial: Trial, { isCrashing, 
 async function keepRunning(host: Host, daemon: Daemon): Promise<Failure | undefined> {
   const { unit } = daemon;
   await watch(host, daemon);
-  const isProven = () => !!invocationOf(host, unit) && provenRun(host, unit).read() === invocationOf(host, unit);
-  if (isProven() && (await patientOf(host, daemon).isReady())) return undefined;
+  if (isProven(host, unit) && (await patientOf(host, daemon).isReady())) return undefined;
 
   const { state, restarts } = await stateOf(host, unit);
   const isStopped = state === "inactive" || state === "failed";
   const failure = isStopped && (await restart(host, daemon));
   // One that systemd has had to restart may be between two crashes, and a killed hook may have cut a probation short.
-  const isOnTrial = !isProven() && (restarts > 0 || !!trialOf(host, unit).read());
+  const isOnTrial = !isProven(host, unit) && (restarts > 0 || !!trialOf(host, unit).read());
   const patienceMs = isStopped ? PATIENCE_AFTER_START_MS : PATIENCE_MS;
   return failure || awaitDaemon(host, daemon, patienceMs, isOnTrial ? (daemon.probationMs ?? PROBATION_MS) : 0);
 }

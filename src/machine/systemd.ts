@@ -13,6 +13,12 @@ export type UnitSections = Readonly<Record<string, Readonly<Record<string, UnitV
 
 export const unitPath = (unit: string): string => `${UNITS}/${unit}`;
 
+/** Whether the unit has a file. It costs no process. */
+export const isInstalled = ({ files }: Host, unit: string): boolean =>
+  [UNITS, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"].some((directory) =>
+    files.stat(`${directory}/${unit}`),
+  );
+
 export function unitFile(unit: string, sections: UnitSections): FileSpec {
   return { path: unitPath(unit), content: renderUnit(sections), mode: PUBLIC };
 }

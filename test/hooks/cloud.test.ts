@@ -6,7 +6,7 @@ import { integrateWithCloud as integrateControlPlane } from "../../src/charms/ku
 import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { hashOf } from "../../src/interfaces/cloud-integration.ts";
 import { defineCharm } from "../../src/juju/index.ts";
-import { integrate } from "../../src/kubernetes/cloud/integration.ts";
+import { integrate } from "../../src/kubernetes/cloud.ts";
 import { UnreachableError } from "../../src/machine/host.ts";
 import { Stage } from "./stage.ts";
 

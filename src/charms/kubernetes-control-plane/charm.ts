@@ -1,9 +1,8 @@
 import { defineCharm, grantTurns } from "../../juju/index.ts";
-import { cisBenchmark } from "../../kubernetes/cis/index.ts";
-import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
+import { cisBenchmark } from "../../kubernetes/cis/action.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
-import { retireNode } from "../../kubernetes/node/teardown.ts";
-import { vacateNode } from "../../kubernetes/node/vacating.ts";
+import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
+import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
 import { snapResources } from "../../kubernetes/snaps.ts";
 import { createUser, deleteUser, listUsers } from "./actions/users.ts";
 import { applyManifest } from "./addons/manifest.ts";
@@ -35,7 +34,7 @@ import { announceVaultKey, KEY_LOADER } from "./encryption/vault-stages.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
 import { answerRollCall, finishControlPlaneMigration } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
-import { drain, labelNode, runKubelet, runProxy, uncordon } from "./node/daemons.ts";
+import { drain, nodeSteps, uncordon } from "./node/daemons.ts";
 import { publishClusterFacts } from "./node/facts.ts";
 import { options } from "./options/index.ts";
 import { refuseRetired } from "./retired.ts";
@@ -104,9 +103,7 @@ export const controlPlane = defineCharm({
     serveCredentials,
     runControllerManager,
     runScheduler,
-    runKubelet,
-    runProxy,
-    labelNode,
+    ...nodeSteps,
     watchSystemPods,
     writeAdminKubeconfig,
     offerMonitoring,

@@ -1,8 +1,7 @@
 import { type ComponentSettings, component, configFile } from "../../kubernetes/component.ts";
-import type { Flags } from "../../kubernetes/extra-args.ts";
+import type { Flags } from "../../kubernetes/extra-settings.ts";
 import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
-import { CDK, TLS } from "../../kubernetes/paths.ts";
-import { PORTS } from "../../kubernetes/ports.ts";
+import { CDK, PORTS, TLS } from "../../kubernetes/paths.ts";
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
 import { hasCloudProvider } from "./cluster/cloud.ts";

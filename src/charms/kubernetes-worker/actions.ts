@@ -1,16 +1,15 @@
-import { cisBenchmark } from "../../kubernetes/cis/index.ts";
+import { doctorActionsOf } from "../../juju/doctor.ts";
+import { cisBenchmark } from "../../kubernetes/cis/action.ts";
 import { configuredFlag } from "../../kubernetes/component.ts";
 import { drainActions } from "../../kubernetes/node/draining.ts";
-import { upgradeAction } from "../../kubernetes/upgrade.ts";
-import { connectAsClient, shareKubeconfig } from "./credentials.ts";
+import { upgradeAction } from "../../kubernetes/snaps.ts";
+import { connectAsClient, nameNode, shareKubeconfig } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
-import { doctorActions } from "./doctor.ts";
-import { nameNode } from "./identity.ts";
 import { SNAPS } from "./node.ts";
 
 export const actions = {
   "cis-benchmark": cisBenchmark("node"),
-  ...doctorActions,
+  ...doctorActionsOf<Worker>(() => import("./doctor/checks.ts")),
   ...drainActions(async ({ need }: Worker) => {
     await need(shareKubeconfig);
     return need(nameNode);

@@ -1,19 +1,15 @@
 import { defineCharm, endpoint } from "../../juju/index.ts";
-import { installCniPlugins } from "../../kubernetes/node/cni-plugins.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
-import { retireNode } from "../../kubernetes/node/teardown.ts";
-import { vacateNode } from "../../kubernetes/node/vacating.ts";
+import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
+import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
 import { NODE_SNAPS, snapResources } from "../../kubernetes/snaps.ts";
 import { actions } from "./actions.ts";
-import { integrateWithCloud } from "./cloud.ts";
 import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import { options, provides, requires } from "./declarations.ts";
 import { FAILOVER, retireFailover } from "./failover/service.ts";
 import { ingressSteps } from "./ingress/steps.ts";
-import { offerMonitoring } from "./monitoring/offer.ts";
-import { confirmCredentials, installSnaps, labelNode, runKubelet, runProxy } from "./node.ts";
-import { taintNode } from "./taints.ts";
-import { confirmTrust } from "./trust.ts";
+import { offerMonitoring } from "./monitoring.ts";
+import { confirmCredentials, confirmTrust, installSnaps, integrateWithCloud, nodeSteps, taintNode } from "./node.ts";
 
 export const worker = defineCharm({
   name: "kubernetes-worker",
@@ -33,9 +29,7 @@ export const worker = defineCharm({
     obtainCertificates,
     requestCredentials,
     shareKubeconfig,
-    runKubelet,
-    runProxy,
-    labelNode,
+    ...nodeSteps,
     taintNode,
     confirmCredentials,
     confirmTrust,

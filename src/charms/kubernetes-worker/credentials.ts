@@ -1,8 +1,15 @@
 import type { NodeTokens, Offer } from "../../interfaces/kube-control/index.ts";
 import { ownAddresses, waiting } from "../../juju/index.ts";
-import { KubeClient } from "../../kubernetes/client.ts";
+import { type ApiAccess, KubeClient } from "../../kubernetes/client.ts";
 import { ensureLoginKubeconfigs } from "../../kubernetes/kubeconfig.ts";
-import { hostNames, MONITORS_GROUP, monitorOfNode, NODES_GROUP, userOfNode } from "../../kubernetes/node/name.ts";
+import {
+  chooseNodeName,
+  hostNames,
+  MONITORS_GROUP,
+  monitorOfNode,
+  NODES_GROUP,
+  userOfNode,
+} from "../../kubernetes/node/name.ts";
 import { briefSubordinates } from "../../kubernetes/node/pod-network.ts";
 import { CDK, KUBELET_KUBECONFIG } from "../../kubernetes/paths.ts";
 import { poll } from "../../machine/poll.ts";
@@ -10,8 +17,7 @@ import { LOOPBACK } from "../../net/address.ts";
 import { httpsUrl, type Server } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 import type { Worker } from "./declarations.ts";
-import { ensureFailover, FAILOVER_SERVER } from "./failover/service.ts";
-import { nameNode } from "./identity.ts";
+import { FAILOVER_SERVER, failoverTo } from "./failover/service.ts";
 
 /** A Python control plane lists its tokens once a minute, its API server remembers a refusal for another, and no hook follows. */
 const PYTHON_LEARNS_MS = 130_000;
@@ -20,6 +26,10 @@ export interface Credentials {
   readonly server: Server;
   readonly ca: string;
   readonly tokens: NodeTokens;
+}
+
+export function nameNode(context: Worker): Promise<string> {
+  return chooseNodeName(context, () => context.relations["kube-control"].hasCloudProvider());
 }
 
 export async function obtainCertificates({ model, relations, need, report }: Worker): Promise<Identity> {
@@ -36,13 +46,17 @@ export async function requestCredentials({ relations, need }: Worker): Promise<O
   return relations["kube-control"].obtain(userOfNode(await need(nameNode)), NODES_GROUP);
 }
 
+const runFailover = failoverTo(async ({ need }) => {
+  const { facts, tokens } = await need(requestCredentials);
+  return { servers: facts.apiServers, ca: (await need(obtainCertificates)).ca, token: tokens[0].kubelet };
+});
+
 /** Settles on one way to the API and one set of tokens. Only copies that disagree are tried out. */
-export async function chooseCredentials(context: Worker): Promise<Credentials> {
-  const { host, need } = context;
+export async function chooseCredentials({ host, need }: Worker): Promise<Credentials> {
   const { ca } = await need(obtainCertificates);
   const { facts, tokens: copies, isFromLeader } = await need(requestCredentials);
   if (isFromLeader && facts.apiServers.length > 1) {
-    await ensureFailover(context, { servers: facts.apiServers, ca, token: copies[0].kubelet });
+    await need(runFailover);
     return { server: FAILOVER_SERVER, ca, tokens: copies[0] };
   }
 
@@ -67,16 +81,19 @@ export async function chooseCredentials(context: Worker): Promise<Credentials> {
   throw waiting("Waiting for an API server to accept this unit's tokens");
 }
 
-/** With admin rights, for what a kubelet may not do, such as set most labels on its own Node. */
-export async function connectAsClient({ host, need }: Worker): Promise<KubeClient> {
+export async function accessAs({ need }: Worker, role: keyof NodeTokens): Promise<ApiAccess> {
   const { server, ca, tokens } = await need(chooseCredentials);
-  return new KubeClient(host, { server, ca, token: tokens.client });
+  return { server, ca, token: tokens[role] };
+}
+
+/** With admin rights, for what a kubelet may not do, such as set most labels on its own Node. */
+export async function connectAsClient(context: Worker): Promise<KubeClient> {
+  return new KubeClient(context.host, await accessAs(context, "client"));
 }
 
 export async function shareKubeconfig(context: Worker): Promise<void> {
-  const { server, ca, tokens } = await context.need(chooseCredentials);
+  ensureLoginKubeconfigs(context.host.files, "root", await accessAs(context, "client"));
   const { facts } = await context.need(requestCredentials);
-  ensureLoginKubeconfigs(context.host.files, "root", { server, ca, token: tokens.client });
   await briefSubordinates(context, facts.imageRegistry);
 }
 

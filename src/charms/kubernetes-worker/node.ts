@@ -1,60 +1,56 @@
-import { ownAddresses } from "../../juju/index.ts";
+import { ownAddresses, turns as turnsAmong } from "../../juju/index.ts";
 import { KubeClient } from "../../kubernetes/client.ts";
-import { component } from "../../kubernetes/component.ts";
-import { kubeletSettings, proxySettings } from "../../kubernetes/node/daemons.ts";
+import { integrate } from "../../kubernetes/cloud.ts";
+import { defineNode } from "../../kubernetes/node/node.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
-import { awaitNode, ensureLabels } from "../../kubernetes/node/registration.ts";
 import { ensureSnaps, NODE_SNAPS } from "../../kubernetes/snaps.ts";
-import { chooseCredentials, connectAsClient, requestCredentials, shareKubeconfig } from "./credentials.ts";
+import {
+  accessAs,
+  chooseCredentials,
+  connectAsClient,
+  nameNode,
+  obtainCertificates,
+  requestCredentials,
+  shareKubeconfig,
+} from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 import { FAILOVER_SERVER, retireFailover } from "./failover/service.ts";
-import { firstTaints } from "./first-taints.ts";
-import { nameNode } from "./identity.ts";
-import { turns } from "./rollout.ts";
+import { ensureTaints, firstTaints } from "./taints.ts";
+
+/** The control plane's leader grants the turns, unless it runs the Python charm. */
+const turns = turnsAmong<Worker>("coordinator", {
+  batch: ({ options }, units) => options["rollout-batch"](units),
+  async via({ model, need }) {
+    const [relation] = await model.relations("kube-control");
+    return (await need(requestCredentials)).isFromLeader ? relation : undefined;
+  },
+});
 
 export const SNAPS = { snaps: NODE_SNAPS, turns };
 
 export const installSnaps = (context: Worker): Promise<void> => ensureSnaps(context, SNAPS);
 
-const kubelet = component<Worker>({
-  name: "kubelet",
+export const { runKubelet, runProxy, nodeSteps } = defineNode<Worker>({
   turns,
-  async settings(context) {
+  name: nameNode,
+  async kubelet(context) {
     const { model, need } = context;
     await need(installSnaps);
-    const { server, ca, tokens } = await need(chooseCredentials);
+    const access = await accessAs(context, "kubelet");
     const { dnsDomain, dnsAddress, hasCloudProvider } = (await need(requestCredentials)).facts;
     const { ips } = await ownAddresses(model, "kube-control");
-    const access = { server, ca, token: tokens.kubelet };
-    const [name, taints] = [await need(nameNode), await need(firstTaints)];
-    return kubeletSettings(context, { name, hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints });
+    return { hasCloudProvider, access, ips, dnsDomain, dnsAddress, taints: await need(firstTaints) };
   },
+  proxyAccess: (context) => accessAs(context, "proxy"),
+  podNetwork: async (context) => selectPodNetwork(context, (await context.need(requestCredentials)).facts.defaultCni),
+  // So the unit is not active until the kubelet's own token has worked.
+  reader: async (context) => new KubeClient(context.host, await accessAs(context, "kubelet")),
+  admin: connectAsClient,
 });
 
-/** The unit is not active until this has seen its Node, with the kubelet's own token. */
-export async function runKubelet(context: Worker): Promise<void> {
-  const { host, need } = context;
-  await need(kubelet);
-  const { server, ca, tokens } = await need(chooseCredentials);
-  await awaitNode(context, new KubeClient(host, { server, ca, token: tokens.kubelet }), await need(nameNode));
-}
-
-export const runProxy = component<Worker>({
-  name: "kube-proxy",
-  turns,
-  async settings(context) {
-    const { need } = context;
-    const network = await selectPodNetwork(context, (await need(requestCredentials)).facts.defaultCni);
-    // kube-proxy learns its address and IP family from the Node.
-    await need(runKubelet);
-    const { server, ca, tokens } = await need(chooseCredentials);
-    return proxySettings(context, await need(nameNode), { server, ca, token: tokens.proxy }, network);
-  },
-});
-
-export async function labelNode(context: Worker): Promise<void> {
+export async function taintNode(context: Worker): Promise<void> {
   await context.need(runKubelet);
-  await ensureLabels(context, await context.need(connectAsClient), await context.need(nameNode));
+  await ensureTaints(context, await context.need(connectAsClient), await context.need(nameNode));
 }
 
 /** Once everything runs on the new credentials, what the old ones needed can go. */
@@ -63,4 +59,17 @@ export async function confirmCredentials({ relations, need }: Worker): Promise<v
   const { server, tokens } = await need(chooseCredentials);
   await relations["kube-control"].confirm(tokens);
   if (server !== FAILOVER_SERVER) await need(retireFailover);
+}
+
+/** Tells a CA that is being rotated that every daemon and kubeconfig has what it sent. These steps need the failover proxy's. */
+export async function confirmTrust({ relations, need, want }: Worker): Promise<void> {
+  await want(obtainCertificates);
+  await relations.certificates.confirm(async () => {
+    for (const user of [shareKubeconfig, runKubelet, runProxy]) await need(user);
+  });
+}
+
+export function integrateWithCloud(context: Worker): Promise<void> {
+  const clusterName = async () => (await context.need(requestCredentials)).facts.name;
+  return integrate(context, { isControlPlane: false, clusterName });
 }

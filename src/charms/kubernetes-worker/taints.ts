@@ -1,15 +1,13 @@
 import type { V1Node } from "@kubernetes/client-node";
-import { waiting } from "../../juju/index.ts";
+import * as v from "valibot";
+import { converge, waiting } from "../../juju/index.ts";
 import type { KubeClient } from "../../kubernetes/client.ts";
-import { unitOf, untilRestart } from "../../kubernetes/component.ts";
+import { configuredFlag, KUBELET } from "../../kubernetes/component.ts";
 import { nodePath } from "../../kubernetes/node/name.ts";
 import { formatTaint, type Taint } from "../../kubernetes/node/syntax.ts";
 import { poll } from "../../machine/poll.ts";
-import { connectAsClient } from "./credentials.ts";
+import { StoredRecord } from "../../machine/record.ts";
 import type { Worker } from "./declarations.ts";
-import { firstTaints } from "./first-taints.ts";
-import { nameNode } from "./identity.ts";
-import { runKubelet } from "./node.ts";
 
 /** Lists the taints that came from the option. It is on the Node so that it lasts exactly as long as they do. */
 const MANAGED = "juju.is/managed-taints.v1";
@@ -20,12 +18,11 @@ const slotOf = ({ key, effect }: Taint) => `${key}:${effect}`;
 const spell = (taints: readonly Taint[]) => taints.map(formatTaint).sort().join();
 
 /** Keeps the Node's taints in step with the option, and leaves those of others alone. */
-export async function taintNode(context: Worker): Promise<void> {
+export async function ensureTaints(context: Worker, api: KubeClient, name: string): Promise<void> {
   const { host, options, need } = context;
-  await need(runKubelet);
-  const [api, name, first] = [await need(connectAsClient), await need(nameNode), await need(firstTaints)];
+  const first = await need(firstTaints);
   const attempt = () => applyTaints(api, nodePath(name), options.taints, first);
-  const isDone = await untilRestart(context, unitOf("kubelet"), ["taints", options.taints], async () => {
+  const isDone = await converge(context, { on: ["taints", options.taints], daemon: KUBELET }, async () => {
     return (await poll(host.clock, PATIENCE_MS, attempt)) ?? false;
   });
   if (!isDone) throw waiting(`Waiting to taint Node ${name}, which keeps changing`);
@@ -43,4 +40,16 @@ async function applyTaints(api: KubeClient, path: string, wanted: readonly Taint
   if (spell(taints) === spell(current) && managed === managedBefore) return true;
   const changes = { metadata: { annotations: { [MANAGED]: managed } }, spec: { taints } };
   return api.patchVersion(path, metadata?.resourceVersion, changes);
+}
+
+const schema = v.array(v.object({ key: v.string(), value: v.optional(v.string()), effect: v.string() }));
+
+/**
+ * What the kubelet registers with, so that no pod lands before the Node is tainted. They are fixed once it has been
+ * started, since a change would restart it to no purpose.
+ */
+export function firstTaints({ host, model, options }: Worker): readonly Taint[] {
+  const record = new StoredRecord(host.files, `${model.stateDir}/first-taints.json`, 1, schema);
+  if (!configuredFlag(host, "kubelet", "kubeconfig")) record.write(options.taints);
+  return record.read() ?? [];
 }

@@ -1,7 +1,7 @@
 import { type Action, type Context, defineAction, oneOf, param } from "../../juju/index.ts";
 import { parseDownload } from "../../machine/download.ts";
+import { storeRemedyFlags } from "../cis-flags.ts";
 import type { Target } from "./benchmark.ts";
-import { storeRemedyFlags } from "./flags.ts";
 
 const CONFIG =
   "https://github.com/charmed-kubernetes/kube-bench-config/archive/cis-1.23.zip#sha1=3cda2fc68b4ca36f69f5913bfc0b02576e7a3b3d";

@@ -6,14 +6,12 @@ import { restart } from "../../juju/doctor/fault.ts";
 import { findPartner } from "../../juju/doctor/relations.ts";
 import { httpsUrl, onLoopback } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
-import { configuredFlag, unitOf } from "../component.ts";
+import { configuredFlag, KUBELET, unitOf } from "../component.ts";
+import { faultOfNode, requireRuntime } from "../node/health.ts";
 import { nodePath, userOfNode } from "../node/name.ts";
 import type { NodeContext } from "../node/options.ts";
-import { CDK, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS } from "../paths.ts";
-import { PORTS } from "../ports.ts";
+import { KUBELET_CONFIG, KUBELET_KUBECONFIG, PORTS, PROXY_KUBECONFIG, TLS } from "../paths.ts";
 import { askApi, type Expected, type Kubeconfig } from "./kubeconfigs.ts";
-
-const KUBELET = unitOf("kubelet");
 
 export const nodeNameOf = ({ host }: Exam): string =>
   configuredFlag(host, "kubelet", "hostname-override") ?? host.hostname().trim().toLowerCase();
@@ -28,6 +26,8 @@ export async function checkRuntime(exam: Exam<NodeContext>): Promise<void> {
   const partner = await findPartner(exam, "container-runtime", "containerd", { isSubordinate: true });
   if (partner) await exam.relations["container-runtime"].socket();
 }
+
+const checkRuntimeRuns = (exam: Exam<NodeContext>) => exam.need(requireRuntime);
 
 /** A plugin that is related says nothing until the node has a kubeconfig, so its silence is left to the status. */
 export async function checkPodNetwork(exam: Exam<NodeContext>): Promise<void> {
@@ -49,34 +49,42 @@ export function nodeChecks<C extends NodeContext>({
   async function kubelet(exam: Exam<C>): Promise<boolean> {
     await exam.given(checkKubeconfigs);
     await exam.given(checkRuntime);
+    await exam.given(checkRuntimeRuns);
     return checkKubelet(exam, await exam.given(checkIdentity));
   }
   return {
+    "container-runtime": checkRuntimeRuns,
     kubelet,
     async "kube-proxy"(exam) {
       await exam.given(checkKubeconfigs);
       await checkService(exam, { unit: unitOf("kube-proxy") });
     },
     async node(exam) {
-      if (await exam.given(kubelet)) await checkRegistration(exam, await exam.given(checkTokens));
+      if (await exam.given(kubelet)) await checkNode(exam, await exam.given(checkTokens));
     },
   };
 }
 
 /** Resolves to whether the kubelet runs. */
-function checkKubelet(exam: Exam, { ca, server }: Identity): Promise<boolean> {
+async function checkKubelet(exam: Exam, { ca, server }: Identity): Promise<boolean> {
+  if (!(await checkService(exam, { unit: KUBELET }))) return false;
   // The operator may give it another certificate, or another port.
-  const config = exam.host.files.read(`${CDK}/kubelet/config.yaml`);
-  const url = `${httpsUrl(onLoopback(PORTS.kubelet))}/healthz`;
-  const request = config?.includes(TLS.server.cert) ? { url, tls: { ca }, pin: server.cert } : undefined;
+  if (!exam.host.files.read(KUBELET_CONFIG)?.includes(TLS.server.cert)) return true;
+  const request = { url: `${httpsUrl(onLoopback(PORTS.kubelet))}/healthz`, tls: { ca }, pin: server.cert };
   return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
 }
 
 /** For a kubelet that runs, on a token that is good. */
-async function checkRegistration(exam: Exam, kubeconfigs: readonly Kubeconfig[]): Promise<void> {
-  const { host, model, found } = exam;
+async function checkNode(exam: Exam<NodeContext>, kubeconfigs: readonly Kubeconfig[]): Promise<void> {
+  const { host, model, found, given } = exam;
   const [node, access] = [nodeNameOf(exam), kubeconfigs.find(({ path }) => path === KUBELET_KUBECONFIG)];
-  if (!access || (await askApi(host, access, nodePath(node))).response?.status !== 404) return;
-  const cause = `Node ${node} is not registered: the kubelet registers only as it starts${await quoteJournal(exam, KUBELET)}`;
-  found({ cause, mend: restart(KUBELET, model.unit.name) });
+  const response = access && (await askApi(host, access, nodePath(node))).response;
+  if (response?.status === 404) {
+    const cause = `Node ${node} is not registered: the kubelet registers only as it starts${await quoteJournal(exam, KUBELET)}`;
+    found({ code: "node-missing", cause, mend: restart(KUBELET, model.unit.name) });
+  }
+  const fault = response?.status === 200 && (await faultOfNode(exam, JSON.parse(response.body)));
+  if (!fault) return;
+  await given(checkPodNetwork);
+  throw fault;
 }

@@ -1,6 +1,7 @@
 import type { ScrapeJob } from "../../interfaces/cos-agent/index.ts";
+import * as cosAgent from "../../interfaces/cos-agent/index.ts";
 import { onLoopback } from "../../net/url.ts";
-import { PORTS } from "../ports.ts";
+import { PORTS } from "../paths.ts";
 
 export interface Scraper {
   readonly cluster: string;
@@ -30,3 +31,5 @@ export function nodeJobs(scraper: Scraper): ScrapeJob[] {
   // kube-proxy has no TLS and asks for no token.
   return [{ ...daemonJob("kube-proxy", PORTS["kube-proxy"], scraper), token: undefined }, ...kubeletJobs];
 }
+
+export const monitoringProvides = { "cos-agent": cosAgent.provider };

@@ -1,8 +1,20 @@
-import { ActionFailure, type Context, defineAction, param, parseDuration } from "../../juju/index.ts";
+/**
+ * Draining a Node: for an operator, for a unit that is leaving, and for a restart. Only the first uses `kubectl drain`,
+ * which would go on waiting for the pods of a machine that has died, or of a Node that is deleted.
+ */
+
+import type { V1Node, V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
+import * as v from "valibot";
+import { ActionFailure, type Context, defineAction, maintenance, param, parseDuration } from "../../juju/index.ts";
 import { runTo } from "../../machine/command.ts";
 import { oneLine } from "../../machine/messages.ts";
+import { StoredRecord } from "../../machine/record.ts";
 import { DAY_MS } from "../../machine/time.ts";
+import type { KubeClient } from "../client.ts";
 import { KUBECTL } from "../paths.ts";
+import { isNodeReady } from "../skew.ts";
+import { nodePath } from "./name.ts";
+import type { NodeContext } from "./options.ts";
 
 /** For kubectl to report its own deadline before it is killed. */
 const MARGIN_MS = 30_000;
@@ -30,6 +42,8 @@ export function drainActions<C extends Context>(findNode: (context: C) => Promis
     },
     async run(context: C, { params: { timeout, ...flags } }) {
       const node = await findNode(context);
+      // The cordon is the operator's from now on.
+      restartDrainOf(context).remove();
       const [command, ...args] = [
         ...KUBECTL,
         ...["drain", node, "--ignore-daemonsets", `--timeout=${timeout}ms`],
@@ -56,4 +70,138 @@ export function drainActions<C extends Context>(findNode: (context: C) => Promis
 function reasonsIn(stderr: string): string {
   const lines = [...new Set(stderr.split("\n").filter((line) => line.trim() && !line.startsWith("Warning:")))];
   return lines.slice(0, 5).map(oneLine).join("\n");
+}
+
+/** When the drain began. It is on the Node so that a second drainer, a new leader and a retried hook share one deadline. */
+const VACATING_SINCE = "juju.is/vacating-since.v1";
+const PAUSE_MS = 2000;
+
+interface Drain {
+  readonly name: string;
+  readonly uid: string | undefined;
+  readonly deadline: number;
+  /** Those that were there at the cordon. One that tolerates it might otherwise come back for ever. */
+  readonly podUids: ReadonlySet<string | undefined>;
+}
+
+/** Whether somebody who knew that its unit is leaving has begun to drain it. */
+export const isVacating = (node: V1Node): boolean => !!node.metadata?.annotations?.[VACATING_SINCE];
+
+/**
+ * Evicts their pods, within disruption budgets and for up to `drain-timeout`, and deletes the Nodes. The leader and the
+ * leaver may both be at it.
+ */
+export async function removeNodes(context: NodeContext, api: KubeClient, nodes: readonly V1Node[]): Promise<void> {
+  const drains = new Set<Drain>();
+  // All are cordoned first, so that no pod moves from one to another.
+  for (const node of nodes) {
+    const drain = await startDrain(context, api, node);
+    if (drain) drains.add(drain);
+    else await deleteNode(context, api, node.metadata ?? {});
+  }
+  while (drains.size > 0) {
+    await context.model.unit.setStatus(maintenance(`Draining ${[...drains].map(({ name }) => name).join(", ")}`));
+    for (const drain of drains) if (await advance(context, api, drain)) drains.delete(drain);
+    if (drains.size > 0) await context.host.clock.sleep(PAUSE_MS);
+  }
+}
+
+/** Undefined if there is nothing to wait for. */
+async function startDrain({ host, options }: NodeContext, api: KubeClient, node: V1Node): Promise<Drain | undefined> {
+  const { name = "", uid, annotations } = node.metadata ?? {};
+  const timeoutMs = options["drain-timeout"];
+  if (timeoutMs === 0 || !isNodeReady(node)) return undefined;
+
+  const now = host.clock.now().getTime();
+  // Another machine's clock may be ahead.
+  const since = Math.min(Date.parse(annotations?.[VACATING_SINCE] ?? "") || now, now);
+  await api.patch(nodePath(name), {
+    metadata: { annotations: { [VACATING_SINCE]: new Date(since).toISOString() } },
+    spec: { unschedulable: true },
+  });
+  const podUids = uidsOf(await podsToEvict(api, name));
+  return podUids.size > 0 ? { name, uid, deadline: since + timeoutMs, podUids } : undefined;
+}
+
+/** One round of evictions. Resolves to whether the Node is gone. */
+async function advance(context: NodeContext, api: KubeClient, { name, uid, deadline, podUids }: Drain) {
+  const node = await api.get<V1Node>(nodePath(name));
+  if (!node || node.metadata?.uid !== uid) return true;
+
+  const staying = isNodeReady(node) ? await evict(api, name, podUids) : [];
+  if (staying.length > 0) {
+    if (context.host.clock.now().getTime() < deadline) return false;
+    context.log.warn(`drain-timeout is over, and these pods go with Node ${name}: ${staying.join(", ")}`);
+  }
+  await deleteNode(context, api, { name, uid });
+  return true;
+}
+
+/** Tries each of these pods once. Resolves to those that are still there, with the reason. */
+async function evict(api: KubeClient, node: string, podUids: Drain["podUids"]): Promise<string[]> {
+  const staying: string[] = [];
+  for (const { metadata: pod = {} } of await podsToEvict(api, node)) {
+    if (!podUids.has(pod.uid)) continue;
+    const refusal = pod.deletionTimestamp ? undefined : await api.evict(pod);
+    staying.push(`${pod.namespace}/${pod.name} (${refusal ?? "still stopping"})`);
+  }
+  return staying;
+}
+
+async function podsToEvict(api: KubeClient, node: string): Promise<V1Pod[]> {
+  return (await api.list<V1Pod>("/api/v1/pods", { fieldSelector: `spec.nodeName=${node}` })).filter(isWorthEvicting);
+}
+
+const uidsOf = (pods: readonly V1Pod[]) => new Set(pods.map(({ metadata }) => metadata?.uid));
+
+const controllerOf = ({ metadata }: V1Pod) => metadata?.ownerReferences?.find(({ controller }) => controller)?.kind;
+
+/** A DaemonSet's pod and a static one belong to the machine, and one that has ended disturbs nobody. */
+const isWorthEvicting = (pod: V1Pod) =>
+  !["DaemonSet", "Node"].includes(controllerOf(pod) ?? "") &&
+  !["Succeeded", "Failed"].includes(pod.status?.phase ?? "");
+
+async function deleteNode({ log }: NodeContext, api: KubeClient, { name = "", uid }: V1ObjectMeta): Promise<void> {
+  await api.delete(nodePath(name), { uid });
+  log.info(`Deleted Node ${name}`);
+}
+
+/** It is written before the cordon, so that a killed hook leaves the next one its deadline and the duty to uncordon. */
+function restartDrainOf({ host, model }: Context) {
+  const schema = v.object({ node: v.string(), since: v.number(), wasCordoned: v.boolean() });
+  return new StoredRecord(host.files, `${model.stateDir}/restart-drain.json`, 1, schema);
+}
+
+export const isDrainedForRestart = (context: Context): boolean => !!restartDrainOf(context).read();
+
+/** The Node outlives this drain, so it destroys nothing: a pod that stays runs on through the restart. */
+export async function drainForRestart(context: NodeContext, api: KubeClient, name: string): Promise<void> {
+  const { host, model, options, log } = context;
+  const timeoutMs = options["drain-timeout"];
+  const node = timeoutMs > 0 && (await api.get<V1Node>(nodePath(name)));
+  if (!node) return;
+
+  const now = host.clock.now().getTime();
+  const drain = restartDrainOf(context).read() ?? { node: name, since: now, wasCordoned: !!node.spec?.unschedulable };
+  restartDrainOf(context).write(drain);
+  await model.unit.setStatus(maintenance(`Draining ${name}`));
+  await api.patch(nodePath(name), { spec: { unschedulable: true } });
+
+  const podUids = uidsOf((await podsToEvict(api, name)).filter(isReplaceable));
+  let staying = await evict(api, name, podUids);
+  while (staying.length > 0 && host.clock.now().getTime() < drain.since + timeoutMs) {
+    await host.clock.sleep(PAUSE_MS);
+    staying = await evict(api, name, podUids);
+  }
+  if (staying.length > 0) log.warn(`drain-timeout is over, and these pods stay on Node ${name}: ${staying.join(", ")}`);
+}
+
+/** What the `drain` action evicts unless it is told more. */
+const isReplaceable = (pod: V1Pod) => !!controllerOf(pod) && !pod.spec?.volumes?.some(({ emptyDir }) => emptyDir);
+
+export async function uncordonAfterRestart(context: Context, api: KubeClient): Promise<void> {
+  const drain = restartDrainOf(context).read();
+  const node = drain && !drain.wasCordoned && (await api.get<V1Node>(nodePath(drain.node)));
+  if (node && !isVacating(node)) await api.patch(nodePath(drain.node), { spec: { unschedulable: null } });
+  restartDrainOf(context).remove();
 }

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { blocked, type Context } from "../../juju/index.ts";
+import { blocked, type Context, observe } from "../../juju/index.ts";
 import type { Host } from "../../machine/host.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import { type Address, readAddresses } from "../../net/address.ts";
-import { cloudOf } from "../cloud/vendor.ts";
+import { cloudOf } from "../cloud.ts";
 import { configuredFlag } from "../component.ts";
 import { isDnsName } from "./syntax.ts";
 
@@ -30,7 +30,8 @@ export async function hostNames({ host, need }: Context): Promise<Address[]> {
 }
 
 /** The first answer is kept, since a Node and a certificate must not change whenever DNS has a bad moment. */
-async function qualifyHostName({ host, model }: Context): Promise<string> {
+async function qualifyHostName(context: Context): Promise<string> {
+  const { host } = context;
   const name = hostNameOf(host);
   const fits = (other: string | undefined): other is string => other?.split(".")[0] === name.split(".")[0];
   const record = new StoredRecord(host.files, `${RECORDS}/qualified-name.json`, 1, v.string());
@@ -39,7 +40,7 @@ async function qualifyHostName({ host, model }: Context): Promise<string> {
   if (known) return known;
 
   const ask = async () => (await host.run("hostname", ["--fqdn"])).stdout.trim().toLowerCase();
-  const answer = await model.recall(["qualified name", name], ask);
+  const answer = await observe(context, { on: ["qualified name", name] }, ask);
   if (!fits(answer) || !isDnsName(answer)) return name;
   record.write(answer);
   return answer;

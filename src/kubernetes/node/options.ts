@@ -3,14 +3,12 @@ import * as cni from "../../interfaces/kubernetes-cni.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
 import { type Context, option, parseDuration } from "../../juju/index.ts";
 import { parseMapping } from "../../machine/mapping.ts";
-import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
 import { HOUR_MS } from "../../machine/time.ts";
-import { cloudRequires } from "../cloud/declarations.ts";
-import { extraArgsOption } from "../extra-args.ts";
-import { extraConfigOption } from "../extra-config.ts";
-import { monitoringProvides } from "../monitoring/declarations.ts";
-import { KUBELET_EXPECTS } from "./kernel.ts";
+import { cloudRequires } from "../cloud.ts";
+import { extraArgsOption, extraConfigOption } from "../extra-settings.ts";
+import { monitoringProvides } from "../monitoring/jobs.ts";
+import { snapOptions } from "../snaps.ts";
 import { parseLabels } from "./syntax.ts";
 
 const DEFAULT_SYSCTL = [
@@ -26,6 +24,16 @@ const DEFAULT_SYSCTL = [
   "vm.overcommit_memory: 1",
 ];
 
+/** With `protectKernelDefaults`, the kubelet refuses to start on any other values. */
+export const KUBELET_EXPECTS: KernelParameters = {
+  "kernel.keys.root_maxbytes": "25000000",
+  "kernel.keys.root_maxkeys": "1000000",
+  "kernel.panic": "10",
+  "kernel.panic_on_oops": "1",
+  "vm.overcommit_memory": "1",
+  "vm.panic_on_oom": "0",
+};
+
 export const labelsOption = (defaultLabels: string) =>
   option.string({
     description:
@@ -36,12 +44,7 @@ export const labelsOption = (defaultLabels: string) =>
 
 /** What both charms that run a kubelet declare. */
 export const nodeOptions = {
-  channel: option.string({
-    description:
-      "Snap channel of Kubernetes. A change within a minor version applies at once; one across minor versions waits for the `upgrade` action.",
-    default: "1.35/stable",
-    parse: parseChannel,
-  }),
+  ...snapOptions,
   "drain-timeout": option.string({
     description:
       "How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's.",

@@ -1,6 +1,12 @@
 import { extname } from "node:path";
+import * as v from "valibot";
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
-import { ensureAbsent, ensureLink } from "../../machine/files.ts";
+import { installPackages } from "../../machine/apt.ts";
+import { runTo } from "../../machine/command.ts";
+import { EXECUTABLE, ensureAbsent, ensureLink } from "../../machine/files.ts";
+import { fingerprint } from "../../machine/fingerprint.ts";
+import type { Files, Host } from "../../machine/host.ts";
+import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import type { Cidr } from "../../net/cidr.ts";
 import type { NodeContext } from "./options.ts";
 
@@ -32,4 +38,72 @@ export async function selectPodNetwork(
   }
   if (network && link !== network.configFile) ensureLink(host.files, network.configFile, `${CNI_CONFIGS}/${link}`);
   return network;
+}
+
+/** The pod networks that the runtime can see. */
+export const networkConfigs = ({ files }: Host): string[] =>
+  files
+    .list(CNI_CONFIGS)
+    .filter((name) => /\.(conf|conflist|json)$/.test(name) && files.stat(`${CNI_CONFIGS}/${name}`));
+
+const PLUGINS = "/opt/cni/bin";
+const PACKAGED = "/usr/lib/cni";
+const STAGING = "/opt/cni/unpacking";
+
+/** Every pod needs this one. */
+const LOOPBACK_PLUGIN = `${PLUGINS}/loopback`;
+
+export async function installCniPlugins({ host, model }: NodeContext): Promise<void> {
+  const archive = await model.resource("cni-plugins");
+  if (archive) await unpack(host, archive);
+  else if (![LOOPBACK_PLUGIN, `${PACKAGED}/loopback`].some((path) => host.files.stat(path)))
+    await installPackages(host, ["containernetworking-plugins"]);
+  copyPackaged(host.files);
+}
+
+const editionOf = (files: Files, path: string) => fingerprint(files.stat(path));
+
+/** Pods start while this runs, so each plugin is replaced atomically, and only when the resource is new. */
+async function unpack(host: Host, archive: string): Promise<void> {
+  const { files } = host;
+  const unpacked = new StoredRecord(files, `${RECORDS}/cni-plugins.json`, 1, v.string());
+  const edition = editionOf(files, archive);
+  if (unpacked.read() === edition && files.stat(LOOPBACK_PLUGIN)) return;
+
+  ensureAbsent(files, STAGING);
+  await runTo("unpack the cni-plugins resource", host, [
+    "tar",
+    "--extract",
+    `--file=${archive}`,
+    `--one-top-level=${STAGING}`,
+  ]);
+  for (const name of files.list(STAGING)) {
+    if (files.stat(`${STAGING}/${name}`)?.kind === "file")
+      files.copy(`${STAGING}/${name}`, `${PLUGINS}/${name}`, EXECUTABLE);
+  }
+  files.remove(STAGING);
+  unpacked.write(edition);
+}
+
+/**
+ * They are copies, because network plugins install their own from a pod that mounts only this directory, where a link
+ * would dangle. A copy follows the package's updates until something else replaces it.
+ */
+function copyPackaged(files: Files): void {
+  const editions = v.object({ source: v.string(), copy: v.string() });
+  const record = new StoredRecord(files, `${RECORDS}/packaged-cni-plugins.json`, 1, v.record(v.string(), editions));
+  const copied = record.read() ?? {};
+  for (const name of new Set([...files.list(PACKAGED), ...files.list(PLUGINS)])) {
+    const [source, copy] = [`${PACKAGED}/${name}`, `${PLUGINS}/${name}`];
+    const isLinked = files.readLink(copy) === source;
+    if (files.stat(source)?.kind !== "file") {
+      if (isLinked) files.remove(copy);
+      continue;
+    }
+    const isStale = copied[name]?.copy === editionOf(files, copy) && copied[name].source !== editionOf(files, source);
+    if (files.stat(copy) && !isLinked && !isStale) continue;
+    files.copy(source, copy, EXECUTABLE);
+    copied[name] = { source: editionOf(files, source), copy: editionOf(files, copy) };
+    record.write(copied);
+  }
 }

@@ -10,51 +10,114 @@ export const bearer = ({ url, ca, token }, method, path, body?) => ({
   body: JSON.stringify(body),
 });
 
-/** Daemons that only have to answer their health check. */
-const HEALTH_PORTS = { "kube-proxy": 10256, "kube-controller-manager": 10257, "kube-scheduler": 10259 };
+const KUBELET = "snap.kubelet.daemon";
+const RUNTIME = "containerd.service";
 
-/** Returns what makes the kubelet try to register, which a real one does until it first succeeds and never after. */
-export function attachNodeDaemons(host, network) {
-  const run = (snap, port, onStart = (_flags) => {}) =>
+/** How long a kubelet answers before it starts its managers, and meets their checkpoints. */
+const MANAGERS_START_MS = 1000;
+
+/** What each manager's checkpoint holds only under. */
+const CHECKPOINTS = {
+  cpu: (flags, config) => ({
+    policyName: flags["cpu-manager-policy"] ?? config.cpuManagerPolicy ?? "none",
+    reserved: flags["reserved-cpus"] ?? config.reservedSystemCPUs,
+  }),
+  memory: (flags, config) => ({
+    policyName: flags["memory-manager-policy"] ?? config.memoryManagerPolicy ?? "None",
+    reserved: flags["reserved-memory"] ?? config.reservedMemory,
+  }),
+};
+
+/** Writes the checkpoints that are missing. Returns the kubelet's last words, if it cannot start on the others. */
+function loadCheckpoints(host, flags, config) {
+  for (const [manager, premiseOf] of Object.entries(CHECKPOINTS)) {
+    const path = `${flags["root-dir"] ?? "/var/lib/kubelet"}/${manager}_manager_state`;
+    const { policyName, reserved } = premiseOf(flags, config);
+    const content = JSON.stringify({ policyName, reserved: /none/i.test(policyName) ? undefined : reserved });
+    if (!host.disk.stat(path)) host.disk.write(path, content);
+    if (host.disk.read(path) !== content)
+      return `E0101 "Failed to start ContainerManager" err="start ${manager} manager error: could not restore state from checkpoint"`;
+  }
+  return flags["kube-reserved"]?.includes("Ti")
+    ? 'E0101 "Failed to start ContainerManager" err="invalid Node Allocatable configuration"'
+    : undefined;
+}
+
+/** The Ready condition that a kubelet would report now. `sinceMs` is when it last had cause to think again. */
+function readiness(host, { needsPodNetwork, readyAfterMs }, sinceMs) {
+  const unready = (message) => ({ type: "Ready", status: "False", message });
+  if (!host.systemd.isActive(RUNTIME)) return unready("container runtime is down");
+  if (needsPodNetwork && !host.disk.list("/etc/cni/net.d").some((name) => host.disk.stat(`/etc/cni/net.d/${name}`)))
+    return unready("container runtime network not ready: cni plugin not initialized");
+  if (readyAfterMs && host.clock.now().getTime() < sinceMs + readyAfterMs)
+    return unready("container runtime status check may not have completed yet");
+  return { type: "Ready", status: "True" };
+}
+
+/** Returns what makes the kubelet talk to the API. A real one tries to register until it first succeeds, and never after. */
+export function attachNodeDaemons(host, daemons) {
+  const { network } = daemons;
+  const handle = () => json(200, {});
+  /** `start` is given the flags and the configuration, and returns the port of the health check. */
+  function run(snap, start, live = undefined) {
+    let port;
     host.systemd.attach(`snap.${snap}.daemon`, {
       start() {
         const flags = readFlags(host, snap);
         if (!flags) return;
         refuseUnknownFlag(flags);
-        onStart(flags);
+        port = Number(start(flags, (flags.config && readYaml(host, flags.config)) ?? {}));
         const { "tls-cert-file": cert, "tls-private-key-file": key } = flags;
-        const handle = () => json(200, {});
         network.listen(host, port, key ? following(host, { cert, key }, handle) : { handle });
       },
       stop: () => network.close(host, port),
+      live,
     });
-  for (const [snap, port] of Object.entries(HEALTH_PORTS)) run(snap, port);
+  }
+  run("kube-controller-manager", (flags) => flags["secure-port"] ?? 10257);
+  run("kube-scheduler", (flags) => flags["secure-port"] ?? 10259);
+  run("kube-proxy", (_, config) => /:(\d+)$/.exec(config.healthzBindAddress)?.[1] ?? 10256);
 
-  let registration;
-  run("kubelet", 10248, (flags) => {
-    const status = { addresses: flags["node-ip"].split(","), conditions: [{ type: "Ready", status: "True" }] };
-    const spec = {
-      taints: host.disk.read(flags.config).includes("Taints") ? readYaml(host, flags.config).registerWithTaints : [],
-    };
-    registration = bearer(readKubeconfig(host, flags.kubeconfig), "POST", NODES, {
-      metadata: { name: flags["hostname-override"] },
-      spec,
-      status,
-    });
+  host.disk.write(`/lib/systemd/system/${RUNTIME}`, "[Service]\nRestart=always\n");
+  host.systemd.setEnabled(RUNTIME, true);
+  host.systemd.boot();
+
+  let kubelet;
+  function startKubelet(flags, config) {
+    const name = flags["hostname-override"];
+    const startedMs = host.clock.now().getTime();
+    const status = { addresses: flags["node-ip"].split(","), conditions: [readiness(host, daemons, startedMs)] };
+    const node = { metadata: { name }, spec: { taints: config.registerWithTaints ?? [] }, status };
+    const registration = bearer(readKubeconfig(host, flags.kubeconfig), "POST", NODES, node);
+    kubelet = { name, startedMs, registration, doom: loadCheckpoints(host, flags, config) };
+    return flags["healthz-port"] ?? config.healthzPort ?? 10248;
+  }
+  run("kubelet", startKubelet, (uptimeMs) => {
+    if (kubelet?.doom && uptimeMs >= MANAGERS_START_MS) throw new Error(kubelet.doom);
   });
 
   host.systemd.attach("cdk.api-failover.service", {
     start() {
-      const { listen, servers } = readSettings(host, "api-failover");
+      const { listen, health, servers } = readSettings(host, "api-failover");
       network.listen(host, listen.port, {
         forward: () => servers.map((server) => network.dial(host, server)).find(Boolean),
       });
+      if (health) network.listen(host, health.port, { handle });
     },
-    stop: () => network.close(host, 16443),
+    stop() {
+      for (const port of [16443, 16444]) network.close(host, port);
+    },
   });
 
-  return function register() {
-    if (!registration || !host.isOn || !host.systemd.isActive("snap.kubelet.daemon")) return;
-    if ([201, 409].includes(network.attempt(host, registration)?.status)) registration = undefined;
+  return function report() {
+    if (!kubelet || !host.isOn || !host.systemd.isActive(KUBELET)) return;
+    if (kubelet.registration && ![201, 409].includes(network.attempt(host, kubelet.registration)?.status)) return;
+    kubelet.registration = undefined;
+    // Only a change is reported, so that a test may give a Node any status by hand.
+    const condition = readiness(host, daemons, kubelet.startedMs);
+    const node = daemons.objects.get(`${NODES}/${kubelet.name}`);
+    if (node && kubelet.reported !== JSON.stringify(condition))
+      node.status = { ...node.status, conditions: [condition] };
+    kubelet.reported = JSON.stringify(condition);
   };
 }

@@ -3,6 +3,7 @@ import { readUnitEntries } from "../../../src/interfaces/kube-control/wire.ts";
 import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
 import * as tokens from "../../../src/interfaces/tokens.ts";
 import { defineCharm, endpoint } from "../../../src/juju/index.ts";
+import { ensureFile, PUBLIC } from "../../../src/machine/files.ts";
 import { parseCidr } from "../../../src/net/cidr.ts";
 
 const subordinate = (name, definition) =>
@@ -16,9 +17,10 @@ export const containerd = subordinate("containerd", {
 export const calico = subordinate("calico", {
   requires: { cni: cni.requirer },
   steps: [
-    async ({ relations }) => {
-      if (await relations.cni.nodeFacts())
-        await relations.cni.publish({ cidrs: [parseCidr("192.168.0.0/16")], configFile: "10-calico.conflist" });
+    async ({ host, relations }) => {
+      if (!(await relations.cni.nodeFacts())) return;
+      ensureFile(host.files, { path: "/etc/cni/net.d/10-calico.conflist", content: "{}", mode: PUBLIC });
+      await relations.cni.publish({ cidrs: [parseCidr("192.168.0.0/16")], configFile: "10-calico.conflist" });
     },
   ],
 });

@@ -40,6 +40,9 @@ export class Daemons {
   etcd = new FakeEtcd(this.network, this.watchers);
   api = new FakeApiServers(this.network, this.watchers);
   addons = new FakeAddons(this.network);
+  /** Whether a Node is Ready only with a file in /etc/cni/net.d, and how long after its kubelet starts. */
+  needsPodNetwork = false;
+  readyAfterMs = 0;
   #kubelets = [];
 
   attach(host, addresses) {
@@ -53,12 +56,12 @@ export class Daemons {
     this.api.attach(host);
     this.addons.attach(host);
     attachNginx(host, this.network);
-    const register = attachNodeDaemons(host, this.network);
+    const register = attachNodeDaemons(host, this);
     this.#kubelets.push(register);
     host.onRequest(({ url }) => void (url.includes(NODES) && register()));
   }
 
-  /** Lets every kubelet that has not registered yet try again. */
+  /** Lets every kubelet that has not registered yet try again, and report its Node's readiness. */
   tick() {
     for (const register of this.#kubelets) register();
   }

@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { expect, test } from "vitest";
 import { renderDirectives, splitWords } from "../../../src/charms/kubeapi-load-balancer/nginx/syntax.ts";
 import { parseDuration, readUntrustedJson, words } from "../../../src/juju/index.ts";
-import { mergeArguments, parseArguments, renderArguments } from "../../../src/kubernetes/extra-args.ts";
+import { mergeArguments, parseArguments, renderArguments } from "../../../src/kubernetes/extra-settings.ts";
 import { formatLabels, formatTaint, parseLabels, parseTaints } from "../../../src/kubernetes/node/syntax.ts";
 import { parseMapping } from "../../../src/machine/mapping.ts";
 import { parseChannel } from "../../../src/machine/snaps.ts";

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { mergeArguments, parseArguments } from "../../../src/kubernetes/extra-args.ts";
-import { mergeConfig } from "../../../src/kubernetes/extra-config.ts";
+import { mergeArguments, mergeConfig, parseArguments } from "../../../src/kubernetes/extra-settings.ts";
 import { parseMapping } from "../../../src/machine/mapping.ts";
 
 const show = (args) => args.map((pair) => pair.join("="));

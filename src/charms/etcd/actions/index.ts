@@ -1,5 +1,5 @@
 import { debugAction } from "../../../juju/debug.ts";
-import { cisBenchmark } from "../../../kubernetes/cis/index.ts";
+import { cisBenchmark } from "../../../kubernetes/cis/action.ts";
 import { FSTAB } from "../../../machine/fstab.ts";
 import { tolerate } from "../api.ts";
 import { BACKUP_SERVICE } from "../backups/schedule.ts";

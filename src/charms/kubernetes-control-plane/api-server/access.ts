@@ -1,7 +1,7 @@
 /** What the API server is told about who may do what, and what it records. */
 import { active, blocked } from "../../../juju/index.ts";
 import { argsFileOf } from "../../../kubernetes/component.ts";
-import type { Flags } from "../../../kubernetes/extra-args.ts";
+import type { Flags } from "../../../kubernetes/extra-settings.ts";
 import { ensureAbsent, type FileSpec, PRIVATE } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { AUDIT_HOME, WEBHOOK_HOME } from "../paths.ts";

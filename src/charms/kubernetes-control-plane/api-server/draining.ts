@@ -5,7 +5,7 @@
  */
 import { parseDuration } from "../../../juju/index.ts";
 import { argsFileOf, unitOf } from "../../../kubernetes/component.ts";
-import { type Arguments, valueIn } from "../../../kubernetes/extra-args.ts";
+import { type Arguments, valueIn } from "../../../kubernetes/extra-settings.ts";
 import { TLS } from "../../../kubernetes/paths.ts";
 import { EXECUTABLE, type FileSpec } from "../../../machine/files.ts";
 import { dropIn } from "../../../machine/systemd.ts";

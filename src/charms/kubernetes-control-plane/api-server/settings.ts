@@ -1,6 +1,6 @@
 import { blocked } from "../../../juju/index.ts";
 import type { ComponentSettings } from "../../../kubernetes/component.ts";
-import { valueIn } from "../../../kubernetes/extra-args.ts";
+import { valueIn } from "../../../kubernetes/extra-settings.ts";
 import { TLS } from "../../../kubernetes/paths.ts";
 import { ensureFile, PRIVATE, PUBLIC } from "../../../machine/files.ts";
 import { kindOf } from "../../../net/address.ts";

@@ -1,4 +1,4 @@
-import { integrate } from "../../../kubernetes/cloud/integration.ts";
+import { integrate } from "../../../kubernetes/cloud.ts";
 import { chooseNodeName } from "../../../kubernetes/node/name.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { keepClusterSecret } from "./secret.ts";

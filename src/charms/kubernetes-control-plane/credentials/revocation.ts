@@ -1,7 +1,7 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { isNodeUser } from "../../../interfaces/credential-exchange.ts";
+import { isVacating, removeNodes } from "../../../kubernetes/node/draining.ts";
 import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
-import { isVacating, removeNodes } from "../../../kubernetes/node/removal.ts";
 import { isNodeReady } from "../../../kubernetes/skew.ts";
 import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { runApiServer } from "../api-server/server.ts";

@@ -1,7 +1,7 @@
 /** The keyring in an application's secret, which outlasts all its units, and the one that this unit is to run on. */
 import { blocked, observe, waiting } from "../../../juju/index.ts";
 import { configuredFlag } from "../../../kubernetes/component.ts";
-import { valueIn } from "../../../kubernetes/extra-args.ts";
+import { valueIn } from "../../../kubernetes/extra-settings.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
 import type { ControlPlane } from "../declarations.ts";
 import {

@@ -1,6 +1,6 @@
 /** How Vault's key comes into use: every API server can decrypt with it, and only then does any encrypt. */
 import { barrier, blocked, type Step, type Unmet, waiting } from "../../../juju/index.ts";
-import { valueIn } from "../../../kubernetes/extra-args.ts";
+import { valueIn } from "../../../kubernetes/extra-settings.ts";
 import { ensureDaemon } from "../../../machine/daemon.ts";
 import { ensureAbsent, ensureFile, ensureLink, PRIVATE } from "../../../machine/files.ts";
 import { programDaemon, removeProgram } from "../../../machine/program.ts";

@@ -1,6 +1,6 @@
 import type { ScrapeJob } from "../../../interfaces/cos-agent/index.ts";
 import { daemonJob, nodeJobs, type Scraper } from "../../../kubernetes/monitoring/jobs.ts";
-import { PORTS } from "../../../kubernetes/ports.ts";
+import { PORTS } from "../../../kubernetes/paths.ts";
 import { recallFromApi } from "../api-server/server.ts";
 import { API_PORT, LOCAL_API } from "../cluster/addresses.ts";
 import { nameNode } from "../cluster/cloud.ts";

@@ -1,9 +1,7 @@
 import type { PodNetwork } from "../../../interfaces/kubernetes-cni.ts";
-import { component } from "../../../kubernetes/component.ts";
-import { kubeletSettings, proxySettings } from "../../../kubernetes/node/daemons.ts";
 import { drainActions } from "../../../kubernetes/node/draining.ts";
+import { defineNode } from "../../../kubernetes/node/node.ts";
 import { selectPodNetwork } from "../../../kubernetes/node/pod-network.ts";
-import { awaitNode, ensureLabels } from "../../../kubernetes/node/registration.ts";
 import { findClusterDns } from "../addons/dns.ts";
 import { grantRights } from "../api-server/rbac.ts";
 import { runApiServer } from "../api-server/server.ts";
@@ -18,46 +16,28 @@ export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | un
   return selectPodNetwork(context, context.options["default-cni"]);
 }
 
-const kubelet = component<ControlPlane>({
-  name: "kubelet",
+export const { runKubelet, runProxy, nodeSteps } = defineNode<ControlPlane>({
   turns,
-  async settings(context) {
-    const { options, need } = context;
+  name: nameNode,
+  async kubelet({ options, need }) {
     const dns = await need(findClusterDns);
-    return kubeletSettings(context, {
-      name: await need(nameNode),
+    return {
       hasCloudProvider: await need(hasCloudProvider),
       access: (await need(obtainOwnAccess)).kubelet,
       ips: (await need(findOwnAddresses)).ips,
       dnsDomain: dns.domain,
       dnsAddress: dns.address,
       taints: options["register-with-taints"],
-    });
+    };
   },
-});
-
-export async function runKubelet(context: ControlPlane): Promise<void> {
-  const { need } = context;
-  await need(kubelet);
-  await awaitNode(context, await need(runApiServer), await need(nameNode));
-}
-
-export const runProxy = component<ControlPlane>({
-  name: "kube-proxy",
-  turns,
-  async settings(context) {
-    const { need } = context;
-    const network = await need(choosePodNetwork);
-    await need(runKubelet);
+  async proxyAccess({ need }) {
     await need(grantRights);
-    return proxySettings(context, await need(nameNode), (await need(obtainOwnAccess)).proxy, network);
+    return (await need(obtainOwnAccess)).proxy;
   },
+  podNetwork: choosePodNetwork,
+  reader: runApiServer,
+  admin: runApiServer,
 });
-
-export async function labelNode(context: ControlPlane): Promise<void> {
-  await context.need(runKubelet);
-  await ensureLabels(context, await context.need(runApiServer), await context.need(nameNode));
-}
 
 export const { drain, uncordon } = drainActions(async ({ need }: ControlPlane) => {
   await need(writeKubeconfigs);

@@ -1,5 +1,5 @@
 import { oneOf, option, parseDuration, words } from "../../../juju/index.ts";
-import { extraArgsOption } from "../../../kubernetes/extra-args.ts";
+import { extraArgsOption } from "../../../kubernetes/extra-settings.ts";
 import { frontOptions } from "../../../kubernetes/front-address.ts";
 import { labelsOption, nodeOptions } from "../../../kubernetes/node/options.ts";
 import { isDnsName, parseTaints } from "../../../kubernetes/node/syntax.ts";

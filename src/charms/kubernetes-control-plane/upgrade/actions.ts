@@ -1,6 +1,6 @@
 import { defineAction } from "../../../juju/index.ts";
 import { configuredFlag, unitOf } from "../../../kubernetes/component.ts";
-import { upgradeAction } from "../../../kubernetes/upgrade.ts";
+import { upgradeAction } from "../../../kubernetes/snaps.ts";
 import { systemctl } from "../../../machine/systemd.ts";
 import { runApiServer } from "../api-server/server.ts";
 import { nameNode } from "../cluster/cloud.ts";

@@ -1,10 +1,31 @@
 import { once } from "node:events";
-import { connect, createServer, type Server, type Socket } from "node:net";
+import { createServer as createHttpServer } from "node:http";
+import { Agent, get } from "node:https";
+import { connect, createServer, type Server as Listener, type Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { setTimeout } from "node:timers/promises";
 import type { Logger } from "pino";
-import { Backend, type Health, TIMEOUT_MS } from "./backend.ts";
-import type { FailoverSettings } from "./settings.ts";
+import { httpsUrl, type Server } from "../../../net/url.ts";
+
+export interface Upstream {
+  readonly servers: readonly Server[];
+  /** For the health checks alone: the traffic itself passes through unread. */
+  readonly ca: string;
+  readonly token: string;
+}
+
+/** What the charm tells the proxy. The two are always of one release. */
+export interface FailoverSettings extends Upstream {
+  readonly listen: Server;
+  readonly health: Server;
+}
+
+/** Answers for the proxy alone, so that it is never restarted for the sake of an API server. */
+export async function serveHealth({ port, address }: Server): Promise<Listener> {
+  const listener = createHttpServer((_, response) => response.end("ok"));
+  await once(listener.listen(port, address), "listening");
+  return listener;
+}
 
 const PREFERENCE: readonly Health[] = ["ready", "unready", "dead"];
 
@@ -12,7 +33,7 @@ const PREFERENCE: readonly Health[] = ["ready", "unready", "dead"];
  * Forwards TCP from loopback to an API server that is up, until the server that it resolves to is closed.
  * A kubeconfig can name only one server, and this is what lets a node outlive it with no hook running.
  */
-export async function startProxy(settings: FailoverSettings, log: Logger, checkEveryMs = 2000): Promise<Server> {
+export async function startProxy(settings: FailoverSettings, log: Logger, checkEveryMs = 2000): Promise<Listener> {
   // Nodes start from different servers, since most hold just a few connections.
   const first = Math.floor(Math.random() * settings.servers.length);
   const servers = [...settings.servers.slice(first), ...settings.servers.slice(0, first)];
@@ -48,4 +69,64 @@ async function forward(client: Socket, backends: readonly Backend[]): Promise<vo
     return;
   }
   client.destroy();
+}
+
+/** `unready` answers, so its connections may finish. `dead` does not, so they never would. */
+type Health = "ready" | "unready" | "dead";
+
+const TIMEOUT_MS = 3000;
+const MISSES_UNTIL_DEAD = 3;
+
+/** One API server, with the connections that it has been given. */
+class Backend {
+  health: Health = "unready";
+  readonly #sockets = new Set<Socket>();
+  readonly #agent: Agent;
+  #misses = 0;
+
+  constructor(
+    readonly server: Server,
+    private readonly settings: FailoverSettings,
+    private readonly log: Logger,
+  ) {
+    this.#agent = new Agent({ keepAlive: true, ca: settings.ca });
+  }
+
+  get load(): number {
+    return this.#sockets.size;
+  }
+
+  adopt(socket: Socket): void {
+    this.#sockets.add(socket);
+    socket.on("close", () => this.#sockets.delete(socket));
+  }
+
+  async check(): Promise<void> {
+    const status = await this.#askReadiness();
+    this.#misses = status === undefined ? this.#misses + 1 : 0;
+    const health = status === 200 ? "ready" : this.#misses < MISSES_UNTIL_DEAD ? "unready" : "dead";
+    if (health !== this.health) this.log.info(`${httpsUrl(this.server)} is ${health}`);
+    this.health = health;
+    // A machine that loses power sends no reset, and its clients would wait on it for minutes.
+    if (health === "dead") this.disconnect();
+  }
+
+  disconnect(): void {
+    this.#agent.destroy();
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #askReadiness(): Promise<number | undefined> {
+    const options = {
+      agent: this.#agent,
+      headers: { authorization: `Bearer ${this.settings.token}` },
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    };
+    return new Promise((resolve) => {
+      const request = get(`${httpsUrl(this.server)}/readyz`, options, (response) =>
+        resolve(response.resume().statusCode),
+      );
+      request.on("error", () => resolve(undefined));
+    });
+  }
 }

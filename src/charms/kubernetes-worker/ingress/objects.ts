@@ -1,7 +1,6 @@
 /** Names, labels and the pod's template are the Python charm's: any difference would replace a running controller. */
-import type { KubernetesObject, V1Container, V1DaemonSetSpec } from "@kubernetes/client-node";
+import type { KubernetesObject, V1Container, V1DaemonSetSpec, V1PolicyRule } from "@kubernetes/client-node";
 import type { KeyPair } from "../../../pki/certificate.ts";
-import { CLUSTER_RULES, NAMESPACE_RULES } from "./rights.ts";
 
 export interface IngressSettings {
   readonly image: string;
@@ -160,3 +159,47 @@ function container(name: string, { image, tls, completesChains, passesTlsThrough
     readinessProbe: probe,
   };
 }
+
+const allow = (verbs: string[], apiGroups: string[], resources: string[], name?: string): V1PolicyRule => ({
+  verbs,
+  apiGroups,
+  resources,
+  ...(name && { resourceNames: [name] }),
+});
+
+const WATCH = ["list", "watch"];
+const READ = ["get", ...WATCH];
+
+const CORE = [""];
+const NETWORKING = ["networking.k8s.io"];
+const COORDINATION = ["coordination.k8s.io"];
+
+const ELECTION = "ingress-controller-leader";
+
+// Rules are compared in order. In this one, units that still run the Python charm find nothing to put back.
+
+const CLUSTER_RULES = [
+  allow(WATCH, CORE, ["configmaps", "endpoints", "nodes", "pods", "secrets", "namespaces"]),
+  allow(WATCH, COORDINATION, ["leases"]),
+  allow(["get"], CORE, ["nodes"]),
+  allow(READ, CORE, ["services"]),
+  allow(READ, NETWORKING, ["ingresses"]),
+  allow(["create", "patch"], CORE, ["events"]),
+  allow(["update"], NETWORKING, ["ingresses/status"]),
+  allow(READ, NETWORKING, ["ingressclasses"]),
+  allow([...WATCH, "get"], ["discovery.k8s.io"], ["endpointslices"]),
+];
+
+const NAMESPACE_RULES = [
+  allow(["get"], CORE, ["namespaces"]),
+  allow(READ, CORE, ["configmaps", "pods", "secrets", "endpoints"]),
+  allow(READ, CORE, ["services"]),
+  allow(READ, ["extensions", ...NETWORKING], ["ingresses"]),
+  allow(["update"], ["extensions", ...NETWORKING], ["ingresses/status"]),
+  allow(READ, NETWORKING, ["ingressclasses"]),
+  allow(["get", "update"], CORE, ["configmaps"], ELECTION),
+  allow(["create"], CORE, ["configmaps"]),
+  allow(["create", "patch"], CORE, ["events"]),
+  allow(["get", "update"], COORDINATION, ["leases"], ELECTION),
+  allow(["create"], COORDINATION, ["leases"]),
+];

@@ -1,7 +1,6 @@
-import { blocked, type Step } from "../../../juju/index.ts";
-import { CDK } from "../../../kubernetes/paths.ts";
-import { ensureAbsent } from "../../../machine/files.ts";
+import { blocked, converge, type Step } from "../../../juju/index.ts";
 import { isPair } from "../../../pki/flaws.ts";
+import { forgetInheritedIngress, hasInheritedIngress } from "../adopt/ingress.ts";
 import { connectAsClient, requestCredentials } from "../credentials.ts";
 import type { Worker } from "../declarations.ts";
 import { runKubelet } from "../node.ts";
@@ -9,9 +8,6 @@ import type { IngressSettings } from "./objects.ts";
 
 const [HTTP, HTTPS] = [80, 443];
 const IMAGE = "ingress-nginx/controller:v1.11.5";
-
-/** The Python charm has this file while its controller is deployed, and writes it anew in every hook. */
-const PYTHON_MANIFEST = `${CDK}/addons/ingress-daemon-set.yaml`;
 
 /** Operators open other ports by hand, for NodePort Services. */
 function openIngressPorts({ model, options }: Worker): Promise<void> {
@@ -23,13 +19,13 @@ function offerIngressProxy({ relations }: Worker): Promise<void> {
   return relations["ingress-proxy"].publish(HTTP);
 }
 
-async function runIngress({ event, host, model, need }: Worker): Promise<void> {
+async function runIngress(context: Worker): Promise<void> {
+  const { event, host, need } = context;
   const settings = await need(chooseSettings);
   // Even asking who leads costs a process, so an idle hook does not.
-  if (event.name === "leader-elected") await need(converge);
-  await model.recall(["ingress", settings], () => need(converge));
-  // It holds the TLS key, for anyone to read.
-  ensureAbsent(host.files, PYTHON_MANIFEST);
+  if (event.name === "leader-elected") await need(deployOrRemove);
+  await converge(context, { on: ["ingress", settings] }, () => need(deployOrRemove));
+  forgetInheritedIngress(host);
 }
 
 /** Undefined with `ingress` off. */
@@ -48,7 +44,7 @@ async function chooseSettings({ model, options, need }: Worker): Promise<Ingress
   };
 }
 
-async function converge({ host, model, need }: Worker): Promise<void> {
+async function deployOrRemove({ host, model, need }: Worker): Promise<void> {
   const settings = await need(chooseSettings);
   if (settings?.tls && !isPair(settings.tls)) {
     throw blocked("ingress-default-ssl-key is not the key of ingress-default-ssl-certificate, or one is damaged");
@@ -58,7 +54,7 @@ async function converge({ host, model, need }: Worker): Promise<void> {
   const { IngressController } = await import("./controller.ts");
   const controller = new IngressController(await need(connectAsClient), host.clock, model.app.name);
   if (settings) await controller.deploy(settings);
-  else await controller.remove({ isInherited: !!host.files.stat(PYTHON_MANIFEST) });
+  else await controller.remove({ isInherited: hasInheritedIngress(host) });
 }
 
 export const ingressSteps: readonly Step<Worker>[] = [runIngress, openIngressPorts, offerIngressProxy];

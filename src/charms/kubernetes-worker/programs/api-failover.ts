@@ -1,4 +1,7 @@
 import { runProgram } from "../../../machine/program-main.ts";
-import { startProxy } from "../failover/proxy.ts";
+import { type FailoverSettings, serveHealth, startProxy } from "../failover/proxy.ts";
 
-runProgram(startProxy);
+runProgram<FailoverSettings>(async (settings, log) => {
+  await startProxy(settings, log);
+  await serveHealth(settings.health);
+});

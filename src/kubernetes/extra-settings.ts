@@ -1,4 +1,6 @@
+/** The operator's own flags and configuration for a daemon, laid over the charm's. */
 import { option } from "../juju/index.ts";
+import { isMapping, type Mapping, parseMapping } from "../machine/mapping.ts";
 
 /** A list is joined by commas, and a flag that is undefined is left out. */
 export type Flags = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
@@ -69,4 +71,20 @@ export function renderArguments(args: Arguments): string {
     .toSorted(([a], [b]) => Number(a > b) - Number(a < b))
     .map(([name, value]) => `--${name}="${value.replace(/["$`\\]/g, "\\$&")}"`)
     .join(" ");
+}
+
+export const extraConfigOption = (daemon: string, example: string) =>
+  option.string({
+    description: `A YAML mapping to lay over ${daemon}'s configuration file, such as \`${example}\`. Mappings are merged at every depth, and anything else is replaced.`,
+    default: "{}",
+    verbatim: true,
+    parse: (text) => parseMapping(text, example),
+  });
+
+export function mergeConfig(own: Mapping, extra: Mapping): Mapping {
+  const merged = Object.entries(extra).map(([key, value]) => {
+    const before = own[key];
+    return [key, isMapping(before) && isMapping(value) ? mergeConfig(before, value) : value];
+  });
+  return { ...own, ...Object.fromEntries(merged) };
 }

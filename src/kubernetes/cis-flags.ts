@@ -1,6 +1,7 @@
 import * as v from "valibot";
-import { blocked, type Context, ranPython, readJson, readPythonState } from "../../juju/index.ts";
-import type { Flags } from "../extra-args.ts";
+import { blocked, type Context, readJson } from "../juju/index.ts";
+import { inheritedCisFlags } from "./adopt/node.ts";
+import type { Flags } from "./extra-settings.ts";
 
 const KEY = "cis-flags.v1";
 
@@ -26,7 +27,7 @@ export function mergeFlags(base: Flags, added: Flags): Flags {
 
 export async function readRemedyFlags(context: Context): Promise<FlagsByComponent> {
   const stored = (await context.model.unit.state.read())[KEY];
-  if (stored === undefined) return ranPython(context) ? adoptRemedyFlags(context) : {};
+  if (stored === undefined) return adoptRemedyFlags(context);
   const flags = readJson(flagsByComponent, stored);
   if (!flags) throw blocked("The stored CIS remedies are damaged: run cis-benchmark apply=reset");
   return flags;
@@ -37,9 +38,7 @@ export function storeRemedyFlags({ model }: Context, flags: FlagsByComponent): v
 }
 
 async function adoptRemedyFlags(context: Context): Promise<FlagsByComponent> {
-  const kept = v.object({ service_args: flagsByComponent });
-  const states = Object.values(await readPythonState(context, ["CISBenchmark["]));
-  const flags = states.find((state) => v.is(kept, state))?.service_args ?? {};
-  storeRemedyFlags(context, flags);
-  return flags;
+  const flags = await inheritedCisFlags(context, flagsByComponent);
+  if (flags) storeRemedyFlags(context, flags);
+  return flags ?? {};
 }

@@ -1,0 +1,22 @@
+import { blocked } from "../../juju/index.ts";
+import { nodeJobs } from "../../kubernetes/monitoring/jobs.ts";
+import { nameNode, obtainMonitoringToken, requestCredentials } from "./credentials.ts";
+import type { Worker } from "./declarations.ts";
+
+export async function offerMonitoring({ model, relations, need }: Worker): Promise<void> {
+  if (!(await relations["cos-agent"].isRelated())) return;
+  const token = await need(obtainMonitoringToken);
+  if (!token) {
+    const [control] = await model.relations("kube-control");
+    const command = `juju integrate ${model.app.name}:tokens ${await control?.appName()}`;
+    throw blocked(`Missing tokens relation, which cos-agent needs: ${command}`);
+  }
+  const scraper = { cluster: (await need(requestCredentials)).facts.name, node: await need(nameNode), token };
+  await relations["cos-agent"].publish(nodeJobs(scraper), loadCatalogue);
+}
+
+/** The control plane's dashboards show the workers too. */
+async function loadCatalogue() {
+  const { nodeAlerts } = await import("../../kubernetes/monitoring/node-alerts.ts");
+  return { catalogue: { alerts: { node: nodeAlerts }, dashboards: [] } };
+}

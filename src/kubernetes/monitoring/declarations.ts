@@ -1,3 +1,0 @@
-import * as cosAgent from "../../interfaces/cos-agent/index.ts";
-
-export const monitoringProvides = { "cos-agent": cosAgent.provider };

@@ -1,0 +1,108 @@
+/** Whether a node works. The unit's status and `doctor` both come from here. */
+import type { V1Node } from "@kubernetes/client-node";
+import * as v from "valibot";
+import { reconcile, restart } from "../../juju/doctor/fault.ts";
+import { blocked, type Details, observe, type Unmet, waiting } from "../../juju/index.ts";
+import { fingerprint } from "../../machine/fingerprint.ts";
+import type { Host } from "../../machine/host.ts";
+import { oneLine } from "../../machine/messages.ts";
+import { poll } from "../../machine/poll.ts";
+import { StoredRecord } from "../../machine/record.ts";
+import { invocationOf, isInstalled, systemctl } from "../../machine/systemd.ts";
+import type { KubeClient } from "../client.ts";
+import { configuredFlag, KUBELET } from "../component.ts";
+import { nodePath } from "./name.ts";
+import type { NodeContext } from "./options.ts";
+import { networkConfigs } from "./pod-network.ts";
+
+/** The runtime may be between two runs, or the machine still booting. */
+const RUNTIME_PATIENCE_MS = 5000;
+const REGISTRATION_PATIENCE_MS = 30_000;
+/** A kubelet looks at its runtime every 5 seconds, and reports every 10. */
+const READINESS_PATIENCE_MS = 60_000;
+
+const restartAndReconcile = (service: string, unit: string) => `${restart(service, unit)} && ${reconcile(unit)}`;
+
+/** containerd and CRI-O name their service as they do their socket. Of any other runtime, only the Node can tell. */
+function runtimeOf(host: Host): string | undefined {
+  const socket = configuredFlag(host, "kubelet", "container-runtime-endpoint") ?? "";
+  const name = /^(?:unix:\/\/)?(?:\/var)?\/run\/(\w+)\/\1\.sock$/.exec(socket)?.[1];
+  return name && isInstalled(host, `${name}.service`) ? `${name}.service` : undefined;
+}
+
+/** It costs no process and no request, and knows long before the Node does. */
+export async function requireRuntime({ host, model }: NodeContext): Promise<void> {
+  const runtime = runtimeOf(host);
+  const patienceMs = model.isReadOnly ? 0 : RUNTIME_PATIENCE_MS;
+  if (!runtime || (await poll(host.clock, patienceMs, async () => invocationOf(host, runtime)))) return;
+  throw blocked(`The container runtime ${runtime} is not running`, {
+    code: "runtime-down",
+    subject: "container-runtime",
+    mend: restartAndReconcile(runtime, model.unit.name),
+    isBrief: true,
+  });
+}
+
+/** Stops the step until this machine's Node exists. */
+export async function awaitRegistration(context: NodeContext, api: KubeClient, name: string): Promise<void> {
+  const { host, log } = context;
+  const exists = async () => (await api.get(nodePath(name))) !== undefined;
+  const find = () =>
+    poll(host.clock, REGISTRATION_PATIENCE_MS, () => observe(context, { on: ["node", name], daemon: KUBELET }, exists));
+  if (await find()) return;
+
+  // A kubelet registers only as it starts, so it would never replace a Node that was deleted.
+  log.warn(`Restarting the kubelet, since Node ${name} does not exist`);
+  await systemctl(host, "restart", KUBELET);
+  if (await find()) return;
+  throw waiting(`Waiting for Node ${name} to register: see journalctl -u ${KUBELET}`, { subject: "node" });
+}
+
+/**
+ * No hook says that a Node has turned Ready, so this waits for it. It does so once for each run of the kubelet and the
+ * runtime and each pod network, and not at all without one: a Node that stays unready does not slow every hook.
+ */
+export async function awaitReadiness(context: NodeContext, api: KubeClient, name: string): Promise<void> {
+  const { host, model } = context;
+  const awaited = new StoredRecord(host.files, `${model.stateDir}/readiness-awaited.json`, 1, v.string());
+  const runs = [KUBELET, runtimeOf(host)].map((unit) => unit && invocationOf(host, unit));
+  const networks = networkConfigs(host);
+  const situation = fingerprint(runs, networks);
+  const patienceMs = networks.length > 0 && awaited.read() !== situation ? READINESS_PATIENCE_MS : 0;
+
+  let fault: Unmet | undefined;
+  async function isReady(): Promise<boolean> {
+    const node = await api.get<V1Node>(nodePath(name));
+    if (!node) throw waiting(`Node ${name} has been deleted`, { subject: "node" });
+    fault = await faultOfNode(context, node);
+    return !fault;
+  }
+  const readiness = { on: ["node ready", name], daemon: KUBELET, isVital: true };
+  await observe(context, readiness, async () => !!(await poll(host.clock, patienceMs, isReady)));
+  if (!fault) return awaited.remove();
+  awaited.write(situation);
+  throw fault;
+}
+
+/** Undefined for a Node that is Ready. */
+export async function faultOfNode(context: NodeContext, node: V1Node): Promise<Unmet | undefined> {
+  const { host, model, options, relations } = context;
+  const ready = node.status?.conditions?.find(({ type }) => type === "Ready");
+  if (ready?.status === "True") return undefined;
+  const fault = (cause: string, details: Details) =>
+    waiting(`Node ${node.metadata?.name} is not Ready: ${cause}`, { subject: "node", isBrief: true, ...details });
+
+  const unit = model.unit.name;
+  if (networkConfigs(host).length > 0 || !/network/i.test(ready?.message ?? "")) {
+    const said = oneLine(ready?.message ?? "its kubelet has not reported");
+    const culprit = (/runtime|PLEG/.test(said) && runtimeOf(host)) || KUBELET;
+    return fault(said, { code: "node-not-ready", mend: restartAndReconcile(culprit, unit) });
+  }
+  const code = "no-pod-network";
+  if (options["ignore-missing-cni"] && !(await relations.cni.isRelated())) {
+    const mend = `juju integrate ${model.app.name}:cni calico`;
+    return fault("it has no pod network, so install one or relate one", { code, mend });
+  }
+  const look = `juju exec --unit ${unit} -- /snap/bin/kubectl get pods --namespace=kube-system --output=wide`;
+  return fault("its network plugin has not set the pod network up yet", { code, look });
+}

@@ -1,0 +1,99 @@
+/** What a unit does as a node, be it a worker or a control plane. */
+import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
+import type { Step, Turns } from "../../juju/index.ts";
+import type { ApiAccess, KubeClient } from "../client.ts";
+import { component } from "../component.ts";
+import { dropRefusedCheckpoints, restartKubelet, wouldOutdateCheckpoints } from "./checkpoints.ts";
+import { type KubeletFacts, kubeletSettings, proxySettings } from "./daemons.ts";
+import { drainForRestart, isDrainedForRestart, uncordonAfterRestart } from "./draining.ts";
+import { awaitReadiness, awaitRegistration, requireRuntime } from "./health.ts";
+import { ensureLabels } from "./labels.ts";
+import type { NodeContext } from "./options.ts";
+
+export interface NodeSpec<C> {
+  readonly turns: Turns<C>;
+  readonly name: Step<C, string>;
+  /** The options that this reads are rolled back with the kubelet's own. */
+  kubelet(context: C): Promise<KubeletFacts>;
+  readonly proxyAccess: Step<C, ApiAccess>;
+  readonly podNetwork: Step<C, PodNetwork | undefined>;
+  /** A client that may read the Node. */
+  readonly reader: Step<C, KubeClient>;
+  /** One that may label and drain it. */
+  readonly admin: Step<C, KubeClient>;
+}
+
+export interface NodeSteps<C> {
+  /** Is stopped until the kubelet runs on today's facts and its Node exists, Ready or not. */
+  readonly runKubelet: Step<C, void>;
+  readonly runProxy: Step<C, void>;
+  /** For the charm's `steps`: those two, the labels, and the checks that keep a node that does not work from being active. */
+  readonly nodeSteps: readonly Step<C>[];
+}
+
+export function defineNode<C extends NodeContext>(definition: NodeSpec<C>): NodeSteps<C> {
+  // Each step is given the charm's own context, which the type of `need` cannot say of a generic one.
+  const spec = definition as NodeSpec<NodeContext>;
+  const { turns } = spec;
+
+  async function drain(context: NodeContext): Promise<void> {
+    await drainForRestart(context, await context.need(spec.admin), await context.need(spec.name));
+  }
+
+  const kubelet = component<NodeContext>({
+    name: "kubelet",
+    turns,
+    async settings(context) {
+      const { host, need } = context;
+      const facts = await spec.kubelet(context);
+      const { config, ...settings } = await kubeletSettings(context, await need(spec.name), facts);
+      await need(dropRefusedCheckpoints);
+      return {
+        ...settings,
+        async beforeRestart() {
+          if (wouldOutdateCheckpoints(host, { config, args: settings.extraArgs })) await need(drain);
+        },
+        restart: () => restartKubelet(host),
+      };
+    },
+  });
+
+  async function runKubelet(context: NodeContext): Promise<void> {
+    await context.need(kubelet);
+    await awaitRegistration(context, await context.need(spec.reader), await context.need(spec.name));
+  }
+
+  /** On the new settings or the old, whichever the kubelet has come up on. */
+  async function uncordon(context: NodeContext): Promise<void> {
+    if (!isDrainedForRestart(context)) return;
+    await context.need(kubelet.running);
+    await uncordonAfterRestart(context, await context.need(spec.admin));
+  }
+
+  const runProxy = component<NodeContext>({
+    name: "kube-proxy",
+    turns,
+    async settings(context) {
+      const { need } = context;
+      const network = await need(spec.podNetwork);
+      // kube-proxy learns its address and IP family from the Node.
+      await need(runKubelet);
+      return proxySettings(context, await need(spec.name), await need(spec.proxyAccess), network);
+    },
+  });
+
+  async function labelNode(context: NodeContext): Promise<void> {
+    await context.need(runKubelet);
+    await ensureLabels(context, await context.need(spec.admin), await context.need(spec.name));
+  }
+
+  async function requireReadiness(context: NodeContext): Promise<void> {
+    const { need } = context;
+    // A network plugin that has yet to speak needs a hook of its own, which cannot run until this one ends.
+    for (const cause of [requireRuntime, runKubelet, spec.podNetwork]) await need<unknown>(cause);
+    await awaitReadiness(context, await need(spec.reader), await need(spec.name));
+  }
+
+  const nodeSteps = [requireRuntime, runKubelet, uncordon, runProxy, labelNode, requireReadiness];
+  return { runKubelet, runProxy, nodeSteps };
+}
