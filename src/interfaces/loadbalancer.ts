@@ -138,6 +138,11 @@ export class BalancerRequirer {
     }
   }
 
+  /** Each new `run` of this unit's server wakes the balancer, which may be waiting for a backend to answer. */
+  async announceBackend(run: string | undefined): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ "backend-run.v1": run });
+  }
+
   /** Undefined without a relation. With one, it stops the step until there is an address. */
   async address(name: string): Promise<Address | undefined> {
     const [relation] = await this.endpoint.relations();

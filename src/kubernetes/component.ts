@@ -1,7 +1,6 @@
 import { type Context, observe, type Service, type ServiceSpec, type Settings, service } from "../juju/index.ts";
 import { type FileSpec, PUBLIC } from "../machine/files.ts";
 import type { Host } from "../machine/host.ts";
-import { tryRequest } from "../machine/http.ts";
 import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
@@ -63,10 +62,4 @@ export function untilRestart<T>(context: Context, daemon: string, on: readonly u
 
 export function configFile(path: string, config: object): FileSpec {
   return { path, content: toYaml(config), mode: PUBLIC };
-}
-
-/** A readiness check that asks a health endpoint. */
-export function answersOk(host: Host, url: string, ca?: string): () => Promise<boolean> {
-  const request = { method: "GET", url, tls: ca ? { ca } : undefined, timeoutMs: 3000 } as const;
-  return async () => (await tryRequest(host, request))?.status === 200;
 }

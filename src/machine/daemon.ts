@@ -16,7 +16,7 @@ import {
 import { type Probe, passes, probeFile, probeOf } from "./probe.ts";
 import { RECORDS, StoredRecord } from "./record.ts";
 import { enableUnit, invocationOf, isUnitFile, reloadUnits, stateOf, systemctl } from "./systemd.ts";
-import { noteFiles, RolledBack, restoreFiles, SECOND_TRY_MS, type Trial, trialOf } from "./trial.ts";
+import { Invalid, noteFiles, RolledBack, restoreFiles, SECOND_TRY_MS, type Trial, trialOf } from "./trial.ts";
 import { ensureWatchdog, retireWatchdog } from "./watchdog.ts";
 
 export { RolledBack };
@@ -42,6 +42,8 @@ export interface Daemon {
   isServing?(): Promise<boolean>;
   /** Asked before a daemon that is serving is touched. It puts the restart off by throwing. */
   beforeRestart?(): Promise<void>;
+  /** Asked next, before any file is written. It resolves to the reason if the daemon would not start on them. */
+  validate?(): Promise<string | undefined>;
   /** In place of `systemctl restart`, for one that can reload. It throws a `SetupError` to refuse the settings. */
   restart?(): Promise<void>;
   /** How long it has to stay well on new settings: 10 seconds by default. */
@@ -145,6 +147,8 @@ async function prepareRestart(host: Host, daemon: Daemon): Promise<boolean> {
 
   const wasServing = await isServing(host, daemon, inputs && daemon.beforeRestart ? undefined : 0);
   if (wasServing) await daemon.beforeRestart?.();
+  const objection = await daemon.validate?.();
+  if (objection) throw new Invalid(unit, objection);
   const [outdated, noted] = [outdatedFiles(host, daemon), undo?.note()];
   const canGoBack = undo ? noted !== undefined : inputs !== undefined && outdated.length > 0;
   if (!earlier && !canGoBack) return false;

@@ -16,6 +16,14 @@ export class RolledBack extends SetupError {
   }
 }
 
+/** A daemon's own check has refused new settings, so it never left the old. */
+export class Invalid extends RolledBack {
+  constructor(unit: string, reason: string) {
+    super(unit, reason);
+    this.message = reason;
+  }
+}
+
 /** A daemon that was only slow may have met a busy machine. */
 export const SECOND_TRY_MS = 10 * 60_000;
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
 import { on } from "../../src/testing/index.ts";
-import { answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
+import { answerAsBackends, answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
 import { Stage } from "./stage.ts";
 
 const PYTHON_CONFIG = "events {}\nhttp {\n  include /etc/nginx/sites-enabled/*;\n}\n";
@@ -29,6 +29,7 @@ const PACEMAKER = {
 
 const stage = new Stage();
 const lb = stage.unit(loadBalancer, "lb/0", { leader: true, config: { "ha-cluster-vip": "10.0.0.100 fd00::100" } });
+answerAsBackends(lb);
 const { disk, systemd } = lb.host;
 const leftovers = () => LEFTOVERS.filter((path) => disk.stat(path));
 let backendFlaw = "";

@@ -3,7 +3,7 @@ import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
 import { on } from "../../src/testing/index.ts";
 import { addArchiveTools, archiveOf } from "../support/world/archives.ts";
 import { PACKAGES } from "../support/world/world.ts";
-import { answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
+import { answerAsBackends, answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
 import { Stage } from "./stage.ts";
 
 const EXPORTER = "nginx-prometheus-exporter";
@@ -11,6 +11,7 @@ const packages = { ...PACKAGES, "prometheus-nginx-exporter": { files: { "/usr/bi
 
 const stage = new Stage();
 const lb = stage.unit(loadBalancer, "lb/0", { leader: true }, { packages });
+answerAsBackends(lb);
 const config = () => lb.host.disk.read(CONFIG);
 const setOnly = (config) => lb.fire(on.configChanged(), { config });
 
@@ -45,7 +46,7 @@ beforeAll(async () => {
   });
 });
 
-describe("C5: an option changes only what it should, by one reload of nginx and none of systemd", () => {
+describe("an option changes only what it should, by one reload of nginx and none of systemd", () => {
   test.each([
     ["proxy_read_timeout", 90, ["- http: proxy_read_timeout 600s;", "+ http: proxy_read_timeout 90s;"]],
     ["nginx-main-config", "worker_processes: 2", ["- main: worker_processes auto;", "+ main: worker_processes 2;"]],
@@ -200,10 +201,57 @@ test.each([
   ["ha-cluster-dns", "b.test"],
   ["ha-cluster-vip", "10.0.0.98"],
   ["loadbalancer-ips", "10.0.0.99"],
-])("C5: %s=%s brings a certificate with that name, by one reload", async (name, value) => {
+])("%s=%s brings a certificate with that name, by one reload", async (name, value) => {
   const unit = stage.unit(loadBalancer, "front/0", { leader: true, relations: [consumer("cp", "10.0.1.1", 6443)] });
+  answerAsBackends(unit);
   await stage.certify(unit);
   expect(nginxEvents(await unit.configure({ [name]: value }))).toEqual([]);
   expect(nginxEvents(await stage.certify(unit))).toEqual([expect.stringContaining("nginx -t"), "reload"]);
   expect(JSON.parse(unit.relation("certificates").localUnitData.sans)).toContain(value);
+});
+
+describe("what an earlier release recorded as accepted", () => {
+  const RECORD = "/var/lib/charm-state/old-0/nginx-tuning.json";
+  const http = [{ set: ["allow", "::1"] }, { set: ["allow", "10.0.0.0/8"] }, { set: ["log_format", "a", "$b; c"] }];
+  const TEXT = "allow: ::1\nallow 10.0.0.0/8: ''\nlog_format: a '$b; c'\nserver_tokens: null";
+
+  async function refreshed() {
+    const config = { "nginx-http-config": TEXT, proxy_read_timeout: 90 };
+    const old = stage.unit(loadBalancer, "old/0", {
+      leader: true,
+      config,
+      relations: [consumer("cp", "10.0.1.1", 6443)],
+    });
+    answerAsBackends(old);
+    await stage.certify(old);
+    const { disk } = old.host;
+    const data = {
+      main: [],
+      events: [],
+      http: [...http, { remove: "server_tokens" }],
+      isPassthrough: false,
+      idleSeconds: 90,
+    };
+    for (const folder of ["daemons", "probes"]) disk.remove(`/var/lib/charm-state/machine/${folder}`);
+    disk.write(RECORD, JSON.stringify({ version: 1, data }));
+    return old;
+  }
+
+  test("is left running, with no reload", async () => {
+    const old = await refreshed();
+    expect(nginxEvents(await old.fire(on.upgradeCharm()))).not.toContain("reload");
+    expect([old.status, old.host.disk.stat(RECORD)]).toEqual(["active: Ready", undefined]);
+  });
+
+  test("stays in force while nginx refuses today's options", async () => {
+    const old = await refreshed();
+    const before = old.host.disk.read(CONFIG);
+    old.host.onCommand("nginx", (args) =>
+      old.host.disk.read(args.at(-1)).includes("bogus") ? { code: 1, stderr: "[emerg] unknown directive" } : "",
+    );
+    await old.configure({ "nginx-http-config": "bogus: on" });
+    await old.fire();
+    expect(old.status).toMatch(/^blocked: Invalid option nginx-http-config: nginx refused/);
+    expect(old.host.disk.read(CONFIG)).toBe(before);
+  });
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
-import { consumer, nginxEvents } from "./load-balancer.ts";
+import { answerAsBackends, consumer, nginxEvents } from "./load-balancer.ts";
 import { Stage } from "./stage.ts";
 
 const DROP_IN = "/etc/systemd/system/nginx.service.d/always-restart.conf";
@@ -9,6 +9,7 @@ const isReload = (argv) => argv?.includes("daemon-reload");
 async function serving() {
   const stage = new Stage();
   const lb = stage.unit(loadBalancer, "lb/0", { leader: true });
+  answerAsBackends(lb);
   lb.relate(consumer("cp", "10.0.1.1", 6443));
   lb.relate({ endpoint: "certificates" });
   await lb.fire();

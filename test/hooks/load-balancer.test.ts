@@ -1,12 +1,13 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
 import { on } from "../../src/testing/index.ts";
-import { answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
+import { answerAsBackends, answerOn, CONFIG, consumer, nginxEvents } from "./load-balancer.ts";
 import { Stage } from "./stage.ts";
 
 describe("a balancer", () => {
   const stage = new Stage();
   const lb = stage.unit(loadBalancer, "lb/0", { leader: true });
+  answerAsBackends(lb);
   const config = () => lb.host.disk.read(CONFIG);
   const CHECK = `nginx -t -q -c ${CONFIG}.candidate`;
   beforeAll(() => lb.fire(on.install()));
@@ -39,7 +40,7 @@ describe("a balancer", () => {
     expect(config()).toBe(before);
 
     isBroken = false;
-    await lb.fire(on.updateStatus());
+    await lb.fire(on.action("reconcile"));
     expect([lb.status, config()]).toEqual(["active: Ready", expect.stringContaining("proxy_read_timeout 90s;")]);
   });
 
@@ -50,7 +51,7 @@ describe("a balancer", () => {
     await lb.configure({ proxy_read_timeout: 91 });
     isIgnored = false;
     expect([lb.status, config()]).toEqual([
-      expect.stringMatching(/^blocked: .* proxy_read_timeout: nginx did not take/),
+      expect.stringMatching(/^blocked: .* back on the old: nginx did not take/),
       before,
     ]);
     await lb.configure({ proxy_read_timeout: 90 });

@@ -14,3 +14,8 @@ export const nginxEvents = ({ effects }) =>
     if (argv?.[0] === "nginx") return argv.join(" ");
     return kind === "reload" || kind === "restart" ? kind : [];
   });
+
+/** The consumers' units are not on the stage, so something has to answer for them. */
+export function answerAsBackends({ host }) {
+  host.onRequest(({ url }) => (/^https:\/\/10\.0\.[12]\./.test(url) ? { status: 200, body: "ok" } : undefined));
+}

@@ -1,15 +1,12 @@
-import { defineCharm } from "../../juju/index.ts";
-import { offerToHacluster, runProxy } from "./balancing.ts";
+import { defineCharm, doctorActionsOf } from "../../juju/index.ts";
+import { finishMigration } from "./adopt/sites.ts";
+import { requireBackend } from "./backends.ts";
 import { obtainCertificates } from "./certificates.ts";
-import { answerConsumers, greetConsumers } from "./consumers.ts";
-import { options, passTurn, peers, provides, requires, resources } from "./declarations.ts";
-import { doctorActions } from "./doctor.ts";
-import { finishMigration } from "./finish-migration.ts";
-import { retireExporter, runExporter } from "./monitoring/exporter.ts";
-import { offerMonitoring } from "./monitoring/offer.ts";
-import { installNginx, retireNginx } from "./nginx/service.ts";
-import { refuseRetiredRelation } from "./retired.ts";
-import { confirmTrust } from "./trust.ts";
+import { answerConsumers, greetConsumers, refuseRetiredRelation } from "./consumers.ts";
+import { type Balancer, options, peers, provides, requires, resources, turns } from "./declarations.ts";
+import { offerMonitoring, retireExporter, runExporter } from "./monitoring/exporter.ts";
+import { installNginx, retireNginx } from "./nginx/daemon.ts";
+import { confirmTrust, offerToHacluster, runProxy } from "./proxy.ts";
 
 export const loadBalancer = defineCharm({
   name: "kubeapi-load-balancer",
@@ -22,19 +19,20 @@ export const loadBalancer = defineCharm({
   requires,
   peers,
   resources,
-  actions: { ...doctorActions, "finish-migration": finishMigration },
+  actions: { ...doctorActionsOf<Balancer>(() => import("./doctor.ts")), "finish-migration": finishMigration(runProxy) },
   steps: [
     greetConsumers,
     installNginx,
     obtainCertificates,
     runProxy,
-    passTurn,
+    turns.passTurn,
     offerToHacluster,
     answerConsumers,
     runExporter,
     offerMonitoring,
     confirmTrust,
     refuseRetiredRelation,
+    requireBackend,
   ],
   teardown: [retireExporter, retireNginx],
 });

@@ -1,11 +1,11 @@
 import type { BalancerResponse } from "../../interfaces/loadbalancer.ts";
-import { active, waiting } from "../../juju/index.ts";
+import { active, blocked, waiting } from "../../juju/index.ts";
 import { frontAddress } from "../../kubernetes/front-address.ts";
 import { certifies } from "../../pki/certificate.ts";
-import { runProxy } from "./balancing.ts";
+import { readPlan } from "./backends.ts";
 import { findOwnAddresses, obtainCertificates } from "./certificates.ts";
 import type { Balancer } from "./declarations.ts";
-import { readPlan } from "./plan.ts";
+import { runProxy } from "./proxy.ts";
 
 export async function greetConsumers({ model, relations }: Balancer): Promise<void> {
   if (await model.unit.isLeader()) await relations["lb-consumers"].announce();
@@ -31,4 +31,11 @@ export async function answerConsumers({ model, relations, need, report }: Balanc
     return { request, address };
   });
   await relations["lb-consumers"].respond(responses);
+}
+
+export async function refuseRetiredRelation({ model, relations }: Balancer): Promise<void> {
+  const [relation] = await relations.apiserver.relations();
+  if (!relation) return;
+  const mend = `juju remove-relation ${model.app.name}:apiserver ${(await relation.appName()) ?? "<application>"}`;
+  throw blocked("The apiserver relation is retired in favour of lb-consumers", { code: "retired-relation", mend });
 }

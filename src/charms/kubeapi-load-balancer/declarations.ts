@@ -1,9 +1,9 @@
 import * as cosAgent from "../../interfaces/cos-agent/index.ts";
 import * as loadbalancer from "../../interfaces/loadbalancer.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
-import { type Context, endpoint, option, turns } from "../../juju/index.ts";
+import { type Context, endpoint, option, turns as turnsAmong } from "../../juju/index.ts";
 import { frontOptions, frontRequires } from "../../kubernetes/front-address.ts";
-import { parseChanges } from "./nginx/tuning.ts";
+import { parseChanges } from "./nginx/directives.ts";
 
 const directivesIn = (context: string, example: string) =>
   option.string({
@@ -37,7 +37,7 @@ export const provides = { "cos-agent": cosAgent.provider, "lb-consumers": loadba
 export const requires = { ...frontRequires, apiserver: endpoint({ interface: "http" }), certificates: tls.requirer };
 
 export const peers = { peer: endpoint({ interface: "kubeapi-load-balancer-peer" }) };
-export const { myTurn, passTurn } = turns("peer");
+export const turns = turnsAmong("peer");
 
 export const resources = {
   "nginx-prometheus-exporter": {

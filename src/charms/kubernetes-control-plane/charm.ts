@@ -10,7 +10,7 @@ import { ADDONS_SNAP } from "./addons/snap.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
 import { noticeKeystone } from "./adopt/keystone.ts";
-import { followApiServer, offerToHacluster, requestBalancers } from "./api-server/endpoints.ts";
+import { followApiServer, offerToHacluster, requestBalancers, wakeBalancers } from "./api-server/endpoints.ts";
 import { createNamespace, deleteNamespace, listNamespaces } from "./api-server/namespaces.ts";
 import { grantRights } from "./api-server/rbac.ts";
 import { runApiServer, updateApiServer } from "./api-server/server.ts";
@@ -93,6 +93,7 @@ export const controlPlane = defineCharm({
     announceVaultKey(updateApiServer),
     advanceKeyring(updateApiServer),
     keepServiceRanges,
+    wakeBalancers,
     offerToHacluster,
     followApiServer,
     grantRights,

@@ -16,7 +16,7 @@ import { fingerprint } from "../../machine/fingerprint.ts";
 import { BRIEF_PROBATION_MS, PROBATION_MS } from "../../machine/probation.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import { invocationOf } from "../../machine/systemd.ts";
-import { trialOf } from "../../machine/trial.ts";
+import { Invalid, trialOf } from "../../machine/trial.ts";
 import type { Context, Step } from "../context.ts";
 import type { OptionValue } from "../description.ts";
 import { observe } from "../memory/work.ts";
@@ -43,6 +43,8 @@ export interface ServiceSpec<C> {
   gate?(context: C): Promise<void>;
   /** For a daemon that reloads with no harm to its clients: only new options wait for a turn. */
   readonly isSeamless?: boolean;
+  /** The options that it came up on before it was a service, if the charm kept them. */
+  lastGood?(context: C): RawOptions | undefined;
 }
 
 /** A step that is stopped until the daemon is well on today's facts. Options that have to wait are only reported. */
@@ -92,6 +94,7 @@ class Rollout<C extends Context> {
     private readonly turn: Turn | undefined,
   ) {
     this.#history = historyOf(context.host, spec.unit).read() ?? {};
+    if (!this.#history.good) this.#note({ good: spec.lastGood?.(context) });
   }
 
   async run(): Promise<void> {
@@ -171,7 +174,9 @@ class Rollout<C extends Context> {
     const { context, spec } = this;
     const [change, isProven] = [this.#changeTo(read), error instanceof RolledBack];
     const isDoubtful = !(error instanceof RolledBack) || (error.wasSlow && !this.#history.refusal);
-    const cause = error instanceof KeepsStopping ? new RolledBack(spec.unit, error.reason).message : error.message;
+    const names = this.#differences(read).map(([name]) => name);
+    const told = error instanceof KeepsStopping ? new RolledBack(spec.unit, error.reason).message : error.message;
+    const cause = error instanceof Invalid ? `Invalid option ${names.join(" or ")}: ${told}` : told;
     const values = this.#differences(read).join();
     const files = (cause.match(/\/[\w./-]*\w/g) ?? []).filter((path) => values.includes(path));
     const run = isProven ? invocationOf(context.host, spec.unit) : undefined;
@@ -203,7 +208,9 @@ class Rollout<C extends Context> {
         wasServing = true;
       },
     };
-    if (event.name === "reconcile" && trialOf(host, unit).read()?.refusal) trialOf(host, unit).remove();
+    // Another try at a reload costs its clients nothing.
+    const triesAgain = event.name === "reconcile" || (spec.isSeamless && event.name === "update-status");
+    if (triesAgain && trialOf(host, unit).read()?.refusal) trialOf(host, unit).remove();
 
     const ensure = () => ensureDaemon(host, daemon);
     const health = { on: ["well"], daemon: unit, isVital: true };

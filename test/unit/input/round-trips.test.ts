@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import * as v from "valibot";
 import { expect, test } from "vitest";
-import { renderDirectives, splitWords } from "../../../src/charms/kubeapi-load-balancer/nginx/syntax.ts";
+import { renderDirectives, splitWords } from "../../../src/charms/kubeapi-load-balancer/nginx/directives.ts";
 import { parseDuration, readUntrustedJson, words } from "../../../src/juju/index.ts";
 import { mergeArguments, parseArguments, renderArguments } from "../../../src/kubernetes/extra-settings.ts";
 import { formatLabels, formatTaint, parseLabels, parseTaints } from "../../../src/kubernetes/node/syntax.ts";

@@ -1,57 +1,57 @@
 import * as v from "valibot";
-import { maintenance, waiting } from "../../../juju/index.ts";
-import { answersOk, untilRestart } from "../../../kubernetes/component.ts";
+import { maintenance, service } from "../../../juju/index.ts";
 import { installPackages } from "../../../machine/apt.ts";
 import { runTo, SetupError } from "../../../machine/command.ts";
-import { ensureDaemon, retireDaemon } from "../../../machine/daemon.ts";
+import { retireDaemon } from "../../../machine/daemon.ts";
 import { EXECUTABLE, ensureAbsent, ensureLink } from "../../../machine/files.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
 import type { Host } from "../../../machine/host.ts";
 import { RECORDS, StoredRecord } from "../../../machine/record.ts";
 import { unitFile, unitPath } from "../../../machine/systemd.ts";
 import { httpUrl, joinHostPort } from "../../../net/url.ts";
-import { runProxy } from "../balancing.ts";
 import type { Balancer } from "../declarations.ts";
 import { COUNTERS_PATH, EXPORTER, STATUS_SERVER } from "../nginx/config.ts";
+import { runProxy } from "../proxy.ts";
 
 /** The Python charm's unit and folder. After a refresh back to it, it restarts whichever unit file it finds. */
 const NAME = "nginx-prometheus-exporter";
-const UNIT = `${NAME}.service`;
+export const EXPORTER_UNIT = `${NAME}.service`;
 const HOME = `/opt/${NAME}`;
 
 const PACKAGE = "prometheus-nginx-exporter";
 const LIMITS = { mostBytes: 200_000_000, mostMembers: 100 };
 
+const exporter = service<Balancer>({
+  name: "exporter",
+  unit: EXPORTER_UNIT,
+  async settings(context) {
+    const { host, model, need } = context;
+    const archive = await model.resource(NAME);
+    const program = archive ? await unpack(host, archive) : await installPackaged(context);
+    await need(runProxy);
+    const file = unitFile(EXPORTER_UNIT, {
+      Unit: { Description: "Prometheus exporter for nginx", After: "nginx.service", StartLimitIntervalSec: 0 },
+      Service: {
+        ExecStart: [
+          program,
+          `--nginx.scrape-uri=${httpUrl(STATUS_SERVER)}${COUNTERS_PATH}`,
+          `--web.listen-address=${joinHostPort(EXPORTER)}`,
+        ],
+        User: "nobody",
+        NoNewPrivileges: "yes",
+        Restart: "always",
+        RestartSec: 2,
+      },
+      Install: { WantedBy: "multi-user.target" },
+    });
+    return { files: [file], settings: host.files.stat(program), probe: { url: `${httpUrl(EXPORTER)}/metrics` } };
+  },
+});
+
 /** It runs once the operator has asked for it, by the relation or by the resource. */
 export async function runExporter(context: Balancer): Promise<void> {
-  const { host, model, relations, need } = context;
-  const archive = await model.resource(NAME);
-  if (!archive && !(await relations["cos-agent"].isRelated())) return retireExporter(context);
-
-  const program = archive ? await unpack(host, archive) : await installPackaged(context);
-  await need(runProxy);
-  const service = unitFile(UNIT, {
-    Unit: { Description: "Prometheus exporter for nginx", After: "nginx.service", StartLimitIntervalSec: 0 },
-    Service: {
-      ExecStart: [
-        program,
-        `--nginx.scrape-uri=${httpUrl(STATUS_SERVER)}${COUNTERS_PATH}`,
-        `--web.listen-address=${joinHostPort(EXPORTER)}`,
-      ],
-      User: "nobody",
-      NoNewPrivileges: "yes",
-      Restart: "always",
-      RestartSec: 2,
-    },
-    Install: { WantedBy: "multi-user.target" },
-  });
-  const isUp = await ensureDaemon(host, {
-    unit: UNIT,
-    files: [service],
-    settings: host.files.stat(program),
-    isReady: () => untilRestart(context, UNIT, ["ready"], answersOk(host, `${httpUrl(EXPORTER)}/metrics`)),
-  });
-  if (!isUp) throw waiting(`Waiting for nginx's exporter to be ready: see journalctl -u ${UNIT}`);
+  const isWanted = (await context.model.resource(NAME)) || (await context.relations["cos-agent"].isRelated());
+  await context.need(isWanted ? exporter : retireExporter);
 }
 
 /** A resource that holds no working program leaves the one that is there. */
@@ -84,9 +84,21 @@ async function installPackaged({ host, model }: Balancer): Promise<string> {
 }
 
 export async function retireExporter({ host }: Balancer): Promise<void> {
-  const path = unitPath(UNIT);
+  const path = unitPath(EXPORTER_UNIT);
   if (!host.files.stat(path)) return;
-  await retireDaemon(host, UNIT);
+  await retireDaemon(host, EXPORTER_UNIT);
   ensureAbsent(host.files, HOME);
   ensureAbsent(host.files, path);
+}
+
+export async function offerMonitoring({ model, relations, need }: Balancer): Promise<void> {
+  if (!(await relations["cos-agent"].isRelated())) return;
+  await need(runExporter);
+  const job = {
+    name: "nginx",
+    target: EXPORTER,
+    path: "/metrics",
+    labels: { job: "nginx", instance: model.unit.name },
+  };
+  await relations["cos-agent"].publish([job], () => import("./catalogue.ts"));
 }

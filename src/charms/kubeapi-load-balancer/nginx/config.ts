@@ -1,8 +1,7 @@
 import { ANY_ADDRESS, parseAddress } from "../../../net/address.ts";
 import { joinHostPort, onLoopback, type Server } from "../../../net/url.ts";
 import { identityPaths } from "../../../pki/store.ts";
-import { type Directive, renderDirectives } from "./syntax.ts";
-import { PID_FILE, type Tuning, tuned } from "./tuning.ts";
+import { type Directive, PID_FILE, renderDirectives, type Tuning, tuned } from "./directives.ts";
 
 export const CONFIG = "/etc/nginx/nginx.conf";
 export const ERROR_LOG = "/var/log/nginx/error.log";
@@ -57,6 +56,8 @@ export function renderConfig(proxying: Proxying, edition?: string): string {
     ...(isPassthrough ? [["stream", passingThrough(proxying)] as const] : []),
   ]);
 }
+
+export const editionIn = (config: string): string | undefined => /return 200 ([\da-f]{64})\//.exec(config)?.[1];
 
 function statusServer(edition: string): Directive {
   return [

@@ -4,7 +4,7 @@ import { unitOf } from "../../../kubernetes/component.ts";
 import { frontAddress, publishHaResources } from "../../../kubernetes/front-address.ts";
 import { runTo } from "../../../machine/command.ts";
 import { RECORDS, StoredRecord } from "../../../machine/record.ts";
-import { activeState } from "../../../machine/systemd.ts";
+import { activeState, invocationOf } from "../../../machine/systemd.ts";
 import { type Server, uniqueServers } from "../../../net/url.ts";
 import { certifies } from "../../../pki/certificate.ts";
 import { API_PORT, externalBalancer, findOwnAddresses, internalBalancer, WISHES } from "../cluster/addresses.ts";
@@ -16,6 +16,12 @@ export async function requestBalancers({ model, relations }: ControlPlane): Prom
   if (!(await model.unit.isLeader())) return;
   for (const endpoint of ["loadbalancer-internal", "loadbalancer-external"] as const)
     await relations[endpoint].request(WISHES[endpoint]);
+}
+
+export async function wakeBalancers({ host, relations, need }: ControlPlane): Promise<void> {
+  await need(runApiServer);
+  for (const endpoint of ["loadbalancer-internal", "loadbalancer-external"] as const)
+    await relations[endpoint].announceBackend(invocationOf(host, unitOf("kube-apiserver")));
 }
 
 export async function offerToHacluster(context: ControlPlane): Promise<void> {

@@ -1,5 +1,11 @@
+/** What the consumers ask to have balanced, and whether any of it answers. */
+
 import type { BalancerRequest } from "../../interfaces/loadbalancer.ts";
-import { type Server, uniqueServers } from "../../net/url.ts";
+import { probe } from "../../juju/doctor/probe.ts";
+import { observe, waiting } from "../../juju/index.ts";
+import { some } from "../../machine/messages.ts";
+import { httpsUrl, joinHostPort, type Server, uniqueServers } from "../../net/url.ts";
+import { obtainCertificates } from "./certificates.ts";
 import type { Balancer } from "./declarations.ts";
 import { EXPORTER, STATUS_SERVER } from "./nginx/config.ts";
 
@@ -9,6 +15,8 @@ export interface Plan {
   readonly refusals: ReadonlyMap<BalancerRequest, string>;
 }
 
+/** As long as nginx gives a backend. */
+const TIMEOUT_MS = 2000;
 const PROTOCOLS = ["tcp", "http", "https"];
 const RESERVED_PORTS = [22, STATUS_SERVER.port, EXPORTER.port];
 
@@ -42,4 +50,23 @@ export function planFrontends(requests: readonly (BalancerRequest & { readonly a
     }
   }
   return { frontends: new Map([...frontends].sort(([a], [b]) => a - b)), refusals };
+}
+
+/** No other step needs this, since a control plane starts only once it has been given the balancer's address. */
+export async function requireBackend(context: Balancer): Promise<void> {
+  const { host, need } = context;
+  const backends = uniqueServers([...(await need(readPlan)).frontends.values()].flat());
+  const { ca } = await need(obtainCertificates);
+  async function doesAnyAnswer(): Promise<boolean> {
+    for (const backend of backends) {
+      const { trouble } = await probe(host, { url: `${httpsUrl(backend)}/livez`, tls: { ca }, timeoutMs: TIMEOUT_MS });
+      // What is only passed through need not speak TLS or HTTP.
+      if (trouble?.kind !== "silent" || /EPROTO|SSL|Parse Error/.test(trouble.reason)) return true;
+    }
+    return false;
+  }
+  if (backends.length === 0 || (await observe(context, { on: ["backends", backends], isVital: true }, doesAnyAnswer)))
+    return;
+  const cause = `Waiting for a backend to answer: ${some(backends.map(joinHostPort))}`;
+  throw waiting(cause, { code: "no-backend", subject: "backends" });
 }
