@@ -107,6 +107,26 @@ describe("taking over", () => {
     expect(unit.state.leaderSettings.certificate_authority_key).toBe(unit.authority.key);
   });
 
+  test("doctor names a copy that is in doubt, once, and points at the backups", async () => {
+    const unit = authorityUnit({ ...python, settings: other.settings });
+    await unit.fire();
+    const { faults } = (await unit.run("doctor")).results;
+    expect(Object.values(faults)).toMatchObject([
+      { code: "ca-in-doubt", cause: unit.state.status.message, look: "juju run easyrsa/leader list-backups" },
+    ]);
+  });
+
+  test("doctor's mend for a root that is near its end finishes the migration, and rotates", async () => {
+    const unit = authorityUnit({ ...python, relations: [{ endpoint: "client" }] });
+    await unit.fire();
+    unit.host.clock.advance(19 * YEAR_MS);
+    expect((await unit.fire()).state.status.name).toBe("blocked");
+    const [{ code, mend }] = Object.values((await unit.run("doctor")).results.faults);
+    expect(code).toBe("ca-expiring");
+    for (const command of mend.split(" && ")) await unit.run(command.replace("juju run easyrsa/leader ", ""));
+    expect([unit.state.status.name, unit.authority.cert === python.root.cert]).toEqual(["active", false]);
+  });
+
   test("a CA that Python restored in the meantime blocks, until a restore settles it and keeps the loser", async () => {
     const unit = authorityUnit(python);
     await unit.fire();

@@ -28,7 +28,7 @@ async function settleInHarmony() {
   }
 }
 
-test("update-status renews what is due, restarting only kubelets, and mends what has expired (C18)", async () => {
+test("update-status renews what is due, restarting only kubelets, and mends what has expired", async () => {
   const { model } = cluster;
   model.configure("ca", { "certificate-lifetime": "30d" });
   await allActive(cluster);

@@ -5,7 +5,7 @@ import { json } from "../support/world/network.ts";
 import { readFlags } from "../support/world/reading.ts";
 import { keysOn, SecretStorage } from "../support/world/secret-storage.ts";
 import { FakeVault, vaultCharm } from "../support/world/vault.ts";
-import { allActive, followerOf, restartsIn, up } from "./support.ts";
+import { allActive, followerOf, HOUR, restartsIn, up } from "./support.ts";
 
 const FILE = "/root/cdk/encryption-keys.json";
 const violations = [];
@@ -105,6 +105,34 @@ describe("a running cluster", () => {
     await expectStoredWith("key3");
   });
 
+  test("gives a new key to an API server that has fallen back on its last good options", async () => {
+    cluster.model.configure("cp", { "api-extra-args": "no-such-flag=1" });
+    await cluster.settle();
+    expect(Object.values(cluster.troubles).join()).toContain("is back on the old");
+    await rotate();
+    await cluster.settle();
+    expect([storage.inUse, violations]).toEqual([["key4"], []]);
+    expect(loaded()).toEqual(Array(2).fill("key4,key3,key2,key1,identity"));
+
+    cluster.model.configure("cp", { "api-extra-args": "" });
+    await expectStoredWith("key4");
+  });
+
+  test("uses no key on which one API server does not start, and finishes once it does", async () => {
+    const unit = followerOf(cluster, "cp");
+    const host = cluster.model.host(unit);
+    let isFailing = true;
+    const hasNewKey = () => host.disk.read(FILE).includes("key5");
+    host.onRequest(({ url }) => (isFailing && url.endsWith("/readyz") && hasNewKey() ? json(500, {}) : undefined));
+    await rotate();
+    await cluster.settle();
+    expect([keyring().writer, keysOn(host)[0].name, hasNewKey()]).toEqual(["key4", "key4", false]);
+
+    isFailing = false;
+    await cluster.later(HOUR);
+    await expectStoredWith("key5");
+  });
+
   test("shows no key in a log, a command or peer data", () => {
     const { view, trace } = cluster.model;
     const shown = JSON.stringify([
@@ -118,7 +146,7 @@ describe("a running cluster", () => {
   test("decrypts when the option is turned off, and can still read old snapshots", async () => {
     encrypt(false);
     await expectStoredWith("identity");
-    expect(loaded()).toEqual(Array(2).fill("identity,key3,key2,key1"));
+    expect(loaded()).toEqual(Array(2).fill("identity,key5,key4,key3,key2,key1"));
   });
 });
 

@@ -24,15 +24,17 @@ const answer = ({ cert, key }) => ({
   "w_0.processed_client_requests": JSON.stringify({ "system:kubelet": client }),
 });
 
-function install(bags, { host = new FakeHost(), localUnitData, unitState, ...changes } = {}) {
+async function install(bags, { host = new FakeHost(), localUnitData, unitState, ...changes } = {}) {
   const request = { commonName: "10.0.0.21", sans: ["node", "fd00::21"], clientName: "system:kubelet", ...changes };
   const remoteUnits = Object.fromEntries((bags ?? []).map((bag, n) => [`ca/${n}`, bag]));
-  return probe(
+  const result = await probe(
     { requires: { certificates: tls.requirer } },
     ({ relations, report }) => relations.certificates.install(request, "/tls", report),
     { unitState, relations: bags && [{ endpoint: "certificates", remoteApp: "ca", remoteUnits, localUnitData }] },
     { unit: "w/0", host },
   );
+  // The library notes every fault for `doctor`.
+  return { ...result, writes: result.writes.filter((path) => !path.endsWith("/faults.json")) };
 }
 
 test("the requirer asks as Python providers expect, without waiting to be spoken to", async () => {

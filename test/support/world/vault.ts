@@ -1,4 +1,4 @@
-import { defineCharm, endpoint } from "../../../src/juju/index.ts";
+import { defineAction, defineCharm, endpoint } from "../../../src/juju/index.ts";
 import { UnreachableError } from "../../../src/machine/host.ts";
 import { json } from "./network.ts";
 
@@ -58,11 +58,11 @@ export class FakeVault {
   }
 }
 
-/** Answers each unit once. */
+/** Answers each unit once, and again at `refresh-secrets`. */
 export function vaultCharm(vault) {
-  async function grantAccess({ relations }) {
+  async function grantAccess({ relations, event }) {
     for (const relation of await relations.secrets.relations()) {
-      const given = await relation.ownUnit.read();
+      const given = event.name === "refresh-secrets" ? {} : await relation.ownUnit.read();
       for (const { data } of await relation.units()) {
         if (data.unit_name && !given[`${data.unit_name}_token`]) relation.ownUnit.update(vault.answer(data));
       }
@@ -73,6 +73,7 @@ export function vaultCharm(vault) {
     summary: "A stand-in for Vault's charm",
     description: "Gives access to a fake Vault.",
     provides: { secrets: endpoint({ interface: "vault-kv" }) },
+    actions: { "refresh-secrets": defineAction({ description: "Sends new tokens.", run: grantAccess }) },
     steps: [grantAccess],
   });
 }

@@ -1,0 +1,129 @@
+import { describe, expect } from "vitest";
+import { DAY_MS } from "../../../src/machine/time.ts";
+import { runMend, testFaults } from "../../support/mend.ts";
+import { addArchiveTools } from "../../support/world/archives.ts";
+import { EtcdModel } from "../etcd-support.ts";
+import { act } from "../support.ts";
+
+const TLS = "/var/snap/etcd/common";
+
+const setUp = () => new EtcdModel().deploy(1, undefined, { backup_interval: "0" });
+const authorityOf = ({ model }) => model.view.secrets().find(({ label }) => label === "certificate-authority");
+
+async function setOnCa({ model }, config) {
+  model.configure("easyrsa", config);
+  await model.settle();
+}
+
+describe("a unit that is given certificates", () => {
+  const spoil = (file) => ({
+    unit: "etcd/0",
+    provoke: ({ model }) => model.host("etcd/0").disk.write(`${TLS}/${file}`, "spoilt", 0o600),
+    mendsItself: true,
+    recovered: ({ model }) => expect(model.host("etcd/0").disk.read(`${TLS}/${file}`)).toMatch(/^-----BEGIN/),
+  });
+
+  testFaults(setUp, {
+    "its key is damaged": spoil("server.key"),
+    "its copy of the root is damaged": spoil("ca.crt"),
+    "the relation is removed": {
+      unit: "etcd/0",
+      async provoke({ model }) {
+        model.removeRelation("etcd:certificates", "easyrsa:client");
+        await model.settle();
+      },
+      cause: /^Missing certificates relation/,
+      code: "missing-relation",
+    },
+    "the CA has run no hook, and a certificate is about to expire": {
+      unit: "etcd/0",
+      async provoke(cluster) {
+        await setOnCa(cluster, { "certificate-lifetime": "20d" });
+        cluster.model.clock.advance(19 * DAY_MS);
+      },
+      status: /^blocked: A certificate expires on/,
+      cause: /server.crt expires at .*, and has not been renewed/,
+      code: "certificate-expiring",
+    },
+    "the CA has run no hook, and a certificate has expired": {
+      unit: "etcd/0",
+      async provoke(cluster) {
+        await setOnCa(cluster, { "certificate-lifetime": "20d" });
+        cluster.model.clock.advance(21 * DAY_MS);
+      },
+      status: /^blocked: A certificate expired on/,
+      cause: /^The certificate that easyrsa\/0 gives etcd\/0 expired at/,
+      code: "no-certificates",
+    },
+    "the CA has run no hook, and its root is about to expire": {
+      unit: "etcd/0",
+      async provoke(cluster) {
+        await setOnCa(cluster, { "certificate-lifetime": "3650d", "ca-lifetime": "100d" });
+        await runMend(cluster, "juju run easyrsa/leader rotate-ca");
+        cluster.model.clock.advance(92 * DAY_MS);
+      },
+      status: /^blocked: The CA expires on/,
+      cause: /^The CA expires on .*: run rotate-ca on easyrsa/,
+      code: "certificate-expiring",
+    },
+    "the CA has no unit": {
+      unit: "etcd/0",
+      async provoke({ model }) {
+        model.removeUnit("easyrsa/0");
+        await model.settle();
+      },
+      status: /^waiting: Waiting for certificates from easyrsa/,
+      cause: /^easyrsa has no unit to answer on certificates/,
+    },
+  });
+});
+
+describe("the CA", () => {
+  let backup;
+  let rootBefore;
+  const rootOf = (cluster) => authorityOf(cluster).content.cert;
+
+  testFaults(setUp, {
+    "its secret is damaged": {
+      unit: "easyrsa/0",
+      async provoke(cluster) {
+        const host = cluster.model.host("easyrsa/0");
+        addArchiveTools(host);
+        backup = /easyrsa-[\w-]+\.tar\.gz/.exec((await act(cluster, "easyrsa/0", "backup")).command)[0];
+        rootBefore = rootOf(cluster);
+        await runMend(cluster, `juju exec --unit easyrsa/0 -- secret-set ${authorityOf(cluster).uri} version=9`);
+      },
+      cause: /^The certificate-authority secret is damaged or from a newer charm/,
+      code: "ca-damaged",
+      async byHand(cluster, { look }) {
+        expect(look).toBe("juju run easyrsa/leader list-backups");
+        await runMend(cluster, `juju run easyrsa/leader restore name=${backup}`);
+      },
+      recovered: (cluster) => expect(rootOf(cluster)).toBe(rootBefore),
+    },
+    "a unit that is off holds a rotation up": {
+      unit: "easyrsa/0",
+      async provoke(cluster) {
+        rootBefore = rootOf(cluster);
+        cluster.model.powerOff(cluster.model.view.unit("etcd/0").machine);
+        await runMend(cluster, "juju run easyrsa/leader rotate-ca && juju run easyrsa/leader rotate-ca force=true");
+      },
+      cause: /Rotating the CA: waiting for etcd\/0 to run on the new certificates/,
+      code: "unconfirmed",
+      async recovered(cluster) {
+        expect(rootOf(cluster)).not.toBe(rootBefore);
+        cluster.model.powerOn(cluster.model.view.unit("etcd/0").machine);
+        await cluster.allActive();
+      },
+    },
+    "its root has expired": {
+      unit: "easyrsa/0",
+      provoke(cluster) {
+        rootBefore = rootOf(cluster);
+        cluster.model.clock.advance(3651 * DAY_MS);
+      },
+      mendsItself: true,
+      recovered: (cluster) => expect(rootOf(cluster)).not.toBe(rootBefore),
+    },
+  });
+});
