@@ -4,6 +4,7 @@
  */
 import * as v from "valibot";
 import { readUntrustedJson } from "../../machine/json.ts";
+import type { Context } from "../context.ts";
 import type { BagChanges } from "../model/databag.ts";
 import { compareUnits } from "../model/names.ts";
 import type { Relation, RemoteUnit } from "../model/relation.ts";
@@ -51,7 +52,7 @@ const grantSchema = v.object({
   /** The rest of the batch. */
   others: v.optional(v.array(holder), []),
   since: v.optional(v.number(), 0),
-  /** The tickets of holders that fell silent. One that is alive takes another. */
+  /** Tickets that are void, such as those of holders that fell silent. A unit that is alive takes another. */
   lapsed: v.optional(v.array(v.string()), []),
   /** The change that `done` units have come through. */
   proven: v.optional(v.string()),
@@ -65,37 +66,66 @@ export const readGrant = (bag: Bag): Grant => readUntrustedJson(grantSchema, bag
 
 export const holdersOf = ({ unit, ticket, others }: Grant) => (unit && ticket ? [{ unit, ticket }, ...others] : []);
 
+export type UnitClaim = Claim & { readonly unit: string };
+
 /** Leader only. Answers the claims of `units`, and resolves to those that still have a part in it. */
-export async function answerClaims(relation: Relation, units: readonly RemoteUnit[], now: number): Promise<string[]> {
-  const claims = units.map(({ name, data }) => ({ unit: name, ...readClaim(data) }));
-  claims.sort((a, b) => compareUnits(a.unit, b.unit));
-  const grant = v.parse(grantSchema, nextGrant(claims, readGrant(await relation.ownApp.read()), now));
-  relation.ownApp.update({ [GRANT]: JSON.stringify(grant) });
+export async function answerClaims(context: Context, relation: Relation, units: readonly RemoteUnit[]) {
+  const last = readGrant(await relation.ownApp.read());
+  const shown = units.map(({ name, data }) => ({ unit: name, ...readClaim(data) }));
+  const claims = [...shown, ...(await unseenClaims(context, relation, last))];
+  const size = (await relation.unitNames()).length + Number(relation.isPeer);
+  const grant = nextGrant(claims, last, context.host.clock.now().getTime(), size);
+  relation.ownApp.update({ [GRANT]: JSON.stringify(v.parse(grantSchema, grant)) });
   const claimants = claims.filter(({ ticket, halts }) => ticket || halts.length > 0);
   return [...claimants, ...holdersOf(grant)].map(({ unit }) => unit);
 }
 
-function nextGrant(claims: readonly (Claim & { unit: string })[], last: Grant, now: number): Grant {
+/** A new leader is shown units one hook at a time. Until then, their turns and halts stand as its predecessor left them. */
+async function unseenClaims({ model }: Context, relation: Relation, last: Grant): Promise<UnitClaim[]> {
+  const recorded = [
+    ...holdersOf(last).map((holder) => ({ ...holder, halts: [] })),
+    ...Object.entries(last.halts).map(([change, unit]) => ({ unit, halts: [change] })),
+  ];
+  const shown = [model.unit.name, ...(await relation.unitNames())];
+  const unseen = recorded.filter(({ unit }) => !shown.includes(unit));
+  const goal = unseen.length > 0 ? await model.goalStateIfKnown() : undefined;
+  return unseen.filter(({ unit }) => goal?.fateOf(unit, relation.endpoint) === "alive");
+}
+
+/** The answer to these claims, in an application of `size` units. */
+export function nextGrant(unsorted: readonly UnitClaim[], last: Grant, now: number, size: number): Grant {
+  const claims = unsorted.toSorted((a, b) => compareUnits(a.unit, b.unit));
   const halts = Object.fromEntries(claims.flatMap(({ unit, halts }) => halts.map((change) => [change, unit])));
   const tickets = claims.flatMap(({ unit, ticket, batch = 1 }) => (ticket ? { unit, ticket, batch } : []));
   const granted = new Set(holdersOf(last).map(({ ticket }) => ticket));
-  const held = tickets.filter(({ ticket }) => granted.has(ticket) || last.lapsed.includes(ticket));
-  const queue = tickets.filter((each) => !held.includes(each));
-  const isBusy = held.some(({ ticket }) => granted.has(ticket));
-  const isOverdue = now - last.since >= TURN_MS;
-  if (queue.length === 0 ? isBusy || granted.size === 0 : isBusy && !isOverdue) return { ...last, halts };
-
   const passed = claims.flatMap(({ passed }) => (passed && granted.has(passed) ? passed : []));
-  // After a pause it is another rollout, even of a change that looks the same.
-  const proven = changeOf(passed[0]) ?? (granted.size === 0 && isOverdue ? undefined : last.proven);
+  const isBusy = tickets.some(({ ticket }) => granted.has(ticket));
+  const isOverdue = now - last.since >= TURN_MS;
+
+  // If a whole batch backs out, the change has failed or been called off, and the rest are backing out too. Granting
+  // their tickets one by one would wake every unit for each, so any that still wants its turn has to ask again.
+  const dropped = !isBusy && passed.length === 0 ? changeOf(last.ticket) : undefined;
+  const spent = new Set([...granted, ...last.lapsed]);
+  const isSpent = ({ ticket, batch }: (typeof tickets)[number]) =>
+    spent.has(ticket) || (batch > 1 && changeOf(ticket) === dropped);
+  const queue = tickets.filter((each) => !isSpent(each));
+
+  // A holder that keeps nobody waiting may take its time, unless the rest of its batch has to be counted.
+  const mayStay = !isOverdue || (queue.length === 0 && passed.length === 0);
+  if (isBusy ? mayStay : queue.length === 0 && granted.size === 0) return { ...last, halts };
+
+  // Once all are through, or after a pause, it is another rollout, even of a change that looks the same.
+  const isOver = granted.size === 0 && (isOverdue || last.done >= size);
+  const proven = changeOf(passed[0]) ?? (isOver ? undefined : last.proven);
   const done = passed.length + (proven === last.proven ? last.done : 0);
-  const rest = { since: now, lapsed: held.map(({ ticket }) => ticket), halts, others: [] };
+  const rest = { since: now, lapsed: tickets.filter(isSpent).map(({ ticket }) => ticket), halts, others: [] };
 
   // The turn goes round, so that a unit that keeps asking starves no other.
   const next = queue.find(({ unit }) => compareUnits(unit, holdersOf(last).at(-1)?.unit ?? "") > 0) ?? queue[0];
   if (!next) return { ...rest, proven, done };
-  if (changeOf(next.ticket) !== proven) return { ...rest, ...next, done: 0 };
+  const holderOf = ({ unit, ticket }: typeof next) => ({ unit, ticket });
+  if (changeOf(next.ticket) !== proven) return { ...rest, ...holderOf(next), done: 0 };
   const alike = queue.filter((each) => each !== next && changeOf(each.ticket) === proven);
-  const size = Math.min(next.batch, ...alike.map(({ batch }) => batch));
-  return { ...rest, ...next, others: alike.slice(0, size - 1), proven, done };
+  const batch = Math.min(next.batch, ...alike.map(({ batch }) => batch));
+  return { ...rest, ...holderOf(next), others: alike.slice(0, batch - 1).map(holderOf), proven, done };
 }

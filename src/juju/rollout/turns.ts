@@ -62,13 +62,13 @@ export function turns<C extends Context = Context>(peerEndpoint: string, policy:
 /** A step that has the leader grant turns to the units of each application on an endpoint. */
 export function grantTurns(endpoint: string): Step<Context> {
   return async function grantTurns(context) {
-    const { model, host } = context;
+    const { model } = context;
     if (!(await model.unit.isLeader())) return;
     await serveUnits(context, [endpoint], async ({ includes }) => {
       const claimants: string[] = [];
       for (const relation of await model.relations(endpoint)) {
         const units = await relation.units({ only: includes });
-        claimants.push(...(await queue.answerClaims(relation, units, host.clock.now().getTime())));
+        claimants.push(...(await queue.answerClaims(context, relation, units)));
       }
       return claimants;
     });
@@ -215,12 +215,12 @@ export class Turn {
 
   /** Among peers, the leader decides here and now. */
   async #answerPeers(relation: Relation): Promise<void> {
-    const { model, host } = this.context;
+    const { model } = this.context;
     if (!relation.isPeer || !(await model.unit.isLeader())) return;
     const units = [{ name: model.unit.name, data: await relation.ownUnit.read() }, ...(await relation.units())];
     const isQuiet = units.every(({ data }) => !queue.readClaim(data).ticket && !queue.readClaim(data).halts[0]);
     if (isQuiet && !(queue.GRANT in (await relation.ownApp.read()))) return;
-    await queue.answerClaims(relation, units, host.clock.now().getTime());
+    await queue.answerClaims(this.context, relation, units);
   }
 
   /** It outlasts a hook that is killed, so that the next one gives the lock up. */
