@@ -4,7 +4,7 @@ import { cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
 import { execa } from "execa";
-import { nodeFlags } from "../../src/charms/kubernetes-control-plane/webhook/node-flags.ts";
+import { nodeFlags } from "../../src/charms/kubernetes-control-plane/webhook/access.ts";
 import { localHost } from "../../src/machine/local-host.ts";
 import { onLoopback } from "../../src/net/url.ts";
 import { createAuthority, issue } from "../../src/pki/issuer.ts";

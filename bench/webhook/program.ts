@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { WebhookSettings } from "../../src/charms/kubernetes-control-plane/webhook/settings.ts";
+import type { WebhookSettings } from "../../src/charms/kubernetes-control-plane/webhook/access.ts";
 import { bundle } from "../../src/pack/bundle.ts";
 import { layout } from "../../src/pack/layout.ts";
 

@@ -1,5 +1,5 @@
-import { type BoundEndpoint, blocked, endpoint, waiting } from "../juju/index.ts";
-import { missingRelation } from "./missing.ts";
+import { type BoundEndpoint, endpoint } from "../juju/index.ts";
+import { refusedOn, requireRelation, unansweredOn } from "./missing.ts";
 import { readText } from "./text.ts";
 
 const DESCRIPTION = { interface: "container-runtime", scope: "container" } as const;
@@ -14,12 +14,12 @@ export class RuntimeProvider {
 
   /** The runtime's CRI endpoint. Stops the step until there is one. */
   async socket(): Promise<string> {
-    if ((await this.endpoint.relations()).length === 0) throw missingRelation(this.endpoint, "containerd");
+    const relation = await requireRelation(this.endpoint, "containerd");
     const socket = (await this.#values("socket")).find(Boolean);
-    if (!socket) throw waiting("Waiting for the container runtime");
+    if (!socket) throw await unansweredOn(relation, "Waiting for the container runtime");
     // It becomes one of the kubelet's arguments.
     if (!/^\P{C}{1,4096}$/u.test(socket))
-      throw blocked("The container runtime's socket is not a path: check that charm");
+      throw await refusedOn(relation, "The container runtime's socket is not a path: check that charm");
     return socket;
   }
 

@@ -8,15 +8,16 @@ import * as v from "valibot";
 import {
   type Bag,
   type BoundEndpoint,
-  blocked,
   type Excerpt,
   type Relation,
   type RemoteUnit,
   readUntrustedJson,
   type SecretContent,
+  type Unmet,
 } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 import { sortedObject } from "../machine/order.ts";
+import { refusedOn, unansweredOn } from "./missing.ts";
 
 export const SCHEMA = 2;
 
@@ -37,17 +38,28 @@ const anyObject = v.custom<Record<string, unknown>>((value) => typeof value === 
 /** Entry by entry, so that one that a later release adds cannot hide the rest, and only as each is needed. */
 const readAnswer = (entry: unknown): Answer | undefined => (v.is(answerSchema, entry) ? entry : undefined);
 
-/** All that application data says under `key`, by request id. */
-export function readAnswers(bag: Bag, key: string): Map<string, Answer> {
-  const entries = Object.entries(readUntrustedJson(anyObject, bag[key]) ?? {});
-  return new Map(entries.flatMap(([id, entry]) => (v.is(answerSchema, entry) ? [[id, entry] as const] : [])));
-}
+/** What application data says under `key`, by request id. */
+const entriesIn = (bag: Bag, key: string) => readUntrustedJson(anyObject, bag[key]) ?? {};
 
 /** Tells one secret's content from another's without revealing it. */
 export const markerOf = (content: SecretContent): string => fingerprint(Object.entries(content).sort()).slice(0, 16);
 
+/** One requester's, by what each is for. */
+export type Tokens<Key extends string = string> = Readonly<Record<Key, string>>;
+
+/** How one interface spells tokens. */
+export interface Format<T extends Tokens> {
+  /** Of the answers in application data, and of the plain copies in unit data. */
+  readonly key: string;
+  toSecret(tokens: T): SecretContent;
+  fromSecret(content: SecretContent, user: string): T | undefined;
+  fromUnitData(bag: Bag, user: string): T | undefined;
+}
+
 export interface Requester {
   readonly relation: Relation;
+  /** The users that it asks for, joined by commas. */
+  readonly user: string;
   /** The unit's name as the provider sees it: always with its application, never a bare number. */
   readonly owner: string;
   /** Undefined for a requirer that does not speak this schema. */
@@ -70,11 +82,12 @@ export function readRequester(
   speaksSchema: boolean,
 ): Requester {
   const requestId = speaksSchema && hasRequestId(data) ? data.request_id : undefined;
-  return { relation, owner, requestId, markerInUse: data.marker_in_use, isNode: users.some(isNodeUser) };
+  const user = users.toSorted().join(",");
+  return { relation, user, owner, requestId, markerInUse: data.marker_in_use, isNode: users.some(isNodeUser) };
 }
 
-export type Decision = { readonly requester: Requester; readonly user: string } & (
-  | { readonly content: SecretContent }
+export type Decision<Request, T> = { readonly request: Request } & (
+  | { readonly tokens: T }
   | { readonly refused: string }
 );
 
@@ -83,47 +96,92 @@ export interface Scope {
   includes(owner: string): boolean;
   includesToken(value: string): boolean;
   /** Whether a unit in scope still has tokens from this endpoint. */
-  holdsTokens(owner: string): boolean;
+  holdsTokens(owner: string, endpoint: string): boolean;
 }
 
-/** The provider's side. Leader only. */
-export class Answers {
+/** The provider's side. All but `withdraw` and `hasPlainCopies` is for the leader. */
+export abstract class CredentialProvider<Request extends Requester, T extends Tokens> {
   constructor(
-    private readonly endpoint: BoundEndpoint,
-    private readonly key: string,
+    protected readonly endpoint: BoundEndpoint,
+    private readonly format: Format<T>,
   ) {}
 
+  /** Answers older requirers, which read only unit data. Resolves to the units whose answer could not be delivered. */
+  protected abstract mirror(
+    relation: Relation,
+    decisions: readonly Decision<Request, T>[],
+    scope: Scope,
+  ): Promise<string[]>;
+
+  /** Resolves to the units whose answer could not be delivered. */
+  async answer(decisions: readonly Decision<Request, T>[], scope: Scope): Promise<string[]> {
+    const undelivered: string[] = [];
+    for (const relation of await this.endpoint.relations()) {
+      const here = decisions.filter(({ request }) => request.relation === relation);
+      undelivered.push(...(await this.#publish(relation, here, scope)), ...(await this.mirror(relation, here, scope)));
+    }
+    return undelivered;
+  }
+
+  /** What stands in a relation's application data, by request id. */
+  async answersOn({ ownApp }: Relation): Promise<Map<string, Answer>> {
+    const entries = Object.entries(entriesIn(await ownApp.read(), this.format.key));
+    return new Map(entries.flatMap(([id, entry]) => (v.is(answerSchema, entry) ? [[id, entry] as const] : [])));
+  }
+
+  /** Whether the requirer has said that it runs on these tokens. */
+  isInUse(request: Request, tokens: T): boolean {
+    return request.markerInUse === markerOf(this.format.toSecret(tokens));
+  }
+
+  /** Drops the Juju secret of a unit whose tokens are revoked. */
+  forget(owner: string): Promise<void> {
+    return this.endpoint.model.secrets.remove(this.#label(owner));
+  }
+
+  /** A follower must delete the key: even `{}` could hide the leader's entries from a Python requirer. */
+  async withdraw(): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [this.format.key]: undefined });
+  }
+
+  /** Whether there is anything to withdraw. */
+  async hasPlainCopies(): Promise<boolean> {
+    const bags = await Promise.all((await this.endpoint.relations()).map(({ ownUnit }) => ownUnit.read()));
+    return bags.some((bag) => bag[this.format.key]);
+  }
+
   /**
-   * Publishes the decisions for one relation. A new leader is shown units one hook at a time, so the answer to a unit
-   * that it cannot see stands for as long as that holds tokens. Resolves to the units that got no secret, or no word.
+   * A new leader is shown units one hook at a time, so the answer to a unit that it cannot see stands for as long as
+   * that holds tokens. Resolves to the units that got no secret, or no word.
    */
-  async publish(relation: Relation, decisions: readonly Decision[], scope: Scope): Promise<string[]> {
-    const before = readUntrustedJson(anyObject, (await relation.ownApp.read())[this.key]) ?? {};
+  async #publish(relation: Relation, decisions: readonly Decision<Request, T>[], scope: Scope): Promise<string[]> {
+    const { key, toSecret } = this.format;
+    const before = entriesIn(await relation.ownApp.read(), key);
     const visible = new Set(await relation.unitNames());
     const answers = new Map<string, unknown>();
     for (const [id, entry] of Object.entries(before)) {
       const owner = (entry as Partial<Answer> | null)?.owner;
       if (typeof owner !== "string" || (scope.includes(owner) && visible.has(owner))) continue;
-      if (!scope.includes(owner) || scope.holdsTokens(owner)) answers.set(id, entry);
+      if (!scope.includes(owner) || scope.holdsTokens(owner, relation.endpoint)) answers.set(id, entry);
       else await this.forget(owner);
     }
 
     // An id stays with the unit that had it first, whoever copies it.
-    const hadId = ({ requester }: Decision) =>
-      Number(readAnswer(before[requester.requestId ?? ""])?.owner === requester.owner);
+    const hadId = ({ request }: Decision<Request, T>) =>
+      Number(readAnswer(before[request.requestId ?? ""])?.owner === request.owner);
     for (const decision of decisions.toSorted((a, b) => hadId(b) - hadId(a))) {
-      const { requester, user } = decision;
-      const { owner, requestId } = requester;
+      const { user, owner, requestId } = decision.request;
       if (!requestId || answers.has(requestId)) continue;
       const previous = hadId(decision) ? readAnswer(before[requestId]) : undefined;
+      const delivered = previous && "secret" in previous ? previous : undefined;
       const outcome =
         "refused" in decision
           ? { refused: decision.refused }
-          : await this.deliver(requester, decision.content, previous && "secret" in previous ? previous : undefined);
+          : await this.deliver(decision.request, toSecret(decision.tokens), delivered);
       if (outcome) answers.set(requestId, { user, owner, ...outcome });
     }
-    relation.ownApp.update({ schema: `${SCHEMA}`, [this.key]: JSON.stringify(sortedObject(answers)) });
-    return decisions.flatMap(({ requester: { owner, requestId } }) => {
+    relation.ownApp.update({ schema: `${SCHEMA}`, [key]: JSON.stringify(sortedObject(answers)) });
+    return decisions.flatMap(({ request: { owner, requestId } }) => {
       const answer = readAnswer(answers.get(requestId ?? ""));
       return !requestId || (answer?.owner === owner && "secret" in answer) ? [] : owner;
     });
@@ -133,7 +191,7 @@ export class Answers {
    * Puts `content` in the requester's own secret, unless `previous` shows that it is there already.
    * Resolves to undefined if Juju will not grant it the secret in this hook.
    */
-  async deliver(
+  protected async deliver(
     { relation, owner, isNode }: Requester,
     content: SecretContent,
     previous: Delivery | undefined,
@@ -152,56 +210,75 @@ export class Answers {
     return { secret, marker };
   }
 
-  forget(owner: string): Promise<void> {
-    return this.endpoint.model.secrets.remove(this.#label(owner));
-  }
-
   #label(owner: string): string {
     return `${this.endpoint.name}:${owner}`;
   }
 }
 
+/** All that a provider has published for one user. Python control planes leave stale copies behind. */
+export interface Supply<T> {
+  readonly relation: Relation;
+  readonly key: string;
+  readonly user: string;
+  /** What stands under this unit's request id, which may be for another user. */
+  readonly answer: Answer | undefined;
+  /** The leader's secret comes first, and has no `unit`. A copy with no `tokens` leaves this user out. */
+  readonly copies: readonly { readonly unit: string | undefined; readonly tokens: T | undefined }[];
+  /** These two are without other users' entries. */
+  readonly appData: Bag;
+  readonly units: readonly RemoteUnit[];
+}
+
 /** The requirer's side. */
-export class Inbox {
+export class CredentialRequirer<T extends Tokens> {
   constructor(
-    private readonly endpoint: BoundEndpoint,
-    private readonly key: string,
+    protected readonly endpoint: BoundEndpoint,
+    private readonly format: Format<T>,
   ) {}
 
-  /** Publishes a request id, if this unit has no good one on the relation. */
-  async open(relation: Relation): Promise<void> {
-    if (hasRequestId(await relation.ownUnit.read())) return;
-    relation.ownUnit.update({ request_id: this.endpoint.host.randomBytes(16).toString("hex") });
-  }
-
-  /** The provider's application data, without its answers to other units. */
-  async appData(relation: Relation): Promise<Bag> {
+  /** It only reads. */
+  async supply(relation: Relation, user: string): Promise<Supply<T>> {
+    const { model } = this.endpoint;
+    const { key, fromSecret, fromUnitData } = this.format;
     const { request_id: id = "" } = await relation.ownUnit.read();
-    const excerpt: Excerpt = { id, of: (bag) => withOnly(bag, this.key, id) };
-    return relation.appData(excerpt);
+    const units = await relation.units({ excerpt: onlyEntry(key, user) });
+    const appData = await relation.appData(onlyEntry(key, id));
+    const answer = readAnswer(entriesIn(appData, key)[id]);
+    const secret = answer?.user === user && "secret" in answer && (await model.secrets.read({ uri: answer.secret }));
+    const copies = [
+      ...(secret ? [{ unit: undefined, tokens: fromSecret(secret, user) }] : []),
+      ...units.flatMap(({ name, data }) => (data[key] ? { unit: name, tokens: fromUnitData(data, user) } : [])),
+    ];
+    for (const { tokens } of copies) for (const token of Object.values(tokens ?? {})) model.conceal(token);
+    return { relation, key, user, answer, copies, appData, units };
   }
 
-  /** The secret that answers the request for `user`, if it has come. A refusal blocks the unit, unless a Python leader may have answered since. */
-  async read(relation: Relation, user: string, { mayBeStale = false } = {}): Promise<SecretContent | undefined> {
-    const { request_id = "" } = await relation.ownUnit.read();
-    const answer = readAnswer(readUntrustedJson(anyObject, (await this.appData(relation))[this.key])?.[request_id]);
-    if (answer?.user !== user) return undefined;
-    if ("secret" in answer) return this.endpoint.model.secrets.read({ uri: answer.secret });
-    if (mayBeStale) return undefined;
-    throw blocked(`Refused on ${this.endpoint.name}: ${answer.refused}`);
+  /** Tells the provider that these tokens are in use, so that it may revoke those they replace. */
+  async confirm(tokens: T): Promise<void> {
+    const marker_in_use = markerOf(this.format.toSecret(tokens));
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ marker_in_use });
   }
 
-  /** Tells the provider that whatever came before this content may be revoked. */
-  async confirm(marker: string | undefined): Promise<void> {
-    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ marker_in_use: marker });
+  /** Publishes a request, with a new id if this unit has no good one on the relation. */
+  protected async ask({ ownUnit }: Relation, request: Bag): Promise<void> {
+    const hasId = hasRequestId(await ownUnit.read());
+    ownUnit.update({ ...request, ...(!hasId && { request_id: this.endpoint.host.randomBytes(16).toString("hex") }) });
+  }
+
+  /** Why there are no tokens. A refusal does not count beside a plain copy, which a Python leader may have given since. */
+  protected lackOf({ relation, user, answer, copies }: Supply<T>, awaited: string): Promise<Unmet> {
+    const isRefused = answer?.user === user && "refused" in answer && !copies.some(({ tokens }) => tokens);
+    return isRefused
+      ? refusedOn(relation, `Refused on ${relation.endpoint}: ${answer.refused}`)
+      : unansweredOn(relation, `Waiting for ${awaited}`);
   }
 }
 
-/** The bag, with the JSON object under `key` cut down to one entry. */
-export function withOnly(bag: Bag, key: string, entry: string): Bag {
-  if (!bag[key]) return bag;
-  return { ...bag, [key]: JSON.stringify({ [entry]: readUntrustedJson(anyObject, bag[key])?.[entry] }) };
-}
+/** A bag, with the JSON object under `key` cut down to one entry. */
+const onlyEntry = (key: string, id: string): Excerpt => ({
+  id,
+  of: (bag) => (bag[key] ? { ...bag, [key]: JSON.stringify({ [id]: entriesIn(bag, key)[id] }) } : bag),
+});
 
 /** Users and groups end up in a comma-separated store and in statuses. */
 export const isAccountName = (name: string): boolean => /^[^\s,\p{C}]{1,300}$/u.test(name);

@@ -1,9 +1,9 @@
-import { appOf, type Bag, type BoundEndpoint, endpoint, waiting, words } from "../juju/index.ts";
+import { appOf, type Bag, type BoundEndpoint, endpoint, words } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../net/url.ts";
 import { type KeyPair, splitBundle, verifyPair } from "../pki/certificate.ts";
 import { lastTenth } from "../pki/lifetime.ts";
-import { requireRelation } from "./missing.ts";
+import { requireRelation, unansweredOn } from "./missing.ts";
 
 const INTERFACE = "etcd";
 
@@ -57,7 +57,7 @@ export class EtcdRequirer {
     const relation = await requireRelation(this.endpoint, "etcd:db");
     const offers = (await relation.units()).flatMap(({ data }) => readConnection(data) ?? []);
     const [first] = offers;
-    if (!first) throw waiting("Waiting for etcd");
+    if (!first) throw await unansweredOn(relation, "Waiting for etcd", "etcd");
 
     // The leader's list outranks that of a member that is off, unless no unit agrees: Python charms never clear it.
     const { connection_string, credentials_mark } = await relation.appData();

@@ -54,10 +54,17 @@ export class CniProvider {
     const apps = await Promise.all((await this.endpoint.relations()).map((relation) => relation.appName()));
     const app = preferred || apps.sort()[0];
     if (!app) throw missingRelation(this.endpoint, "calico");
-    if (!apps.includes(app))
-      throw blocked(`The control plane's default-cni is ${app}, which is not related on ${this.endpoint.name}`);
+    // Apart from the relation, which is sound while a plugin waits for the node's kubeconfig.
+    const subject = "pod-network";
+    if (!apps.includes(app)) {
+      const { name, model } = this.endpoint;
+      const mend = `juju integrate ${model.app.name}:${name} ${app}`;
+      const details = { code: "missing-relation", subject, mend, isBrief: true };
+      throw blocked(`The control plane's default-cni is ${app}, which is not related on ${name}`, details);
+    }
     const network = (await this.networks()).get(app);
-    if (!network) throw waiting(`Waiting for ${app} to set up the pod network`);
+    const details = { code: "unanswered", subject, look: `juju status ${app}` };
+    if (!network) throw waiting(`Waiting for ${app} to set up the pod network`, details);
     return network;
   }
 }

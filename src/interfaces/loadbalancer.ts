@@ -1,10 +1,11 @@
 /** Requests for load balancers and the addresses that answer them, both in application data. */
 
 import * as v from "valibot";
-import { type BoundEndpoint, blocked, endpoint, type Relation, readUntrustedJson, waiting } from "../juju/index.ts";
+import { type BoundEndpoint, endpoint, type Relation, readUntrustedJson } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 import { type Address, readAddresses } from "../net/address.ts";
 import { isPort, mendAddress } from "../net/url.ts";
+import { refusedOn, unansweredOn } from "./missing.ts";
 
 const INTERFACE = "loadbalancer";
 
@@ -148,14 +149,16 @@ export class BalancerRequirer {
     const [relation] = await this.endpoint.relations();
     if (!relation) return undefined;
     const response = readUntrustedJson(responseSchema, (await relation.appData())[RESPONSE + name]);
+    const subject = "loadbalancer-relations";
+    const refusal = (reason: string) => refusedOn(relation, `Blocked by ${this.endpoint.name}: ${reason}`, subject);
     if (response?.error) {
       const reason = response.error_message ?? Object.values(response.error_fields).join("; ");
-      throw blocked(`Blocked by ${this.endpoint.name}: ${reason || response.error}`);
+      throw await refusal(reason || response.error);
     }
     const [text] = [response?.address ?? []].flat();
-    if (!text) throw waiting(`Waiting for ${this.endpoint.name}`);
+    if (!text) throw await unansweredOn(relation, `Waiting for ${this.endpoint.name}`, subject);
     const address = mendAddress(text);
-    if (!address) throw blocked(`Blocked by ${this.endpoint.name}: "${text.slice(0, 80)}" is not an address`);
+    if (!address) throw await refusal(`"${text.slice(0, 80)}" is not an address`);
     return address;
   }
 }

@@ -39,7 +39,7 @@ describe("three control planes", () => {
   });
 
   describe.each(["on", "off"])("with the old leader %s", (power) => {
-    test("F1: after each change of leader, a new worker gets its monitoring token and goes active", async () => {
+    test("after each change of leader, a new worker gets its monitoring token and goes active", async () => {
       cluster.model.setLeader("cp/1");
       await allActive(cluster);
       // Stale copies once won by unit number, so the lease moves both up and down.
@@ -56,7 +56,7 @@ describe("three control planes", () => {
       }
     });
 
-    test("F2: every kubeconfig holds the rotated token, whichever control plane is stale", async () => {
+    test("every kubeconfig holds the rotated token, whichever control plane is stale", async () => {
       cluster.model.setLeader("cp/2");
       await allActive(cluster);
       const workers = cluster.unitsOf("w");
@@ -109,7 +109,7 @@ describe("three control planes", () => {
   });
 });
 
-test("F3: every unit of three applications of three, and of one in another model, registers", async () => {
+test("every unit of three applications of three, and of one in another model, registers", async () => {
   const cluster = await up({ w: 0 });
   const apps = ["a", "b", "c"].map((name) => cluster.addWorkers(name, { units: 3 }));
   apps.push(cluster.addWorkers("a", { model: "far" }));

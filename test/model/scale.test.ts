@@ -84,6 +84,40 @@ describe.each([3, 1000])("with %i workers", (count) => {
     expect(answersOn(cluster, "tokens", "tokens")).toHaveLength(count);
   });
 
+  test("a worker's claim to a turn is answered at a fixed cost, and leaves the credentials as they are", async () => {
+    const { model, daemons } = cluster;
+    const published = () => cluster.bags("cp:kube-control").cp.applicationData;
+    const holder = () => JSON.parse(published()["charm.v1.turn"]).unit;
+    const claim = (unit, ticket) =>
+      model.scripted.write({ [unit]: { "kube-control": { "charm.v1.turn-ticket": ticket } } });
+    const [first, second] = model.scripted.ids();
+    const [{ creds }, tokens] = [published(), daemons.tokens];
+
+    const costs = [];
+    for (const [unit, ticket, expected] of [
+      [first, "a-1", first],
+      [second, "a-2", first],
+      [first, "", second],
+    ]) {
+      claim(unit, ticket);
+      const hooks = await allActive(cluster);
+      costs.push(hooks.filter(({ unit }) => unit === "cp/0").map(costOf));
+      expect(holder()).toBe(expected);
+    }
+    expect(costs).toEqual([
+      [{ processes: 9, requests: 3 }],
+      [{ processes: 8, requests: 3 }],
+      [{ processes: 9, requests: 3 }],
+    ]);
+    expect([published().creds, daemons.tokens]).toEqual([creds, tokens]);
+
+    // An answer to a request leaves the grant alone too.
+    await act(cluster, "cp/0", "rotate-tokens", { unit: first });
+    expect([published().creds === creds, holder()]).toEqual([false, second]);
+    claim(second, "");
+    await allActive(cluster);
+  });
+
   test("whatever changed without an event heals within 50 update-status hooks, each of bounded cost", async () => {
     const { model, daemons } = cluster;
     const [renamed, vanished] = [model.scripted.ids().at(-1), model.scripted.ids()[0]];

@@ -4,37 +4,34 @@ import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
 import { snapResources } from "../../kubernetes/snaps.ts";
-import { createUser, deleteUser, listUsers } from "./actions/users.ts";
 import { applyManifest } from "./addons/manifest.ts";
 import { ADDONS_SNAP } from "./addons/snap.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
 import { noticeKeystone } from "./adopt/keystone.ts";
+import { answerRollCall, finishControlPlaneMigration } from "./adopt/migration.ts";
 import { followApiServer, offerToHacluster, requestBalancers, wakeBalancers } from "./api-server/endpoints.ts";
 import { createNamespace, deleteNamespace, listNamespaces } from "./api-server/namespaces.ts";
 import { grantRights } from "./api-server/rbac.ts";
 import { runApiServer, updateApiServer } from "./api-server/server.ts";
 import { keepServiceRanges } from "./api-server/service-ranges.ts";
+import { runWebhook } from "./api-server/webhook.ts";
 import { obtainCertificates } from "./cluster/certificates.ts";
 import { integrateWithCloud } from "./cluster/cloud.ts";
 import { keepClusterSecret } from "./cluster/secret.ts";
 import { runControllerManager, runScheduler } from "./controllers.ts";
-import { closeAgenda } from "./credentials/closing.ts";
-import { serveCredentials } from "./credentials/issuing.ts";
-import { settleLeadership } from "./credentials/leadership.ts";
-import { confirmOwnTokens, retireReplacedTokens } from "./credentials/retiring.ts";
-import { revokeDeparted } from "./credentials/revocation.ts";
-import { rotateTokens } from "./credentials/rotation.ts";
+import { distributeTokens, settleLeadership } from "./credentials/distribution.ts";
+import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./credentials/own.ts";
+import { confirmOwnTokens, retireOwnTokens, rotateTokens } from "./credentials/rotation.ts";
+import { createUser, deleteUser, listUsers } from "./credentials/users.ts";
 import { peers, provides, requires } from "./declarations.ts";
 import { doctorActions } from "./doctor.ts";
 import { retireEncryption } from "./encryption/config.ts";
 import { foundKeyring } from "./encryption/keyring-secret.ts";
 import { advanceKeyring, rotateEncryptionKey } from "./encryption/keyring-stages.ts";
 import { announceVaultKey, KEY_LOADER } from "./encryption/vault-stages.ts";
-import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./kubeconfigs.ts";
-import { answerRollCall, finishControlPlaneMigration } from "./migration.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
-import { drain, nodeSteps, uncordon } from "./node/daemons.ts";
+import { drain, nodeSteps, runProxy, uncordon } from "./node/daemons.ts";
 import { publishClusterFacts } from "./node/facts.ts";
 import { options } from "./options/index.ts";
 import { refuseRetired } from "./retired.ts";
@@ -44,7 +41,6 @@ import { confirmToEtcd, confirmTrust } from "./trust.ts";
 import { restart, upgrade } from "./upgrade/actions.ts";
 import { preUpgradeCheck } from "./upgrade/pre-upgrade-check.ts";
 import { WEBHOOK } from "./webhook/access.ts";
-import { runWebhook } from "./webhook/service.ts";
 
 export const controlPlane = defineCharm({
   name: "kubernetes-control-plane",
@@ -97,11 +93,10 @@ export const controlPlane = defineCharm({
     offerToHacluster,
     followApiServer,
     grantRights,
-    revokeDeparted,
+    distributeTokens,
     writeKubeconfigs,
     ...addonSteps,
     publishClusterFacts,
-    serveCredentials,
     runControllerManager,
     runScheduler,
     ...nodeSteps,
@@ -109,11 +104,10 @@ export const controlPlane = defineCharm({
     writeAdminKubeconfig,
     offerMonitoring,
     integrateWithCloud,
-    confirmOwnTokens,
+    confirmOwnTokens([runControllerManager, runScheduler, runProxy]),
     confirmToEtcd,
     confirmTrust,
-    retireReplacedTokens,
-    closeAgenda,
+    retireOwnTokens,
     grantTurns("kube-control"),
     refuseRetired,
     noticeKeystone,

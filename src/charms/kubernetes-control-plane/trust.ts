@@ -7,8 +7,8 @@ import { updateApiServer } from "./api-server/server.ts";
 import { LOCAL_API } from "./cluster/addresses.ts";
 import { obtainCertificates } from "./cluster/certificates.ts";
 import { runControllerManager, runScheduler } from "./controllers.ts";
+import { writeKubeconfigs } from "./credentials/own.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { writeKubeconfigs } from "./kubeconfigs.ts";
 import { runKubelet, runProxy } from "./node/daemons.ts";
 import { keepBootstrapToken } from "./webhook/access.ts";
 

@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { type BoundEndpoint, endpoint, type Relation, readUntrustedJson } from "../../juju/index.ts";
+import { endpoint, type Relation, readUntrustedJson } from "../../juju/index.ts";
 import { sortedObject } from "../../machine/order.ts";
 import {
-  Answers,
+  CredentialProvider,
+  type Decision,
   isNodeUser,
-  markerOf,
   type Requester,
   readRequester,
   SCHEMA,
@@ -12,33 +12,21 @@ import {
 } from "../credential-exchange.ts";
 import {
   type ClusterFacts,
+  FORMAT,
   INTERFACE,
   type NodeTokens,
   type Placement,
   readUnitEntries,
-  toSecret,
   type UnitEntry,
   writeFacts,
 } from "./wire.ts";
 
 export interface NodeRequest extends Requester {
-  readonly user: string;
   readonly group: string;
   readonly schemas: readonly number[];
 }
 
-export type NodeDecision = { readonly request: NodeRequest } & (
-  | { readonly tokens: NodeTokens }
-  | { readonly refused: string }
-);
-
-export class KubeControlProvider {
-  readonly #answers: Answers;
-
-  constructor(private readonly endpoint: BoundEndpoint) {
-    this.#answers = new Answers(endpoint, "creds");
-  }
-
+export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTokens> {
   /** Python requirers lay the unit databags over each other at random, so every unit must write the same. */
   async publishFacts(facts: ClusterFacts & Placement): Promise<void> {
     for (const relation of await this.endpoint.relations()) {
@@ -56,45 +44,27 @@ export class KubeControlProvider {
         const { kubelet_user: user, auth_group: group } = unit.data;
         if (!user || !group) continue;
         const schemas = readUntrustedJson(v.array(v.number()), unit.data.schema_vers) ?? [0];
-        requests.push({ ...readRequester(relation, unit, [user], schemas.includes(SCHEMA)), user, group, schemas });
+        requests.push({ ...readRequester(relation, unit, [user], schemas.includes(SCHEMA)), group, schemas });
       }
     }
     return requests;
   }
 
-  /** Whether the requirer has said that it runs on these tokens. */
-  isInUse(request: NodeRequest, tokens: NodeTokens): boolean {
-    return request.markerInUse === markerOf(toSecret(tokens));
-  }
-
-  /** Leader only. Resolves to the units whose answer could not be delivered. */
-  async answer(decisions: readonly NodeDecision[], scope: Scope): Promise<string[]> {
-    const undelivered: string[] = [];
+  /** Leader only. The user of each related unit that has been given tokens. No request is read. */
+  async served(): Promise<Map<string, string>> {
+    const users = new Map<string, string>();
     for (const relation of await this.endpoint.relations()) {
-      const here = decisions.filter(({ request }) => request.relation === relation);
-      const inSchema = here.map(({ request, ...outcome }) => ({
-        requester: request,
-        user: request.user,
-        ...("tokens" in outcome ? { content: toSecret(outcome.tokens) } : outcome),
-      }));
-      undelivered.push(...(await this.#answers.publish(relation, inSchema, scope)));
-      undelivered.push(...(await this.#mirror(relation, here, scope)));
+      const present = new Set(await relation.unitNames());
+      const inSchema = [...(await this.answersOn(relation)).values()].filter((answer) => "secret" in answer);
+      const entries = [...readUnitEntries(await relation.ownUnit.read())];
+      const mirrored = entries.map(([user, entry]) => ({ user, owner: entry?.scope ?? "" }));
+      for (const { owner, user } of [...inSchema, ...mirrored]) if (present.has(owner)) users.set(owner, user);
     }
-    return undelivered;
+    return users;
   }
 
-  /** Drops the Juju secret of a unit whose tokens are revoked. */
-  forget(owner: string): Promise<void> {
-    return this.#answers.forget(owner);
-  }
-
-  /** A follower must delete the key: even `{}` could hide the leader's entries from a Python requirer. */
-  async withdraw(): Promise<void> {
-    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ creds: undefined });
-  }
-
-  /** Older requirers read only unit databags, where each relation gets the entries of its own older requirers alone. */
-  async #mirror(relation: Relation, decisions: readonly NodeDecision[], scope: Scope): Promise<string[]> {
+  /** Each relation gets the entries of its own older requirers alone. */
+  protected async mirror(relation: Relation, decisions: readonly Decision<NodeRequest, NodeTokens>[], scope: Scope) {
     const before = readUnitEntries(await relation.ownUnit.read());
     const entries = new Map([...before].filter(([, entry]) => entry && !scope.includes(entry.scope)));
     const undelivered: string[] = [];
@@ -121,8 +91,8 @@ export class KubeControlProvider {
     const previous =
       before?.["secret-id"] && before.marker ? { secret: before["secret-id"], marker: before.marker } : undefined;
     // Python's reader acts on `secret-changed` only if the secret names the endpoint.
-    const content = { ...toSecret(tokens), endpoint: this.endpoint.name };
-    const delivery = await this.#answers.deliver(request, content, previous);
+    const content = { ...FORMAT.toSecret(tokens), endpoint: this.endpoint.name };
+    const delivery = await this.deliver(request, content, previous);
     if (!delivery || "refused" in delivery) return undefined;
     return {
       client_token: "",
@@ -144,4 +114,4 @@ async function isWithAddOn(relation: Relation): Promise<boolean> {
   return false;
 }
 
-export const provider = endpoint({ interface: INTERFACE }, (bound) => new KubeControlProvider(bound));
+export const provider = endpoint({ interface: INTERFACE }, (bound) => new KubeControlProvider(bound, FORMAT));

@@ -1,8 +1,9 @@
 import * as v from "valibot";
-import type { Bag, BagChanges, SecretContent } from "../../juju/index.ts";
+import type { Bag, BagChanges } from "../../juju/index.ts";
 import { readUntrustedJson } from "../../juju/index.ts";
 import { type Address, readAddress } from "../../net/address.ts";
 import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../../net/url.ts";
+import type { Format, Tokens } from "../credential-exchange.ts";
 import { readText } from "../text.ts";
 
 export const INTERFACE = "kube-control";
@@ -27,12 +28,8 @@ export interface Placement {
   readonly dnsPort?: number;
 }
 
-export interface NodeTokens {
-  readonly kubelet: string;
-  readonly proxy: string;
-  /** Has admin rights. */
-  readonly client: string;
-}
+/** The client's has admin rights. */
+export type NodeTokens = Tokens<"kubelet" | "proxy" | "client">;
 
 /** Python's reader discards everything if one key is missing or in another encoding, and no two are encoded alike. */
 export function writeFacts(facts: ClusterFacts & Placement): BagChanges {
@@ -71,14 +68,22 @@ export function readFacts(bag: Bag): ClusterFacts | undefined {
 
 export const saysCloudProvider = (bag: Bag): boolean => bag["has-xcp"]?.toLowerCase() === "true";
 
-export function toSecret({ kubelet, proxy, client }: NodeTokens): SecretContent {
-  return { "client-token": client, "kubelet-token": kubelet, "proxy-token": proxy };
-}
+const ifWhole = (kubelet?: string, proxy?: string, client?: string) =>
+  kubelet && proxy && client ? { kubelet, proxy, client } : undefined;
 
-export function fromSecret(content: SecretContent): NodeTokens | undefined {
-  const { "kubelet-token": kubelet, "proxy-token": proxy, "client-token": client } = content;
-  return kubelet && proxy && client ? { kubelet, proxy, client } : undefined;
-}
+export const FORMAT: Format<NodeTokens> = {
+  key: "creds",
+  toSecret: ({ kubelet, proxy, client }) => ({
+    "client-token": client,
+    "kubelet-token": kubelet,
+    "proxy-token": proxy,
+  }),
+  fromSecret: (content) => ifWhole(content["kubelet-token"], content["proxy-token"], content["client-token"]),
+  fromUnitData(bag, user) {
+    const entry = readUnitEntries(bag).get(user);
+    return ifWhole(entry?.kubelet_token, entry?.proxy_token, entry?.client_token);
+  },
+};
 
 const unitEntry = v.object({
   client_token: v.string(),

@@ -34,7 +34,8 @@ export function readKubeconfigs(exam: Exam, expected: readonly Expected[], ca: s
     if (typeof access === "string") flawed.set(access, [...(flawed.get(access) ?? []), path]);
     else usable.push({ path, users, reader, ...access });
   }
-  for (const [flaw, paths] of flawed) found({ cause: `${some(paths)}: ${flaw}`, mend: reconcile(model.unit.name) });
+  for (const [flaw, paths] of flawed)
+    found({ code: "bad-kubeconfig", cause: `${some(paths)}: ${flaw}`, mend: reconcile(model.unit.name) });
   return usable;
 }
 
@@ -96,5 +97,5 @@ export function describeRefusals(refused: readonly { path: string; refusal: stri
   const pathsOf = (refusal: string) => refused.flatMap((each) => (each.refusal === refusal ? each.path : []));
   const refusals = [...new Set(refused.map(({ refusal }) => refusal))];
   const cause = `The token ${refusals.map((refusal) => `in ${some(pathsOf(refusal))} ${refusal}`).join("; the one ")}`;
-  return { cause };
+  return { code: "token-refused", cause };
 }

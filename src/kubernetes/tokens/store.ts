@@ -1,17 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
 import type { V1ObjectMeta, V1Secret } from "@kubernetes/client-node";
-import { blocked, type Context } from "../../juju/index.ts";
+import { reconcile } from "../../juju/doctor/fault.ts";
+import { blocked, type Context, type Databag } from "../../juju/index.ts";
 import { compareText } from "../../machine/order.ts";
 import { ALPHANUMERIC, randomText } from "../../machine/random.ts";
 import type { KubeClient } from "../client.ts";
-import { TokenSecrets } from "./secrets.ts";
+import { ROOT_KUBECONFIG } from "../paths.ts";
 import {
   type Claim,
+  endpointOf,
   fromSecret,
+  hasExpired,
   INDEX_LABELS,
   indexValueOf,
   isDamaged,
-  isUnit,
+  SECRET_TYPE,
   SECRETS,
   type Token,
   toSecret,
@@ -70,9 +73,10 @@ export class TokenStore {
     return [...this.#tokens.owner.values()].flat();
   }
 
-  /** Load the owner first. */
-  ownedBy(owner: string): readonly Token[] {
-    return this.#tokens.owner.get(owner) ?? [];
+  /** Load the owner first. With `endpoint`, only those that it asked for there. */
+  ownedBy(owner: string, endpoint?: string): readonly Token[] {
+    const tokens = this.#tokens.owner.get(owner) ?? [];
+    return endpoint ? tokens.filter((token) => endpointOf(token) === endpoint) : tokens;
   }
 
   /** Whose a loaded token is, or was until this hook revoked it. */
@@ -80,37 +84,33 @@ export class TokenStore {
     return this.#ownerByValue.get(value);
   }
 
-  /** Why a claim cannot be met: its user is somebody else's. Should two ever hold one user, the earlier keeps it. */
-  async conflictOf({ owner, user }: Claim): Promise<string | undefined> {
+  /** The tokens that sign in as a user, oldest first. */
+  async signingInAs(user: string): Promise<Token[]> {
     await this.load({ user: [user] });
-    const [first] = (this.#tokens.user.get(user) ?? []).toSorted(
+    return (this.#tokens.user.get(user) ?? []).toSorted(
       (a, b) => a.issuedAt - b.issuedAt || compareText(a.name, b.name),
     );
-    return first && first.owner !== owner ? `user ${user} belongs to ${first.owner}` : undefined;
   }
 
-  /**
-   * Takes over the tokens that a Python charm issued for this claim, so that they are rotated and revoked like any
-   * other. It only adds labels and annotations, which that charm ignores. Python hands a user's token to whoever names
-   * the user, so one that a departed unit first asked for goes to the claimant too.
-   */
-  async adopt(claim: Claim, hasLeft: (unit: string) => Promise<boolean>): Promise<void> {
-    await this.load({ user: [claim.user] });
-    for (const token of this.#tokens.user.get(claim.user) ?? []) {
-      if (token.purpose) continue;
-      if (token.owner !== claim.owner && !(isUnit(token.owner) && (await hasLeft(token.owner)))) continue;
-      const secret = toSecret({ ...claim, groups: token.groups }, 0, token.value, this.context.host.clock.now());
-      const { labels, annotations } = secret.metadata ?? {};
-      await this.api.patch(`${SECRETS}/${token.name}`, {
-        metadata: { labels, annotations: { ...annotations, [UNCLAIMED]: null } },
-        data: { uid: secret.data?.uid },
-      });
-      this.#reindex(token, (tokens) => tokens.filter((other) => other !== token));
-      this.#add({ ...secret, metadata: { ...secret.metadata, name: token.name, uid: token.secretUid } });
-    }
+  /** Who has the user of a claim that cannot be met. Should two ever hold one user, the earlier keeps it. */
+  async rivalOf({ owner, user }: Claim): Promise<string | undefined> {
+    const [first] = await this.signingInAs(user);
+    return first && first.owner !== owner ? first.owner : undefined;
   }
 
-  /** The newest token for the claim, minted if there is none or if the claim has changed. Check `conflictOf` first. */
+  /** Makes a token that something else issued the claim's generation 0. Its user, groups and value stay as they are. */
+  async assign(token: Token, claim: Claim): Promise<void> {
+    const secret = toSecret({ ...claim, groups: token.groups }, 0, token.value, this.context.host.clock.now());
+    const { labels, annotations } = secret.metadata ?? {};
+    await this.api.patch(`${SECRETS}/${token.name}`, {
+      metadata: { labels, annotations: { ...annotations, [UNCLAIMED]: null } },
+      data: { uid: secret.data?.uid },
+    });
+    this.#reindex(token, (tokens) => tokens.filter((other) => other !== token));
+    this.#add({ ...secret, metadata: { ...secret.metadata, name: token.name, uid: token.secretUid } });
+  }
+
+  /** The newest token for the claim, minted if there is none or if the claim has changed. Check `rivalOf` first. */
   async ensure(claim: Claim): Promise<Token> {
     await this.load({ owner: [claim.owner] });
     const newest = this.newest(claim);
@@ -128,7 +128,7 @@ export class TokenStore {
 
   /** Mints the next generation. The one before works until it is revoked. */
   async replace(claim: Claim): Promise<Token> {
-    const { host, log } = this.context;
+    const { host, model, log } = this.context;
     await this.load({ owner: [claim.owner] });
     const generation = (this.newest(claim)?.generation ?? 0) + 1;
     const value = `${claim.owner}::${randomText(host, 32, ALPHANUMERIC)}`;
@@ -136,10 +136,22 @@ export class TokenStore {
     const token = this.#add(await this.#secrets.create(secret));
     // Whoever took the name first must have minted the same thing, or this would hand out somebody else's token.
     if (token?.owner !== claim.owner || token.user !== claim.user) {
-      throw blocked(`Secret kube-system/${secret.metadata?.name} is not the token that it should be: delete it`);
+      const name = secret.metadata?.name;
+      throw blocked(`Secret kube-system/${name} is not the token that it should be: delete it`, {
+        code: "token-name-taken",
+        subject: "token-store",
+        mend: `juju exec --unit ${model.unit.name} -- kubectl --kubeconfig=${ROOT_KUBECONFIG} --namespace=kube-system delete secret ${name} && ${reconcile(model.unit.name)}`,
+        isBrief: true,
+      });
     }
     log.info(`Issued a token for ${claim.user} to ${claim.owner}`);
     return token;
+  }
+
+  /** Only tidying: the webhook refuses a token from the moment that it expires. */
+  async revokeExpired(): Promise<void> {
+    const now = this.context.host.clock.now();
+    for (const token of this.all()) if (hasExpired(token, now)) await this.revoke(token, "it has expired");
   }
 
   async revoke(token: Token, reason: string): Promise<void> {
@@ -185,5 +197,54 @@ export class TokenStore {
     for (const index of ["owner", "user"] as const) {
       this.#tokens[index].set(token[index], change(this.#tokens[index].get(token[index]) ?? []));
     }
+  }
+}
+
+const NEWEST_SEEN = "token-store.v1.newest-seen";
+
+/**
+ * Lists and creates token Secrets. To select a few, an etcd older than 3.4.31 has to read them all, while the API
+ * server's cache answers at once but may lag. So the cache is asked for a view that has the newest token this unit has
+ * seen: a unit may then be slow to learn of a token, but never goes back to one that it knows to be replaced.
+ */
+class TokenSecrets {
+  #newest: number | undefined;
+
+  constructor(
+    private readonly api: KubeClient,
+    private readonly state: Databag,
+  ) {}
+
+  /** Without a selector, the list is whole and current. */
+  async *list(labelSelector: string): AsyncGenerator<V1Secret[]> {
+    const query = { fieldSelector: `type=${SECRET_TYPE}`, ...(labelSelector && { labelSelector }) };
+    const since = labelSelector && (await this.#newestSeen());
+    const cached = since ? await this.api.listCached<V1Secret>(SECRETS, query, `${since}`) : undefined;
+    if (since && !cached) this.#newest = 0;
+    for await (const page of cached ? [cached] : this.api.pages<V1Secret>(SECRETS, query)) {
+      await this.#see(page);
+      yield page;
+    }
+  }
+
+  /** Resolves to the Secret that has this one's name, whoever made it. */
+  async create(secret: V1Secret): Promise<V1Secret> {
+    const path = `${SECRETS}/${secret.metadata?.name}`;
+    const stored = (await this.api.create(SECRETS, secret)) ?? (await this.api.get<V1Secret>(path)) ?? {};
+    await this.#see([stored]);
+    return stored;
+  }
+
+  async #newestSeen(): Promise<number> {
+    const stored = Number((await this.state.read())[NEWEST_SEEN]) || 0;
+    this.#newest ??= stored;
+    return this.#newest;
+  }
+
+  async #see(secrets: readonly V1Secret[]): Promise<void> {
+    await this.#newestSeen();
+    const versions = secrets.map(({ metadata }) => Number(metadata?.resourceVersion) || 0);
+    this.#newest = versions.reduce((a, b) => Math.max(a, b), this.#newest ?? 0);
+    this.state.update({ [NEWEST_SEEN]: `${this.#newest}` });
   }
 }

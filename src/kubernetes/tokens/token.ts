@@ -29,6 +29,15 @@ export interface Claim {
   readonly expiresAt?: number | undefined;
 }
 
+/** The endpoint of the tokens that the control plane's units own, together or singly. */
+export const OWN = "peer";
+
+/** The control plane's endpoints over which units come by tokens. */
+export const ENDPOINTS = [OWN, "kube-control", "tokens"];
+
+/** The endpoint over which a token was asked for; empty if this charm did not issue it. */
+export const endpointOf = ({ purpose }: Claim): string => purpose.split("/")[0] ?? "";
+
 export const hasExpired = ({ expiresAt }: Pick<Claim, "expiresAt">, now: Date): boolean =>
   expiresAt !== undefined && expiresAt <= now.getTime();
 

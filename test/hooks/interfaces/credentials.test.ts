@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import * as kubeControl from "../../../src/interfaces/kube-control/index.ts";
 import * as tokens from "../../../src/interfaces/tokens.ts";
-import { active } from "../../../src/juju/index.ts";
+import { active, grantTurns } from "../../../src/juju/index.ts";
 import { httpsUrl, readHttpsUrls } from "../../../src/net/url.ts";
 import { TestModel } from "../../../src/testing/index.ts";
 import { callsOf, charmWith, probe, VERSIONS } from "../../unit/juju/probe.ts";
@@ -109,6 +109,20 @@ describe("the provider of kube-control", () => {
     const blank = { client_token: "", kubelet_token: "", proxy_token: "" };
     expect(JSON.parse(bag.creds)).toMatchObject({ ccm: { ...blank, scope: "ccm/0", "secret-id": uri } });
     expect((await run({ ...state, relations: [{ ...state.relations[0], localUnitData: {} }] })).bag).toEqual(bag);
+  });
+
+  test("keeps the grant of turns, which is in application data and so out of a Python requirer's sight", async () => {
+    const state = leading({ "w/0": python("n0"), "w/1": { ...ours("n1", ID.a), "charm.v1.turn-ticket": "a-1" } });
+    const { bag, appBag } = await probe(
+      { provides },
+      async (context) => {
+        await grantTurns("kube-control")(context);
+        await serveNodes()(context);
+      },
+      state,
+    );
+    expect(JSON.parse(appBag["charm.v1.turn"])).toMatchObject({ unit: "w/1", ticket: "a-1" });
+    expect(bag).toEqual({ ...FACTS_ON_THE_WIRE, creds: JSON.stringify({ n0: entryOf("w/0") }) });
   });
 
   test("as a follower, writes the same facts and deletes its credentials", async () => {

@@ -2,19 +2,19 @@ const CP = "src/charms/kubernetes-control-plane";
 
 /** Followers keep what they published as leaders, and the leader answers in its own unit's data. */
 const staleUnitData = [
-  { file: `${CP}/credentials/leadership.ts`, from: 'await relations["kube-control"].withdraw();', to: "" },
-  { file: `${CP}/credentials/leadership.ts`, from: "await relations.tokens.withdraw();", to: "" },
+  { file: `${CP}/credentials/distribution.ts`, from: 'await relations["kube-control"].withdraw();', to: "" },
+  { file: `${CP}/credentials/distribution.ts`, from: "await relations.tokens.withdraw();", to: "" },
 ];
 
 /** The causes of the five outages that the charms were rewritten to rule out, as edits that put each back. */
 export const CAUSES = {
   "F1: a former leader's tokens win the merge": [
     staleUnitData[1],
-    { file: `${CP}/credentials/agenda.ts`, from: "(unit) => older.has(unit)", to: "() => true" },
+    { file: `${CP}/credentials/distribution.ts`, from: "(unit) => older.has(unit)", to: "() => true" },
     {
       file: "src/interfaces/tokens.ts",
-      from: "(await relation.units({ excerpt })).flatMap(({ data }) => tokenIn(data))",
-      to: "[tokenIn((await relation.units()).findLast(({ data }) => data.tokens)?.data)].flat()",
+      from: "new Set(supply.copies.flatMap(",
+      to: "new Set(supply.copies.slice(-1).flatMap(",
     },
   ],
   "F2: the highest-numbered unit's credentials win": [
@@ -22,8 +22,8 @@ export const CAUSES = {
     { file: "src/interfaces/kube-control/requirer.ts", from: "[0, SCHEMA]", to: "[0]" },
     {
       file: "src/interfaces/kube-control/requirer.ts",
-      from: "(await relation.units({ excerpt })).map(",
-      to: "(await relation.units()).filter(({ data }) => data.creds).slice(-1).map(",
+      from: "const whole = copies.flatMap(",
+      to: "const whole = copies.slice(-1).flatMap(",
     },
   ],
   "F3: token names use the bare unit number": [

@@ -2,8 +2,8 @@ import * as v from "valibot";
 import { defineAction, param, readJson } from "../../../juju/index.ts";
 import { KUBECTL } from "../../../kubernetes/paths.ts";
 import { runTo } from "../../../machine/command.ts";
+import { writeKubeconfigs } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { writeKubeconfigs } from "../kubeconfigs.ts";
 
 export const applyManifest = defineAction({
   description: "Apply a manifest as `kubectl apply` does.",

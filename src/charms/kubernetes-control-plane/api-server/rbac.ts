@@ -1,11 +1,11 @@
 import type { V1ClusterRoleBinding } from "@kubernetes/client-node";
 import type { KubeClient } from "../../../kubernetes/client.ts";
 import { API_SERVER_USER } from "../cluster/certificates.ts";
-import { PROXIES_GROUP } from "../credentials/claims.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { recallFromApi } from "./server.ts";
 
 export const API_GROUP = "rbac.authorization.k8s.io";
+export const PROXIES_GROUP = "juju:node-proxiers";
 const BINDINGS = `/apis/${API_GROUP}/v1/clusterrolebindings`;
 
 const GRANTS = [

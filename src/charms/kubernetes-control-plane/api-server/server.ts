@@ -5,9 +5,9 @@ import { invocationOf } from "../../../machine/systemd.ts";
 import { API_PORT, findOwnAddresses } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { awaitOtherApiServer, connectLocally, turns } from "../rollout/turns.ts";
-import { runWebhook } from "../webhook/service.ts";
 import { removeUnusedDocuments } from "./access.ts";
 import { apiServerSettings } from "./settings.ts";
+import { runWebhook } from "./webhook.ts";
 
 const apiServer = component<ControlPlane>({
   name: "kube-apiserver",

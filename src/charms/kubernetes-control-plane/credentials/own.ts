@@ -1,16 +1,23 @@
-import { blocked } from "../../../juju/index.ts";
+/** This unit's own tokens, and the kubeconfigs that hold the admin's. */
+import { blocked, defineAction } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
+import { belongsTo, nameClash } from "../../../kubernetes/doctor/clashes.ts";
+import { ensureLoginKubeconfigs, kubeconfig } from "../../../kubernetes/kubeconfig.ts";
 import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, userOfNode } from "../../../kubernetes/node/name.ts";
-import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
-import type { Claim } from "../../../kubernetes/tokens/token.ts";
-import { recallFromApi } from "../api-server/server.ts";
+import { briefSubordinates } from "../../../kubernetes/node/pod-network.ts";
+import { type Claim, isUnit, OWN } from "../../../kubernetes/tokens/token.ts";
+import { ensureHomeFile } from "../../../machine/files.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
+import { toYaml } from "../../../machine/yaml.ts";
+import { externalEndpoint } from "../api-server/endpoints.ts";
+import { convergeApi, runApiServer } from "../api-server/server.ts";
 import { LOCAL_API } from "../cluster/addresses.ts";
 import { obtainCertificates } from "../cluster/certificates.ts";
 import { nameNode } from "../cluster/cloud.ts";
+import { serviceNetworks } from "../cluster/networks.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { nodeClaims, OWN, SHARED_CLAIMS } from "./claims.ts";
-import { adoptTokens } from "./inherited.ts";
-import { openTokenStore } from "./store.ts";
+import { ADMIN_KUBECONFIG_NAME } from "../paths.ts";
+import { findRival, nodeClaims, openTokenStore, SHARED_CLAIMS } from "./tokens.ts";
 
 type Role = keyof typeof SHARED_CLAIMS | "kubelet" | "proxy" | "monitor";
 
@@ -21,7 +28,7 @@ export interface OwnAccess extends ApiAccess {
 /** Any unit may mint these, so none waits for the leader. Their names see to it that each is minted once. */
 export async function obtainOwnAccess(context: ControlPlane): Promise<Record<Role, OwnAccess>> {
   const { model, relations, need } = context;
-  const store = await need(openTokenStore);
+  await need(runApiServer);
   const { ca } = await need(obtainCertificates);
   const [owner, node] = [model.unit.name, await need(nameNode)];
   const { kubelet, proxy } = nodeClaims(OWN, owner, userOfNode(node), NODES_GROUP);
@@ -29,21 +36,48 @@ export async function obtainOwnAccess(context: ControlPlane): Promise<Record<Rol
   const claims = Object.entries({ ...SHARED_CLAIMS, kubelet, proxy, monitor });
 
   const inputs = ["tokens", claims, (await relations.peer.shared())["tokens-marker"]];
-  const tokens = await recallFromApi(context, inputs, () => obtainTokens(context, store, claims));
+  const tokens = await convergeApi(context, inputs, () => obtainTokens(context, claims));
   for (const [, { token }] of tokens) model.conceal(token);
   const access = tokens.map(([role, token]) => [role, { server: LOCAL_API, ca, ...token }]);
   return Object.fromEntries(access);
 }
 
-async function obtainTokens(context: ControlPlane, store: TokenStore, claims: readonly [role: string, Claim][]) {
+async function obtainTokens(context: ControlPlane, claims: readonly [role: string, Claim][]) {
+  const store = await context.need(openTokenStore);
   await store.load({ owner: claims.map(([, { owner }]) => owner), user: claims.map(([, { user }]) => user) });
   const tokens: [role: string, Pick<OwnAccess, "token" | "secretName">][] = [];
   for (const [role, claim] of claims) {
-    await adoptTokens(context, store, claim);
-    const conflict = await store.conflictOf(claim);
-    if (conflict) throw blocked(`No token for this unit: ${conflict}`);
+    const rival = await findRival(context, claim);
+    if (rival) throw await userIsTaken(context, claim, rival);
     const { value, name } = await store.ensure(claim);
     tokens.push([role, { token: value, secretName: name }]);
   }
   return tokens;
 }
+
+/** A rival that has left gives the user up by itself, when its grace period ends. */
+async function userIsTaken({ model }: ControlPlane, { owner, user }: Claim, rival: string) {
+  const isTwin = isUnit(rival) && (await model.goalStateIfKnown())?.fateOf(rival) === "alive";
+  const advice = isTwin ? nameClash(owner, rival, user) : { look: `juju config ${model.app.name} token-grace-period` };
+  const details = { code: "user-taken", subject: "token-store", isBrief: true, ...advice };
+  return blocked(`No token for this unit: ${belongsTo(user, rival)}`, details);
+}
+
+export async function writeKubeconfigs(context: ControlPlane): Promise<void> {
+  const { host, options, need } = context;
+  ensureLoginKubeconfigs(host.files, "admin", (await need(obtainOwnAccess)).admin);
+  await briefSubordinates(context, options["image-registry"], (await need(serviceNetworks)).current);
+}
+
+export async function writeAdminKubeconfig({ host, need }: ControlPlane): Promise<ApiAccess> {
+  const access = { ...(await need(obtainOwnAccess)).admin, server: await need(externalEndpoint) };
+  ensureHomeFile(host.files, UBUNTU_HOME, ADMIN_KUBECONFIG_NAME, toYaml(kubeconfig("admin", access)));
+  return access;
+}
+
+export const getKubeconfig = defineAction({
+  description: "Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.",
+  async run({ need }: ControlPlane) {
+    return { kubeconfig: JSON.stringify(kubeconfig("admin", await need(writeAdminKubeconfig))) };
+  },
+});

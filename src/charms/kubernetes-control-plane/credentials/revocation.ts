@@ -1,13 +1,13 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { isNodeUser } from "../../../interfaces/credential-exchange.ts";
+import type { Due } from "../../../juju/index.ts";
 import { isVacating, removeNodes } from "../../../kubernetes/node/draining.ts";
 import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
 import { isNodeReady } from "../../../kubernetes/skew.ts";
-import { isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
+import { ENDPOINTS, endpointOf, isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { runApiServer } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { openAgenda, surveyTokens } from "./agenda.ts";
-import { ENDPOINTS, endpointOf } from "./claims.ts";
+import { openTokenStore } from "./tokens.ts";
 
 interface Dismissal {
   readonly token: Token;
@@ -21,11 +21,9 @@ interface Dismissal {
  * it for a node, or else time does. Any other requirer always gets that time, since it departs before its `stop` hook
  * deletes what it deployed. Resolves to the absent units that keep their tokens for now.
  */
-export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
+export async function revokeDeparted(context: ControlPlane, { includes }: Due): Promise<string[]> {
   const { model, host, options, need } = context;
-  if (!(await model.unit.isLeader())) return [];
-  const store = await need(surveyTokens);
-  const { includes } = await need(openAgenda);
+  const store = await need(openTokenStore);
   const now = host.clock.now();
   const absent: string[] = [];
   const dismissals: Dismissal[] = [];
@@ -65,10 +63,10 @@ export async function revokeDeparted(context: ControlPlane): Promise<string[]> {
 }
 
 async function removeNodesOf(context: ControlPlane, dismissals: readonly Dismissal[]): Promise<void> {
-  const [api, store] = [await context.need(runApiServer), await context.need(surveyTokens)];
+  const [api, store] = [await context.need(runApiServer), await context.need(openTokenStore)];
   const nodes = new Map<string, V1Node>();
   for (const { token, isProvenGone } of dismissals) {
-    const holdsName = token.purpose.endsWith("/kubelet") && !(await store.conflictOf(token));
+    const holdsName = token.purpose.endsWith("/kubelet") && !(await store.rivalOf(token));
     const name = holdsName ? nodeOfUser(token.user) : undefined;
     const node = name && (await api.get<V1Node>(nodePath(name)));
     if (node && (isProvenGone || !isNodeReady(node) || isVacating(node))) nodes.set(name, node);
@@ -77,9 +75,9 @@ async function removeNodesOf(context: ControlPlane, dismissals: readonly Dismiss
 }
 
 async function revoke({ relations, need }: ControlPlane, { token, isProvenGone }: Dismissal): Promise<void> {
-  const store = await need(surveyTokens);
+  const store = await need(openTokenStore);
   const endpoint = endpointOf(token);
-  const isLast = store.ownedBy(token.owner).filter((other) => endpointOf(other) === endpoint).length === 1;
+  const isLast = store.ownedBy(token.owner, endpoint).length === 1;
   if (isLast && (endpoint === "kube-control" || endpoint === "tokens")) await relations[endpoint].forget(token.owner);
   await store.revoke(token, isProvenGone ? "the unit is gone" : "its grace period is over");
 }

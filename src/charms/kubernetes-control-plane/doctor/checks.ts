@@ -10,7 +10,7 @@ import { CDK, PORTS, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { some } from "../../../machine/messages.ts";
 import { httpsUrl, onLoopback, type Server } from "../../../net/url.ts";
 import { findOwnAddresses, LOCAL_API } from "../cluster/addresses.ts";
-import { SHARED_CLAIMS } from "../credentials/claims.ts";
+import { SHARED_CLAIMS } from "../credentials/tokens.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG } from "../paths.ts";
 import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK, WEBHOOK_UNIT } from "../webhook/access.ts";

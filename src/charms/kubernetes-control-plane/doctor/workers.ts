@@ -1,93 +1,79 @@
 /** What this unit has told workers. The leader works from its own answers, and reads the requests only of units that have none. */
 
 import * as v from "valibot";
-import { readAnswers } from "../../../interfaces/credential-exchange.ts";
-import { readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
-import { readByUser } from "../../../interfaces/tokens.ts";
+import type { Requester } from "../../../interfaces/credential-exchange.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { reconcile, restart } from "../../../juju/doctor/fault.ts";
+import { type Fault, reconcile, restart } from "../../../juju/doctor/fault.ts";
 import { firstFew } from "../../../juju/doctor/relations.ts";
-import { appOf, type Relation, readJson } from "../../../juju/index.ts";
+import { appOf, readJson } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
 import { unitOf } from "../../../kubernetes/component.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
 import { askApi } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import { nodeOfUser } from "../../../kubernetes/node/name.ts";
 import { some } from "../../../machine/messages.ts";
+import type { ControlPlane } from "../declarations.ts";
 
-export async function checkStaleCopies({ model, found }: Exam): Promise<void> {
+type OwnExam = Exam<ControlPlane>;
+
+export async function checkStaleCopies({ model, relations, found }: OwnExam): Promise<void> {
   if (await model.unit.isLeader()) return;
-  const stale = new Set<string>();
-  for (const [endpoint, key] of Object.entries({ "kube-control": "creds", tokens: "tokens" })) {
-    for (const { ownUnit } of await model.relations(endpoint)) if ((await ownUnit.read())[key]) stale.add(endpoint);
-  }
-  if (stale.size === 0) return;
+  const stale = [];
+  for (const name of ["kube-control", "tokens"] as const) if (await relations[name].hasPlainCopies()) stale.push(name);
+  if (stale.length === 0) return;
   const self = model.unit.name;
-  const cause = `${self} no longer leads, but still publishes tokens on ${[...stale].join(" and ")}: Python workers may keep the old ones, or wait for ever for new ones`;
-  found({ cause, mend: reconcile(self), isMinor: true });
-}
-
-/** The user of each unit on a relation that has been given tokens. */
-async function usersServed(relation: Relation): Promise<Map<string, string>> {
-  const present = new Set(await relation.unitNames());
-  const inSchema = [...readAnswers(await relation.ownApp.read(), "creds").values()].filter((each) => "secret" in each);
-  const mirrored = [...readUnitEntries(await relation.ownUnit.read())].map(([user, entry]) => ({
-    user,
-    owner: entry?.scope ?? "",
-  }));
-  return new Map([...inSchema, ...mirrored].flatMap(({ owner, user }) => (present.has(owner) ? [[owner, user]] : [])));
+  const cause = `${self} no longer leads, but still publishes tokens on ${stale.join(" and ")}: Python workers may keep the old ones, or wait for ever for new ones`;
+  found({ code: "stale-copy", cause, mend: reconcile(self), isMinor: true });
 }
 
 /** Leader only. Resolves to the user of each unit that has its tokens. */
-export async function checkRequests({ model, found }: Exam): Promise<Map<string, string>> {
-  const relations = await model.relations("kube-control");
-  const served = new Map((await Promise.all(relations.map(usersServed))).flatMap((users) => [...users]));
-  const holders = new Map([...served].map(([unit, user]) => [user, unit]));
+export async function checkRequests(exam: OwnExam): Promise<Map<string, string>> {
+  const { model, relations, found } = exam;
+  const served = await relations["kube-control"].served();
   const waiting: string[] = [];
-
-  for (const relation of relations) {
-    const answers = readAnswers(await relation.ownApp.read(), "creds");
-    const suspects = firstFew((await relation.unitNames()).filter((unit) => !served.has(unit)));
-    for (const { name, data } of await relation.units({ only: (unit) => suspects.has(unit) })) {
-      const { kubelet_user: user, request_id: id = "" } = data;
-      if (!user) continue;
-      const answer = answers.get(id);
-      const refusal = answer?.owner === name && "refused" in answer ? answer.refused : undefined;
-      const holder = holders.get(user) ?? holderNamedIn(refusal);
-      const isHolderHere = holder && (served.has(holder) || appOf(holder) === model.app.name);
-      if (holder && isHolderHere) found({ ...nameClash(name, holder, user), isMinor: true });
-      else if (holder) {
-        const cause = `${name} is refused: ${user} belongs to ${holder}, which has left, until its grace period ends`;
-        found({ cause, look: `juju config ${model.app.name} token-grace-period`, isMinor: true });
-      } else if (refusal)
-        found({
-          cause: `${name} is refused: ${refusal}`,
-          look: `juju show-unit ${name} ${model.unit.name}`,
-          isMinor: true,
-        });
-      else if (answer && answer.owner !== name) found({ ...idClash(name, answer.owner, relation), isMinor: true });
-      else waiting.push(name);
-    }
+  const unserved = await someOn(exam, "kube-control", (unit) => !served.has(unit));
+  for (const request of await relations["kube-control"].requests(unserved)) {
+    const fault = await whyUnserved(exam, request, served);
+    if (fault) found({ ...fault, isMinor: true });
+    else waiting.push(request.owner);
   }
-  waiting.push(...(await waitingForExtras(await model.relations("tokens"), served)));
+
+  const answers = await Promise.all((await model.relations("tokens")).map((each) => relations.tokens.answersOn(each)));
+  const answered = new Set(answers.flatMap((each) => [...each.values()].map(({ owner }) => owner)));
+  const unanswered = await someOn(exam, "tokens", (unit) => served.has(unit) && !answered.has(unit));
+  for (const request of await relations.tokens.requests(() => true, unanswered)) {
+    if (!(await relations.tokens.isMirrored(request))) waiting.push(request.owner);
+  }
+
   const cause = `${some(waiting)} asked for tokens, and the leader has not answered`;
-  if (waiting.length > 0) found({ cause, mend: reconcile(model.unit.name), isMinor: true });
+  if (waiting.length > 0) found({ code: "unanswered", cause, mend: reconcile(model.unit.name), isMinor: true });
   return served;
 }
 
-async function waitingForExtras(relations: readonly Relation[], served: ReadonlyMap<string, string>) {
-  const waiting: string[] = [];
-  for (const relation of relations) {
-    const answered = new Set(
-      [...readAnswers(await relation.ownApp.read(), "tokens").values()].map(({ owner }) => owner),
-    );
-    const plain = readByUser((await relation.ownUnit.read()).tokens);
-    const suspects = firstFew((await relation.unitNames()).filter((unit) => served.has(unit) && !answered.has(unit)));
-    for (const { name, data } of await relation.units({ only: (unit) => suspects.has(unit) })) {
-      if (Object.keys(readByUser(data.requests)).some((user) => !plain[user])) waiting.push(name);
-    }
+/** Picks as many of the suspects on each of an endpoint's relations as are cheap to read. */
+async function someOn({ model }: Exam, endpoint: string, isSuspect: (unit: string) => boolean) {
+  const names = await Promise.all((await model.relations(endpoint)).map((relation) => relation.unitNames()));
+  const picked = new Set(names.flatMap((units) => [...firstFew(units.filter(isSuspect))]));
+  return (unit: string) => picked.has(unit);
+}
+
+/** Undefined if nothing stands in the way of an answer. */
+async function whyUnserved(
+  { model, relations }: OwnExam,
+  { relation, owner, user, requestId = "" }: Requester,
+  served: ReadonlyMap<string, string>,
+): Promise<Fault | undefined> {
+  const answer = (await relations["kube-control"].answersOn(relation)).get(requestId);
+  const refusal = answer?.owner === owner && "refused" in answer ? answer.refused : undefined;
+  const holder = [...served].find(([, held]) => held === user)?.[0] ?? holderNamedIn(refusal);
+  if (holder && (served.has(holder) || appOf(holder) === model.app.name)) return nameClash(owner, holder, user);
+  if (holder) {
+    const cause = `${owner} is refused: ${user} belongs to ${holder}, which has left, until its grace period ends`;
+    return { code: "user-taken", cause, look: `juju config ${model.app.name} token-grace-period` };
   }
-  return waiting;
+  const look = `juju show-unit ${owner} ${model.unit.name}`;
+  if (refusal) return { code: "refused", cause: `${owner} is refused: ${refusal}`, look };
+  return answer && answer.owner !== owner ? idClash(owner, answer.owner, relation) : undefined;
 }
 
 const nodeList = v.object({ items: v.nullish(v.array(v.object({ metadata: v.object({ name: v.string() }) })), []) });
@@ -106,5 +92,10 @@ export async function checkNodes({ host, found }: Exam, admin: ApiAccess, served
   });
   if (absent.length === 0) return;
   const cause = `No Node is registered for ${some(absent.map(({ unit, node }) => `${unit} (${node})`))}, in spite of its tokens`;
-  found({ cause, mend: restart(unitOf("kubelet"), ...absent.map(({ unit }) => unit)), isMinor: true });
+  found({
+    code: "node-missing",
+    cause,
+    mend: restart(unitOf("kubelet"), ...absent.map(({ unit }) => unit)),
+    isMinor: true,
+  });
 }

@@ -7,9 +7,8 @@ import { grantRights } from "../api-server/rbac.ts";
 import { runApiServer } from "../api-server/server.ts";
 import { findOwnAddresses } from "../cluster/addresses.ts";
 import { hasCloudProvider, nameNode } from "../cluster/cloud.ts";
-import { obtainOwnAccess } from "../credentials/own.ts";
+import { obtainOwnAccess, writeKubeconfigs } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { writeKubeconfigs } from "../kubeconfigs.ts";
 import { turns } from "../rollout/turns.ts";
 
 export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {

@@ -1,10 +1,14 @@
+/** What the charm and the API server know of the webhook. Its program takes only types from here. */
 import { configFile } from "../../../kubernetes/component.ts";
 import { TLS } from "../../../kubernetes/paths.ts";
 import { ensureFile, type FileSpec, PRIVATE } from "../../../machine/files.ts";
 import { ALPHANUMERIC, randomText } from "../../../machine/random.ts";
+import type { Server } from "../../../net/url.ts";
 import { httpsUrl, onLoopback } from "../../../net/url.ts";
+import type { KeyPair } from "../../../pki/certificate.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { WEBHOOK_HOME } from "../paths.ts";
+import type { User } from "./token-index.ts";
 
 export const WEBHOOK = "token-webhook";
 /** The Python charm's name for it, so that a machine never has two. */
@@ -30,4 +34,33 @@ export function webhookConfig(): FileSpec {
     contexts: [{ name: WEBHOOK, context: { cluster: WEBHOOK } }],
     "current-context": WEBHOOK,
   });
+}
+
+/** Left alone, V8 trades memory for speed, and the webhook grows to twice the size. */
+const SMALL_HEAP = ["--max-semi-space-size=1", "--optimize-for-size", "--single-threaded"];
+
+/**
+ * This V8 lets its young generation grow past the limit while it marks the old one, and its second compiler is fast
+ * enough without the third. Node will not start with a flag that it has dropped, so no other release is given these.
+ */
+const NODE_24 = ["--no-separate-gc-phases", "--max-opt=2"];
+
+/** What the webhook is run with, for a version as `node --version` prints it. */
+export function nodeFlags(version: string): string[] {
+  return [...SMALL_HEAP, ...(version.startsWith("v24.") ? NODE_24 : [])];
+}
+
+/** What the charm tells the webhook. The two are always of one release. */
+export interface WebhookSettings {
+  readonly listen: Server;
+  /** Paths, so that a renewal needs no restart. */
+  readonly tlsFiles: KeyPair;
+  readonly apiUrl: string;
+  readonly ca: string;
+  /** This unit's way in while the store cannot be read, which reading the store itself depends on. */
+  readonly bootstrap: { readonly token: string; readonly user: string };
+  /** From a file that older charms left. */
+  readonly staticTokens?: readonly { readonly token: string; readonly user: User }[];
+  /** Where to ask about tokens that the cluster does not know, and what to trust there besides `ca` and the machine's roots. */
+  readonly upstream?: { readonly url: string; readonly trusted: readonly string[] };
 }

@@ -1,7 +1,6 @@
 import { DIGEST_LABEL, digestOf, looksIssued } from "../../../kubernetes/tokens/token.ts";
-import type { SecretFeed } from "./feed.ts";
-import type { Replica } from "./replica.ts";
-import type { WebhookSettings } from "./settings.ts";
+import type { WebhookSettings } from "./access.ts";
+import type { Replica, SecretFeed } from "./replica.ts";
 import { isInForce, readEntry, type User } from "./token-index.ts";
 
 /** The API server caches a refusal but not an error, so a token is refused only when it is certain not to exist. */

@@ -1,13 +1,13 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { Logger } from "pino";
+import type { KeyPair } from "../../../pki/certificate.ts";
+import type { WebhookSettings } from "./access.ts";
 import { Authenticator } from "./authenticator.ts";
-import { SecretFeed } from "./feed.ts";
-import { Replica } from "./replica.ts";
+import { Replica, SecretFeed } from "./replica.ts";
 import { MOST_BODY_BYTES, parseReview, readBody } from "./request.ts";
-import { followPair, readPair } from "./serving-pair.ts";
-import type { WebhookSettings } from "./settings.ts";
 import { Upstream } from "./upstream.ts";
 
 type Reply = readonly [status: number, body: object];
@@ -65,4 +65,23 @@ async function route(
   if (verdict === "refused") return [200, { apiVersion, kind, status: { authenticated: false } }];
   const status = "status" in verdict ? verdict.status : { authenticated: true, user: verdict };
   return [200, { apiVersion, kind, status }];
+}
+
+const readPair = ({ cert, key }: KeyPair): KeyPair => ({
+  cert: readFileSync(cert, "utf8"),
+  key: readFileSync(key, "utf8"),
+});
+
+/** Has each new connection get the pair that is in these files now. There are few, since the API server keeps them open. */
+function followPair(server: Server, files: KeyPair, first: KeyPair, log: Logger): void {
+  let served = first.cert;
+  server.prependListener("connection", () => {
+    try {
+      const pair = readPair(files);
+      if (pair.cert !== served) server.setSecureContext(pair);
+      served = pair.cert;
+    } catch (error) {
+      log.warn(`Keeping the last certificate: ${error}`);
+    }
+  });
 }

@@ -7,9 +7,9 @@ import type { Logger } from "pino";
 import * as v from "valibot";
 import { readJson } from "../../../machine/json.ts";
 import { SYSTEM_ROOTS } from "../../../machine/paths.ts";
+import type { WebhookSettings } from "./access.ts";
 import type { Verdict } from "./authenticator.ts";
 import { readBody } from "./request.ts";
-import type { WebhookSettings } from "./settings.ts";
 
 const TIMEOUT_MS = 10_000;
 

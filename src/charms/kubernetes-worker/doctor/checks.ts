@@ -12,8 +12,7 @@ import { some } from "../../../machine/messages.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import type { Worker } from "../declarations.ts";
 import { UNIT as FAILOVER_UNIT } from "../failover/service.ts";
-import { checkKubeControl, checkTokensRelation } from "./supply.ts";
-import { checkCopies } from "./tokens.ts";
+import { checkCopies, checkKubeControl, checkTokensRelation } from "./supply.ts";
 
 type WorkerExam = Exam<Worker>;
 

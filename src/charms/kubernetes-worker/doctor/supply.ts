@@ -1,125 +1,126 @@
 /** What the control plane has published for this unit, copy by copy. */
 
-import { type Answer, readAnswers } from "../../../interfaces/credential-exchange.ts";
-import { fromSecret, readFacts, readUnitEntries } from "../../../interfaces/kube-control/wire.ts";
-import { readByUser } from "../../../interfaces/tokens.ts";
+import type { Supply, Tokens } from "../../../interfaces/credential-exchange.ts";
+import { offerIn } from "../../../interfaces/kube-control/index.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { consult, type Fault, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
+import { consult, deleteKey, type Fault, leaderOf, reconcile, refresh } from "../../../juju/doctor/fault.ts";
 import { findPartner, type Partner } from "../../../juju/doctor/relations.ts";
-import type { Bag, RemoteUnit } from "../../../juju/index.ts";
 import { isSameUnit } from "../../../juju/model/names.ts";
+import type { ApiAccess } from "../../../kubernetes/client.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
-import { type Server, uniqueServers } from "../../../net/url.ts";
+import { tryToken } from "../../../kubernetes/doctor/kubeconfigs.ts";
+import { some } from "../../../machine/messages.ts";
 import type { Worker } from "../declarations.ts";
 
-export interface Copy {
-  /** The unit whose databag holds it in plain, as a Python charm's does. Undefined for the leader's secret. */
-  readonly unit: string | undefined;
-  /** The token of `user` comes first. None if the copy leaves this unit out. */
-  readonly tokens: readonly string[];
-}
-
-export interface Supply extends Partner {
-  /** Of the databags that hold the copies. */
-  readonly key: string;
-  readonly user: string;
+interface Offered extends Omit<Supply<Tokens>, "copies"> {
+  readonly app: string;
   /** This unit, as the control plane names it. */
   readonly owner: string;
-  readonly copies: readonly Copy[];
-  readonly units: readonly RemoteUnit[];
+  /** In each, the token of `user` comes first. */
+  readonly copies: readonly { readonly unit: string | undefined; readonly tokens: readonly string[] }[];
 }
 
-interface Format {
-  readonly key: string;
-  userIn(request: Bag): string | undefined;
-  inUnitData(bag: Bag, user: string): (string | undefined)[];
-  inSecret(content: Bag, user: string): (string | undefined)[];
-}
+export async function checkKubeControl(exam: Exam<Worker>) {
+  const [requirer, [sibling]] = [exam.relations["kube-control"], await exam.model.relations("tokens")];
+  const usual = (await sibling?.appName()) ?? "kubernetes-control-plane";
+  const partner = await findPartner(exam, "kube-control", `${usual}:kube-control`);
+  if (!partner) return undefined;
+  const { relation, app } = partner;
+  const user = await requirer.userAskedFor(relation);
+  if (!user) {
+    // It may have to hear from the control plane before it knows its own name.
+    await requirer.hasCloudProvider();
+    return void exam.found(notAsked(exam, partner));
+  }
 
-const KUBE_CONTROL: Format = {
-  key: "creds",
-  userIn: ({ kubelet_user }) => kubelet_user,
-  inUnitData(bag, user) {
-    const entry = readUnitEntries(bag).get(user);
-    return [entry?.kubelet_token, entry?.proxy_token, entry?.client_token];
-  },
-  inSecret: (content) => Object.values(fromSecret(content) ?? {}),
-};
-
-const tokenOf = ({ tokens }: Bag, user: string) => [readByUser(tokens)[user]];
-const TOKENS: Format = {
-  key: "tokens",
-  userIn: ({ requests }) => Object.keys(readByUser(requests))[0],
-  inUnitData: tokenOf,
-  inSecret: tokenOf,
-};
-
-export async function checkKubeControl(exam: Exam<Worker>): Promise<(Supply & { servers: Server[] }) | undefined> {
-  const [sibling] = await exam.model.relations("tokens");
-  const app = (await sibling?.appName()) ?? "kubernetes-control-plane";
-  const partner = await findPartner(exam, "kube-control", `${app}:kube-control`);
-  const supply = partner && (await readSupply(exam, partner, KUBE_CONTROL));
-  if (!supply) return undefined;
-
-  const isFromLeader = supply.copies.every(({ unit, tokens }) => !unit || tokens.length === 0);
-  const bags = [await supply.relation.appData(), ...(isFromLeader ? [] : supply.units.map(({ data }) => data))];
-  const servers = uniqueServers(bags.flatMap((bag) => readFacts(bag)?.apiServers ?? []));
-  const cause = `${supply.app} has published no usable API endpoint on kube-control`;
-  if (servers.length === 0) exam.found({ cause, mend: reconcile(leaderOf(supply.app)) });
-  return { ...supply, servers };
+  const supply = await requirer.supply(relation, user);
+  const servers = offerIn(supply)?.facts.apiServers ?? [];
+  const cause = `${app} has published no usable API endpoint on kube-control`;
+  if (servers.length === 0 && hasTokens(supply))
+    exam.found({ code: "unanswered", cause, mend: reconcile(leaderOf(app)) });
+  return { ...checkSupply(exam, app, supply), servers };
 }
 
 /** The relation is optional, and the unit asks on it only once `kube-control` has answered. */
-export async function checkTokensRelation(exam: Exam<Worker>): Promise<Supply | undefined> {
-  if ((await exam.model.relations("tokens")).length === 0) return undefined;
-  await exam.given(checkKubeControl);
+export async function checkTokensRelation(exam: Exam<Worker>): Promise<Offered | undefined> {
+  const { model, relations, found, given } = exam;
+  if ((await model.relations("tokens")).length === 0) return undefined;
+  await given(checkKubeControl);
   const partner = await findPartner(exam, "tokens", "kubernetes-control-plane");
-  return partner && readSupply(exam, partner, TOKENS);
+  if (!partner) return undefined;
+  const user = await relations.tokens.userAskedFor(partner.relation);
+  if (!user) return void found(notAsked(exam, partner));
+  return checkSupply(exam, partner.app, await relations.tokens.supply(partner.relation, user));
 }
 
-async function readSupply(exam: Exam<Worker>, partner: Partner, format: Format): Promise<Supply | undefined> {
-  const { model, found } = exam;
-  const [{ relation, app }, { key }, self] = [partner, format, model.unit.name];
-  const request = await relation.ownUnit.read();
-  const user = format.userIn(request);
-  if (!user) {
-    found({
-      cause: `${self} has not asked ${app} for tokens on ${relation.endpoint}`,
-      mend: reconcile(self),
-    });
-    return undefined;
-  }
+const notAsked = ({ model }: Exam, { relation, app }: Partner): Fault => ({
+  code: "not-asked",
+  cause: `${model.unit.name} has not asked ${app} for tokens on ${relation.endpoint}`,
+  mend: reconcile(model.unit.name),
+});
 
-  const answer = readAnswers(await relation.appData(), key).get(request.request_id ?? "");
-  const secret = answer?.user === user && "secret" in answer && (await model.secrets.read({ uri: answer.secret }));
-  const units = await relation.units();
-  const copy = (unit: string | undefined, tokens: (string | undefined)[]): Copy => ({
-    unit,
-    tokens: tokens.flatMap((token) => token || []),
-  });
-  const copies = [
-    ...(secret ? [copy(undefined, format.inSecret(secret, user))] : []),
-    ...units.filter(({ data }) => data[key]).map(({ name, data }) => copy(name, format.inUnitData(data, user))),
-  ];
-  const tokens = copies.flatMap(({ tokens }) => tokens);
-  for (const token of tokens) model.conceal(token);
-  if (tokens.length === 0) found({ ...whyUnanswered(exam, partner, user, answer) });
-  return { ...partner, key, user, owner: answer?.owner ?? self, copies, units };
+const hasTokens = ({ copies }: Supply<Tokens>) => copies.some(({ tokens }) => tokens);
+
+function checkSupply({ model, found }: Exam, app: string, supply: Supply<Tokens>): Offered {
+  if (!hasTokens(supply)) found(whyUnanswered(model.unit.name, app, supply));
+  const copies = supply.copies.map(({ unit, tokens = {} }) => ({ unit, tokens: Object.values(tokens) }));
+  return { ...supply, app, owner: supply.answer?.owner ?? model.unit.name, copies };
 }
 
-function whyUnanswered(
-  exam: Exam<Worker>,
-  { relation, app }: Partner,
-  user: string,
-  answer: Answer | undefined,
-): Fault {
-  const self = exam.model.unit.name;
+function whyUnanswered(self: string, app: string, { relation, user, answer }: Supply<Tokens>): Fault {
   const refusal = answer && "refused" in answer ? answer.refused : undefined;
   const twin = answer && !isSameUnit(answer.owner, self) ? answer.owner : undefined;
   const holder = answer?.user === user ? (twin ?? holderNamedIn(refusal)) : undefined;
-  if (holder) return { ...nameClash(self, holder, user) };
+  if (holder) return nameClash(self, holder, user);
   if (twin) return idClash(self, twin, relation);
-  if (refusal) return { cause: `${app} refuses ${self}: ${refusal}`, look: consult(leaderOf(app)) };
+  if (refusal) return { code: "refused", cause: `${app} refuses ${self}: ${refusal}`, look: consult(leaderOf(app)) };
   const cause = `The ${relation.endpoint} relation is there, but the leader of ${app} has not answered for ${user}`;
-  return { cause, mend: reconcile(leaderOf(app)) };
+  return { code: "unanswered", cause, mend: reconcile(leaderOf(app)) };
+}
+
+/**
+ * Tries each copy of this unit's tokens. A stale one beside a good one is a fault of the former leader that publishes
+ * it, and a minor one unless it is `inUse`. With no good one, the fault is the control plane's.
+ */
+export async function checkCopies(
+  { host, found }: Exam,
+  supply: Offered,
+  api: Omit<ApiAccess, "token">,
+  inUse: readonly string[] = [],
+): Promise<void> {
+  const { relation, key, user } = supply;
+  const tried = await Promise.all(
+    supply.copies.map(async ({ unit, tokens }) => {
+      const [token] = tokens;
+      return { unit, tokens, ...(token ? await tryToken(host, { ...api, token }, [user]) : { refusal: undefined }) };
+    }),
+  );
+  const good = tried.filter(({ tokens, refusal }) => tokens.length > 0 && !refusal);
+  const refused = tried.find(({ refusal }) => refusal);
+  if (good.length === 0)
+    return refused?.refusal ? found(faultOfIssuer(supply, refused.unit, refused.refusal)) : undefined;
+
+  // Beside a leader's secret, unit data that leaves this unit out is as it should be.
+  const isPlain = good.every(({ unit }) => unit);
+  for (const { unit, tokens, refusal } of tried) {
+    if (!unit || !(refusal || (isPlain && tokens.length === 0))) continue;
+    const isInUse = tokens.some((token) => inUse.includes(token) && !good.some((copy) => copy.tokens.includes(token)));
+    const symptom = refusal
+      ? `its token for ${user} ${refusal}, and ${isInUse ? "this unit still runs on it" : "a Python worker may take it"}`
+      : `it lacks the token for ${user}, for which a Python worker would wait for ever`;
+    const current = some(good.map((copy) => copy.unit ?? "the leader"));
+    const cause = `${unit}, a former leader, still publishes its old ${key} on ${relation.endpoint} beside those of ${current}: ${symptom}`;
+    found({ code: "stale-copy", cause, mend: deleteKey(unit, relation.id, key), isMinor: !isInUse });
+  }
+}
+
+function faultOfIssuer({ app, user }: Offered, unit: string | undefined, refusal: string): Fault {
+  const cause = `The token that ${unit ?? app} gives for ${user} ${refusal}`;
+  if (!unit) return { code: "token-refused", cause, mend: reconcile(leaderOf(app)) };
+  const why = "the Python control plane tells workers apart by unit number, so those of two applications collide";
+  return {
+    code: "token-refused",
+    cause: user.startsWith("system:node:") ? `${cause}, so the Node cannot register: ${why}` : cause,
+    mend: refresh(app, "kubernetes-control-plane"),
+  };
 }

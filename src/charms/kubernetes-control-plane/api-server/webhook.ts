@@ -5,15 +5,14 @@ import { programDaemon, runsProgram } from "../../../machine/program.ts";
 import { systemctl } from "../../../machine/systemd.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { loadIdentity } from "../../../pki/store.ts";
-import { apiServerSettings } from "../api-server/settings.ts";
+import { readStaticTokens } from "../adopt/static-tokens.ts";
 import { LOCAL_API } from "../cluster/addresses.ts";
 import { obtainCertificates } from "../cluster/certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { awaitOtherApiServer, isInService, turns } from "../rollout/turns.ts";
-import { keepBootstrapToken, LOCAL_WEBHOOK, WEBHOOK, WEBHOOK_UNIT } from "./access.ts";
-import { nodeFlags } from "./node-flags.ts";
-import type { WebhookSettings } from "./settings.ts";
-import { readStaticTokens } from "./static-tokens.ts";
+import type { WebhookSettings } from "../webhook/access.ts";
+import { keepBootstrapToken, LOCAL_WEBHOOK, nodeFlags, WEBHOOK, WEBHOOK_UNIT } from "../webhook/access.ts";
+import { apiServerSettings } from "./settings.ts";
 
 export const runWebhook = service<ControlPlane>({
   name: "webhook",

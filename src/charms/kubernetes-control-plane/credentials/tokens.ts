@@ -1,15 +1,14 @@
+/** Which tokens there are, and where they are kept. */
 import type { NodeRequest } from "../../../interfaces/kube-control/index.ts";
 import type { TokensRequest } from "../../../interfaces/tokens.ts";
-import type { Claim } from "../../../kubernetes/tokens/token.ts";
+import { TokenStore } from "../../../kubernetes/tokens/store.ts";
+import { type Claim, OWN } from "../../../kubernetes/tokens/token.ts";
+import { adoptTokens } from "../adopt/tokens.ts";
+import { PROXIES_GROUP } from "../api-server/rbac.ts";
+import { runApiServer } from "../api-server/server.ts";
+import type { ControlPlane } from "../declarations.ts";
 
-export const PROXIES_GROUP = "juju:node-proxiers";
 const ADMINS_GROUP = "system:masters";
-
-/** The first part of the purpose of a token that the control plane's units own, together or singly. */
-export const OWN = "peer";
-
-/** Those over which units come by tokens. */
-export const ENDPOINTS = [OWN, "kube-control", "tokens"];
 
 /** Kubernetes binds rights to these very usernames, so all control-plane units use the same three tokens. */
 export const SHARED_CLAIMS = {
@@ -48,5 +47,13 @@ export function claimsOfExtras({ owner, groups }: TokensRequest): Record<string,
   );
 }
 
-/** The endpoint over which a token was asked for; empty if this charm did not issue it. */
-export const endpointOf = ({ purpose }: Claim): string => purpose.split("/")[0] ?? "";
+export async function openTokenStore(context: ControlPlane): Promise<TokenStore> {
+  return new TokenStore(context, await context.need(runApiServer));
+}
+
+/** Who else has the user of a claim, once the claimant has been given whatever it inherits. */
+export async function findRival(context: ControlPlane, claim: Claim): Promise<string | undefined> {
+  const store = await context.need(openTokenStore);
+  await adoptTokens(context, store, claim);
+  return store.rivalOf(claim);
+}

@@ -2,7 +2,7 @@ import { words } from "../../../juju/index.ts";
 import { CDK } from "../../../kubernetes/paths.ts";
 import { ensureFile, PRIVATE } from "../../../machine/files.ts";
 import type { Files } from "../../../machine/host.ts";
-import type { WebhookSettings } from "./settings.ts";
+import type { WebhookSettings } from "../webhook/access.ts";
 
 const PATH = `${CDK}/known_tokens.csv`;
 

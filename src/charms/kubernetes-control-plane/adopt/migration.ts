@@ -1,6 +1,6 @@
-import { ActionFailure, finishMigration, rollCall } from "../../juju/index.ts";
-import { LEADER_SETTINGS, readClusterSecret } from "./cluster/secret.ts";
-import type { ControlPlane } from "./declarations.ts";
+import { ActionFailure, finishMigration, rollCall } from "../../../juju/index.ts";
+import { LEADER_SETTINGS, readClusterSecret } from "../cluster/secret.ts";
+import type { ControlPlane } from "../declarations.ts";
 
 /** Charms before 1.29 left these too, and they hold credentials. */
 const OLD_SETTINGS = [...Object.values(LEADER_SETTINGS), "/root/cdk/basic_auth.csv", "/root/cdk/known_tokens.csv"];

@@ -8,9 +8,8 @@ import { DAY_MS } from "../../../machine/time.ts";
 import { toYaml } from "../../../machine/yaml.ts";
 import { externalEndpoint } from "../api-server/endpoints.ts";
 import { obtainCertificates } from "../cluster/certificates.ts";
-import { revokeExpired } from "../credentials/expiry.ts";
-import { openTokenStore } from "../credentials/store.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { openTokenStore } from "./tokens.ts";
 
 const RESERVED =
   /^(admin|(system:)?kube-(controller-manager|proxy|scheduler)|system:monitoring|(kubelet|system:node:|system:cos:|juju:).*)$/;
@@ -35,7 +34,7 @@ const usersIn = (store: TokenStore) => [...new Set(store.all().map(({ user }) =>
 async function loadStore(context: ControlPlane): Promise<TokenStore> {
   const store = await context.need(openTokenStore);
   await store.loadAll();
-  await revokeExpired(context, store);
+  await store.revokeExpired();
   return store;
 }
 

@@ -1,19 +1,27 @@
 /** The tokens that a Python charm issued. */
 import { isNodeUser } from "../../../interfaces/credential-exchange.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
-import { type Claim, isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
+import { type Claim, ENDPOINTS, isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { ENDPOINTS } from "./claims.ts";
 
 /** The Python charms gave every node's kube-proxy this one user. */
 const SHARED_PROXY_USER = "system:kube-proxy";
 
-export function adoptTokens(context: ControlPlane, store: TokenStore, claim: Claim): Promise<void> {
+/**
+ * Takes over those of this claim, so that they are rotated and revoked like any other. Their Secrets gain labels and
+ * annotations, which that charm ignores. It hands a user's token to whoever names the user, so one that a departed unit
+ * first asked for goes to the claimant too.
+ */
+export async function adoptTokens(context: ControlPlane, store: TokenStore, claim: Claim): Promise<void> {
   const { model, event } = context;
   // Only by `update-status` has a leader been shown every subordinate that `goal-state` hides.
   const mayBeUnseen = async (unit: string) =>
     !isNodeUser(claim.user) && event.name !== "update-status" && (await model.goalStateIfKnown())?.mayHide(unit);
-  return store.adopt(claim, async (unit) => !(await mayBeUnseen(unit)) && hasLeft(context, unit));
+  const isAbandoned = async ({ owner }: Token) =>
+    isUnit(owner) && !(await mayBeUnseen(owner)) && (await hasLeft(context, owner));
+  for (const token of await store.signingInAs(claim.user)) {
+    if (!token.purpose && (token.owner === claim.owner || (await isAbandoned(token)))) await store.assign(token, claim);
+  }
 }
 
 /** Juju cannot vouch for the units of an application that is gone, or in another model: those count unless shown. */
