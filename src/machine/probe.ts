@@ -15,11 +15,13 @@ export interface Probe {
   readonly token?: string;
   /** A program that the watchdog runs with `silent` when the daemon stops answering, and with `answering` afterwards. */
   readonly onSilence?: string;
+  /** The path that the watchdog asks for, if `/version` can keep it waiting. Any answer will do. */
+  readonly pulse?: string;
 }
 
 export const PROBES = `${RECORDS}/probes`;
 /** One to a line, for the watchdog's shell to read. */
-export const PROBE_FIELDS = ["url", "ca", "cert", "key", "token", "onSilence"] as const;
+export const PROBE_FIELDS = ["url", "ca", "cert", "key", "token", "onSilence", "pulse"] as const;
 const VERSION = "1";
 const TIMEOUT_MS = 3000;
 

@@ -32,7 +32,7 @@ while { for field in version ${PROBE_FIELDS.join(" ")}; do read -r "$field"; don
   [ -n "$run" ] || continue
   address=\${url#*://}
   curl --disable --silent --globoff --insecure --noproxy '*' --max-time 5 --output /dev/null \\
-    \${cert:+--cert "$cert" --key "$key"} "\${url%%://*}://\${address%%/*}/version"
+    \${cert:+--cert "$cert" --key "$key"} "\${url%%://*}://\${address%%/*}\${pulse:-/version}"
   case $? in
   ${CURL_TIMED_OUT}) ;;
   ${CURL_REFUSED}) since=; continue ;;

@@ -7,7 +7,7 @@ import { StoredRecord } from "../../machine/record.ts";
 import type { Context, Step } from "../context.ts";
 import type { Advice } from "../doctor/fault.ts";
 import { scrub } from "../redactor.ts";
-import { blocked, isSetback } from "../status.ts";
+import { blocked, isSetback, Unmet } from "../status.ts";
 import { deservesRetry, refusalSchema, refuse } from "./refusals.ts";
 import type { Turn, Turns } from "./turns.ts";
 
@@ -18,9 +18,16 @@ export interface Change<C, Note> {
   readonly target: string | undefined;
   /** The systemd units that it restarts. Those that are well before have to be so afterwards. */
   readonly daemons: readonly string[];
+  /** Whether a daemon is well, if its probe cannot tell. */
+  isReady?(): Promise<boolean>;
+  /** What else the outcome depends on, as JSON. A change that has failed is tried again once this differs. */
+  readonly on?: unknown;
   readonly turns: Turns<C>;
   gate?(context: C): Promise<void>;
+  /** If it throws `blocked`, that is final. Any other failure of its own gets another try after some minutes. */
   apply(): Promise<void>;
+  /** In place of `apply`, if a killed hook got so far that there is no longer a `target`. */
+  resume?(): Promise<void>;
   readonly undo: { readonly schema: v.GenericSchema<unknown, Note>; note(): Note; restore(note: Note): Promise<void> };
   /** How to call the change off. */
   readonly advice?: Advice;
@@ -31,7 +38,7 @@ export interface Change<C, Note> {
 /** Call it in every hook, since it also finishes what a killed one began. It throws if the change waits or was undone. */
 export async function rollOut<C extends Context, Note>(context: C, spec: Change<C, Note>): Promise<void> {
   const { host, model } = context;
-  const { name, target, undo } = spec;
+  const { name, target, undo, isReady } = spec;
   const trialSchema = v.object({ target: v.string(), daemons: v.array(v.string()), note: undo.schema });
   const schema = v.object({ trial: v.optional(trialSchema), refusal: v.optional(refusalSchema) });
   const record = new StoredRecord(host.files, `${model.stateDir}/changes/${name}.json`, 1, schema);
@@ -40,7 +47,7 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
   if (!goal) return record.remove();
 
   const turn = await context.need(spec.turns.myTurn as Step<Context, Turn>);
-  const change = fingerprint(name, goal).slice(0, 16);
+  const change = fingerprint(name, goal, spec.on).slice(0, 16);
   const refusal = stored.refusal?.change === change ? stored.refusal : undefined;
   const refused = (cause: string) =>
     blocked(cause, { code: "rolled-back", subject: name, isBrief: true, ...spec.advice });
@@ -53,23 +60,25 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
     record.write({ refusal: { ...refusal, until: 0 } });
   }
 
-  const daemons = [...(stored.trial?.daemons ?? [])];
-  if (!stored.trial) {
-    for (const unit of spec.daemons) if (await isServing(host, { unit })) daemons.push(unit);
-    if (daemons.length === 0) return spec.apply();
+  const serving: string[] = [];
+  if (target) for (const unit of spec.daemons) if (await isServing(host, { unit, isReady })) serving.push(unit);
+  if (serving.length === 0 && !stored.trial) return spec.apply();
+  // The turn in which a killed hook began may since have been passed on.
+  if (serving.length > 0) {
     await turn
       .take(async () => spec.gate?.(context), change)
       .catch((error) => {
         throw refusal ? halting(error) : error;
       });
   }
+  const daemons = stored.trial?.daemons ?? serving;
   const trial = { target: goal, daemons, note: stored.trial ? stored.trial.note : undo.note() };
   record.write({ trial, refusal });
 
-  const patients = daemons.map((unit) => patientOf(host, { unit }));
+  const patients = daemons.map((unit) => patientOf(host, { unit, isReady }));
   const settle = (probationMs: number) =>
     awaitHealth(host, patients, { patienceMs: PATIENCE_AFTER_START_MS, probationMs });
-  const setback = await (target ? spec.apply() : Promise.resolve()).catch((error) => {
+  const setback = await (target ? spec.apply() : spec.resume?.())?.catch((error) => {
     if (isSetback(error)) return error;
     throw error;
   });
@@ -79,6 +88,9 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
   await undo.restore(trial.note);
   await settle(0);
   const cause = scrub(setback?.message ?? `${failure?.unit} failed on ${goal}, which was reverted: ${failure?.reason}`);
-  record.write({ refusal: refuse(context, change, cause, !!setback || (!failure?.isCrashing && !refusal)) });
+  const isFinal = setback
+    ? setback instanceof Unmet && setback.status.name === "blocked"
+    : failure?.isCrashing || !!refusal;
+  record.write({ refusal: refuse(context, change, cause, !isFinal) });
   throw halting(refused(cause));
 }

@@ -45,6 +45,8 @@ export interface ServiceSpec<C> {
   readonly isSeamless?: boolean;
   /** The options that it came up on before it was a service, if the charm kept them. */
   lastGood?(context: C): RawOptions | undefined;
+  /** The status while it runs and is not ready, if there is more to say than where its journal is. */
+  readonly whenUnready?: string;
 }
 
 /** A step that is stopped until the daemon is well on today's facts. Options that have to wait are only reported. */
@@ -222,7 +224,7 @@ class Rollout<C extends Context> {
     const isFatal = wasServing || outcome instanceof RolledBack;
     this.#note({ fatal: outcome === true ? undefined : isFatal ? change : this.#history.fatal });
     if (outcome === false)
-      throw waiting(`Waiting for ${name} to be ready: see journalctl -u ${unit}`, {
+      throw waiting(spec.whenUnready ?? `Waiting for ${name} to be ready: see journalctl -u ${unit}`, {
         code: "daemon-unready",
         subject: name,
       });
