@@ -13,6 +13,16 @@ export interface EtcdConnection {
   readonly client: KeyPair;
 }
 
+/** How one member's snapshots stand. It changes only when one is taken or fails, or their schedule comes or goes. */
+export interface Backups {
+  /** When the last was taken, in ISO 8601. */
+  readonly last: string | null;
+  readonly problem: string | null;
+  readonly isScheduled: boolean;
+}
+
+const BACKUPS = "backup.v1";
+
 type Credentials = Pick<EtcdConnection, "ca" | "client">;
 
 const markOf = ({ ca, client }: Credentials) => fingerprint(ca, client.cert);
@@ -43,6 +53,10 @@ export class EtcdProvider {
       if (await this.endpoint.model.unit.isLeader())
         relation.ownApp.update({ connection_string, credentials_mark: markOf({ ca, client }) });
     }
+  }
+
+  async publishBackups(backups: Backups): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [BACKUPS]: JSON.stringify(backups) });
   }
 
   clientsBehind(credentials: Credentials): Promise<string[]> {

@@ -53,6 +53,24 @@ describe("the timer", () => {
     expect(unit.status).toMatch(/^blocked: The scheduled snapshot is overdue/);
   });
 
+  test("tells clients of each snapshot and failure, and of nothing else", async () => {
+    const { host } = unit;
+    const published = async () => {
+      await configure({});
+      return JSON.parse(unit.relation("db").localUnitData["backup.v1"]);
+    };
+    await host.run("systemctl", ["start", "etcd-backup.service"]);
+    const taken = { last: host.clock.now().toISOString().replace(/\.\d+/, ".000"), problem: null, isScheduled: true };
+    expect(await published()).toEqual(taken);
+    host.clock.advance(HOUR_MS);
+    expect(await published()).toEqual(taken);
+
+    host.disk.write("/var/lib/charm-state/etcd-0/backups/outcome.v1", "failed /mnt is full\n");
+    expect(await published()).toEqual({ ...taken, problem: expect.stringContaining("failed: /mnt is full") });
+    await configure({ backup_interval: "0" });
+    expect(JSON.parse(unit.relation("db").localUnitData["backup.v1"])).toEqual({ ...taken, isScheduled: false });
+  });
+
   test.each(["", "0"])("goes, and the status with it, for an interval of %j", async (backup_interval) => {
     await configure({});
     await configure({ backup_interval });

@@ -26,7 +26,7 @@ beforeAll(async () => {
 const configure = (config) => unit.fire(on.configChanged(), { config });
 const act = async (name, params = {}) => (await unit.fire(on.action(name, params))).results;
 
-describe("C5: an option", () => {
+describe("an option", () => {
   test.each([
     [
       { port: 4379 },
@@ -93,6 +93,13 @@ describe("C5: an option", () => {
     expect((await configure({ snapd_refresh })).restarts).toEqual([]);
     expect(unit.host.refreshTimer).toMatch(timer);
   });
+
+  test("leaves alone a timer that the operator has since given snapd, also after a release that kept one record", async () => {
+    unit.host.refreshTimer = "sun,03:00";
+    disk.remove("/var/lib/charm-state/machine/refresh-timer.json");
+    await unit.fire(on.upgradeCharm());
+    expect(unit.host.refreshTimer).toBe("sun,03:00");
+  });
 });
 
 describe("the action", () => {
@@ -149,7 +156,7 @@ describe("the action", () => {
     ["an empty database", () => archiveOf({ db: "" }), "is an empty file"],
     ["a damaged database", () => archiveOf({ db: "junk" }), "is damaged: Error: invalid database"],
     ["a v2 snapshot", () => archiveOf({ "member/snap/db": databaseOf({}) }), "no v3 keys"],
-  ])("C21: restore refuses %s before it touches any data", async (_, archive, reason) => {
+  ])("restore refuses %s before it touches any data", async (_, archive, reason) => {
     const state = { ...unit.state, resources: { snapshot: await archive() } };
     const before = [disk.snapshot("/var/snap/etcd"), disk.read(ETCD_DATA)];
     const failure = await unit.harness.run(on.action("restore"), state).catch((error) => error);

@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd } from "../../src/charms/etcd/charm.ts";
+import { probeOf } from "../../src/machine/probe.ts";
 import { on } from "../../src/testing/index.ts";
 import { ETCD_DATA } from "../support/world/etcd.ts";
 import { readYaml } from "../support/world/reading.ts";
@@ -35,6 +36,16 @@ describe("a founder", () => {
     expect(founder.relation("db").localUnitData).toMatchObject({
       connection_string: "https://10.0.0.1:2379",
       client_ca: founder.host.disk.read(`${HOME}/ca.crt`),
+    });
+  });
+
+  test("is watched with its client pair, at a page that no defragmentation holds up", () => {
+    expect(founder.host.systemd.isActive(`charm-watchdog@${SERVICE}.service.service`)).toBe(true);
+    expect(probeOf(founder.host, `${SERVICE}.service`)).toMatchObject({
+      url: "https://127.0.0.1:2379/version",
+      cert: `${HOME}/client.crt`,
+      key: `${HOME}/client.key`,
+      pulse: "/",
     });
   });
 

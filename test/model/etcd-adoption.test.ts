@@ -13,7 +13,7 @@ async function deployPython(units, dataDirs = {}) {
 
 const idsOf = ({ daemons }) => daemons.etcd.clusters.map(({ id, members }) => [id, ...members.keys()]);
 
-describe("C22: three members of the Python charm, with their data in three places", () => {
+describe("three members of the Python charm, with their data in three places", () => {
   const DATA = { "etcd/0": "/var/snap/etcd/current", "etcd/1": "/media/etcd/data", "etcd/2": "" };
   let etcd;
   let model;
@@ -119,7 +119,7 @@ describe("the only member of the Python charm", () => {
     expect(hooks.filter(({ unit }) => unit === "etcd/0").flatMap(({ commands }) => commands)).toEqual([]);
   });
 
-  test("C22: never starts empty, though its config says that the cluster is new", async () => {
+  test("never starts empty, though its config says that the cluster is new", async () => {
     host.systemd.stop(SERVICE);
     const wal = host.disk.read(ETCD_DATA);
     host.disk.remove("/var/snap/etcd/current/member");

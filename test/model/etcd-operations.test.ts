@@ -55,7 +55,7 @@ describe("restarts", () => {
     expect(etcd.cluster.voters.map(({ peerURLs }) => peerURLs[0].slice(-5))).toEqual([":2380", ":2380", ":2380"]);
   });
 
-  test("stop at a member that does not come up, which goes back, until the option is corrected", async () => {
+  test("stop at a member that does not come up, which goes back and holds up no new CA, until the option is corrected", async () => {
     const counts = () => UNITS.map((unit) => readYaml(model.host(unit), ETCD_CONFIG)["snapshot-count"]);
     model.configure("etcd", { snapshot_count: `${FATAL_SNAPSHOT_COUNT}` });
     const [unit, ...others] = new Set(restartedIn(await model.settle()));
@@ -67,6 +67,17 @@ describe("restarts", () => {
     model.clock.advance(3_600_000);
     model.updateStatus();
     expect(restartedIn(await model.settle())).toEqual([]);
+
+    await act(etcd, "easyrsa/0", "rotate-ca");
+    await model.settle();
+    const roots = UNITS.map(
+      (unit) => model.host(unit).disk.read("/var/snap/etcd/common/ca.crt").match(/BEGIN/g).length,
+    );
+    expect([roots, counts(), model.view.unit("easyrsa/0").status.status]).toEqual([
+      [1, 1, 1],
+      [1e5, 1e5, 1e5],
+      "active",
+    ]);
 
     model.configure("etcd", { snapshot_count: "5000" });
     expect([restartedIn(await etcd.allActive()), counts()]).toEqual([UNITS, [5000, 5000, 5000]]);
@@ -84,7 +95,46 @@ describe("restarts", () => {
   });
 });
 
-describe("C21: a restore", () => {
+describe("defrag", () => {
+  const refusal = async (unit) => (await model.run(unit, "defrag")).message;
+
+  test("first has another member lead", async () => {
+    const unit = UNITS.find((unit) => etcd.cluster.leader.host === model.host(unit));
+    await act(etcd, unit, "defrag");
+    expect(etcd.cluster.leader.host).not.toBe(model.host(unit));
+  });
+
+  test("is refused while another unit has the turn", async () => {
+    const [follower, other] = etcd.followers;
+    model.configure("etcd", { snapshot_count: "6000" });
+    for (const unit of [follower, etcd.leader]) while (await model.step(unit));
+    expect(await refusal(other)).toBe(`${follower} has the turn to restart: try again`);
+    await etcd.allActive();
+  });
+
+  test("is refused while the quorum depends on the member, unless no write succeeds anyway", async () => {
+    model.host("etcd/2").systemd.stop(SERVICE);
+    expect(await refusal("etcd/0")).toMatch(/^Waiting to defragment: .* quorum/);
+    etcd.cluster.alarms = ["NOSPACE"];
+    expect(await refusal("etcd/0")).toBe("");
+    etcd.cluster.alarms = [];
+    model.updateStatus();
+    await etcd.allActive();
+  });
+});
+
+test("a member that has no quorum keeps new options, since its silence says nothing of them", async () => {
+  for (const unit of etcd.followers) model.powerOff(machineOf(unit));
+  model.configure("etcd", { snapshot_count: "7000" });
+  expect(restartedIn(await model.settle())).toEqual([etcd.leader]);
+  expect(model.view.unit(etcd.leader).status.message).toBe("Waiting for etcd: it serves once most members are up");
+  expect(readYaml(model.host(etcd.leader), ETCD_CONFIG)["snapshot-count"]).toBe(7000);
+  for (const unit of etcd.followers) model.powerOn(machineOf(unit));
+  model.updateStatus();
+  await etcd.allActive();
+});
+
+describe("a restore", () => {
   const valuesOfK = () => UNITS.map((unit) => etcd.clusterOf(unit)?.keys.k);
   let snapshot;
 

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
 import { fakeSnapFile } from "../../src/testing/index.ts";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT, removalOf } from "../support/world/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS, removalOf } from "../support/world/etcd.ts";
 import { pythonEtcd } from "../support/world/etcd-python.ts";
 import { installedVersion } from "../support/world/etcd-series.ts";
 import { readYaml } from "../support/world/reading.ts";
@@ -19,6 +19,7 @@ const snapChangesIn = (hooks) =>
   hooks
     .flatMap(({ commands }) => commands.map((argv) => argv.join(" ")))
     .filter((line) => /^snap (install|refresh)/.test(line));
+const progressIntervalOn = (host) => readYaml(host, ETCD_CONFIG)["experimental-watch-progress-notify-interval"];
 const snapOf = (version) => fakeSnapFile({ name: "etcd", version, services: ["etcd"] });
 
 function ask({ model }, channel) {
@@ -75,10 +76,10 @@ test.each([
 });
 
 describe.each([
-  ["3.4/stable", "etcdctl", true],
-  ["3.5/stable", "etcdutl", undefined],
-  ["3.6/stable", "etcdutl", undefined],
-])("on %s", (channel, tool, v2) => {
+  ["3.4/stable", "etcdctl", true, 1e9],
+  ["3.5/stable", "etcdutl", undefined, undefined],
+  ["3.6/stable", "etcdutl", undefined, undefined],
+])("on %s", (channel, tool, v2, progressInterval) => {
   let etcd;
   let host;
   beforeAll(async () => {
@@ -86,9 +87,8 @@ describe.each([
     host = etcd.model.host("etcd/0");
   });
 
-  test("etcd reports the progress of watches well within Kubernetes' three seconds, and only 3.4 serves v2", () => {
-    const config = readYaml(host, ETCD_CONFIG);
-    expect([config["experimental-watch-progress-notify-interval"], config["enable-v2"]]).toEqual([1e9, v2]);
+  test("only an etcd that cannot be asked reports the progress of watches, and only 3.4 serves v2", () => {
+    expect([progressIntervalOn(host), readYaml(host, ETCD_CONFIG)["enable-v2"]]).toEqual([progressInterval, v2]);
   });
 
   test("a setting that etcd refuses is quoted in plain words", async () => {
@@ -223,7 +223,7 @@ describe("three members on 3.4", () => {
     const started = new Set();
     const look = () => etcd.cluster.voters.map(({ version }) => started.add(version));
     const stops = unitsOf(etcd).map((unit) => model.host(unit).onEffect(look));
-    expect(snapChangesIn(await ask(etcd, "3.6/edge"))).toHaveLength(2);
+    expect(snapChangesIn(await ask(etcd, "3.6/edge"))).toHaveLength(1);
     for (const stop of stops) stop();
 
     expect(etcd.statuses).toContainEqual(expect.stringMatching(NO_ETCDUTL));
@@ -246,6 +246,58 @@ describe("three members on 3.4", () => {
     model.addUnits("etcd", { to: [machine] });
     await etcd.allActive();
     expect(etcd.cluster.voters.map(({ version }) => version)).toEqual([V36, V36, V36, V36]);
+  });
+
+  test("all go on reporting progress, since an API server that met 3.4.23 asks no later one", () => {
+    expect(unitsOf(etcd).map((unit) => progressIntervalOn(etcd.model.host(unit)))).toEqual([1e9, 1e9, 1e9, 1e9]);
+  });
+});
+
+describe("a snap that crashes after it has written to the log", () => {
+  let etcd;
+  beforeAll(async () => {
+    const channels = { ...STORE, "3.5/edge": FATAL_VERSIONS[3.5], "3.6/edge": FATAL_VERSIONS[3.6] };
+    etcd = await deploy(3, { channel: "3.5/stable" }, channels);
+  });
+
+  test.each(["3.5/edge", "3.6/edge"])("from %s is tried on one member, and reverted with that log", async (channel) => {
+    const members = etcd.cluster.voters.map(({ ID }) => ID);
+    expect(snapChangesIn(await ask(etcd, channel))).toHaveLength(1);
+    expect(etcd.statuses.toSorted()).toEqual([
+      expect.stringMatching(/^blocked: .* which was reverted: panic: nil pointer/),
+      ...Array(2).fill(expect.stringMatching(/^waiting: Not restarting, since etcd\/\d failed/)),
+    ]);
+    expect(etcd.cluster.voters.map(({ ID, host, version }) => host && [ID, version])).toEqual(
+      members.map((ID) => [ID, V35]),
+    );
+    expect(restartedIn(await again(etcd))).toEqual([]);
+    await ask(etcd, "3.5/stable");
+    await etcd.allActive();
+  });
+
+  test("is not reverted to an earlier series where no member can say that the cluster is still on it", async () => {
+    const alone = await deploy(1, { channel: "3.5/stable" }, etcd.channels);
+    await ask(alone, "3.6/edge");
+    expect([alone.statuses[0], versionsOf(alone)]).toEqual([
+      expect.stringMatching(/^blocked: .* is not reverted/),
+      ["3.6.66"],
+    ]);
+    await ask(alone, "3.5/stable");
+    await alone.allActive();
+    expect([versionsOf(alone), alone.daemons.etcd.clusters.length]).toEqual([[V35], 1]);
+  });
+
+  test("never leaves the member on an older log, wherever its hook is killed", async () => {
+    for (let nth = 1, isKilled = true; isKilled; nth += 5) {
+      const alone = await deploy(1, { channel: "3.5/stable" }, etcd.channels);
+      const host = alone.model.host("etcd/0");
+      host.killAt(nth);
+      alone.model.configure("etcd", { channel: "3.5/edge" });
+      isKilled = !!(await alone.model.step("etcd/0")).error;
+      host.killAt(undefined);
+      await alone.model.settle({ retries: 1 });
+      expect([versionsOf(alone), alone.cluster.hasQuorum], `killed at ${nth}`).toEqual([[V35], true]);
+    }
   });
 });
 

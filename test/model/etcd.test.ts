@@ -15,7 +15,7 @@ function expectMembers(cluster, count) {
   );
 }
 
-describe("F5: after a unit is removed and the certificates relation is remade", () => {
+describe("after a unit is removed and the certificates relation is remade", () => {
   let cluster;
   let machine;
 
@@ -57,7 +57,7 @@ describe("F5: after a unit is removed and the certificates relation is remade", 
   });
 });
 
-test("C19: from 3 to 5, restarting no other member, and then without the first three", async () => {
+test("from 3 to 5, restarting no other member, and then without the first three", async () => {
   const cluster = await up({ etcd: 3, w: 0 });
   expectMembers(cluster, 3);
   for (const count of [4, 5]) {
@@ -79,7 +79,7 @@ describe("a cluster that grows to five", () => {
     cluster = await up({ etcd: 3, w: 0 });
   });
 
-  test("C20: a new leader, a rebooted founder and two units at once make one cluster of five", async () => {
+  test("a new leader, a rebooted founder and two units at once make one cluster of five", async () => {
     const { founder } = cluster.bags("etcd:cluster").etcd.applicationData;
     cluster.model.setLeader(followerOf(cluster, "etcd"));
     cluster.model.reboot(cluster.machineOf(founder));

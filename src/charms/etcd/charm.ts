@@ -1,25 +1,23 @@
 import { defineCharm } from "../../juju/index.ts";
-import { actions } from "./actions/index.ts";
-import { cancelBackups, scheduleBackups } from "./backups/schedule.ts";
-import { serveClients } from "./clients.ts";
+import { actions } from "./actions.ts";
+import { refuseUnadoptable, stopKicker } from "./adopt/guard.ts";
+import { answerRollCall, keepWayBack } from "./adopt/settings.ts";
+import { cancelBackups, haveBackups, publishBackups, scheduleBackups } from "./backups/schedule.ts";
+import { agreeOnCluster } from "./cluster/charter.ts";
+import { leaveCluster, removeDeparted } from "./cluster/leaving.ts";
+import { memberTurns } from "./cluster/quorum.ts";
+import { identify, obtainCertificates } from "./daemon/identity.ts";
+import { scheduleRefreshes } from "./daemon/refreshes.ts";
+import { equipRoot } from "./daemon/snap.ts";
 import { peers, provides, requires, resources, storage } from "./declarations.ts";
-import { releaseVolume } from "./detaching.ts";
-import { agreeOnCluster } from "./founding.ts";
-import { identify, obtainCertificates } from "./identity.ts";
-import { installEtcd, recordSeries } from "./install.ts";
-import { leaveCluster } from "./leaving.ts";
-import { runMember } from "./member.ts";
-import { offerDashboard, offerMetrics } from "./monitoring/metrics.ts";
+import { confirmTrust, serveClients } from "./member/clients.ts";
+import { haveNoAlarm } from "./member/health.ts";
+import { runMember } from "./member/service.ts";
 import { offerChecks, withdrawChecks } from "./monitoring/nagios.ts";
+import { offerDashboard, offerMetrics } from "./monitoring/prometheus.ts";
 import { options } from "./options.ts";
-import { removeDeparted } from "./pruning.ts";
-import { refuseUnadoptable } from "./python/guard.ts";
-import { answerRollCall, keepWayBack } from "./python/way-back.ts";
-import { scheduleRefreshes } from "./refresh-timer.ts";
-import { equipRoot } from "./root-shell.ts";
-import { confirmTrust } from "./trust.ts";
-import { passTurn } from "./turns.ts";
-import { DETACHING, mountVolume } from "./volume.ts";
+import { DETACHING, mountVolume, releaseVolume } from "./storage/volume.ts";
+import { installEtcd, recordSeries } from "./upgrade/install.ts";
 
 export const etcd = defineCharm({
   name: "etcd",
@@ -33,7 +31,7 @@ export const etcd = defineCharm({
   resources,
   storage,
   actions,
-  guards: [refuseUnadoptable],
+  guards: [refuseUnadoptable, stopKicker],
   on: { [DETACHING]: releaseVolume },
   steps: [
     installEtcd,
@@ -47,14 +45,17 @@ export const etcd = defineCharm({
     runMember,
     recordSeries,
     serveClients,
+    haveNoAlarm,
     confirmTrust,
     scheduleBackups,
+    haveBackups,
+    publishBackups,
     keepWayBack,
     answerRollCall,
     offerMetrics,
     offerDashboard,
     offerChecks,
-    passTurn,
+    memberTurns.passTurn,
   ],
   teardown: [leaveCluster, cancelBackups, withdrawChecks],
 });

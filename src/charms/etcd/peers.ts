@@ -13,6 +13,7 @@ import type { Address } from "../../net/address.ts";
 import { httpsUrl, readHttpsUrl, readHttpsUrls, type Server, uniqueServers } from "../../net/url.ts";
 
 const VERSION = "1";
+const PROGRESS_REPORTS = "progress-reports";
 
 /** What the leader has recorded about the cluster. */
 export interface Charter {
@@ -23,6 +24,9 @@ export interface Charter {
   /** Set while the way back to the Python charm is open: the `force_rejoin` of its last restore, or "none". */
   readonly pythonEra?: string | undefined;
 }
+
+/** Whether there is a cluster, to join and to serve. */
+export const isFounded = ({ clusterId, founder }: Charter): boolean => !!clusterId || !founder;
 
 /** A cluster that one unit has started from a snapshot, to succeed the one whose token is `replaces`. */
 export interface Restoration {
@@ -87,6 +91,19 @@ export class ClusterPeers {
   /** Leader only. */
   async setSeries(series: string): Promise<void> {
     (await this.#relation()).ownApp.update({ series });
+  }
+
+  /** Whether any member has ever run an etcd that cannot be asked for the progress of a watch. */
+  async needsProgressReports(): Promise<boolean> {
+    const relation = await this.#relation();
+    const units = (await relation.units()).map(({ data }) => data);
+    return [await relation.appData(), await relation.ownUnit.read(), ...units].some((data) => data[PROGRESS_REPORTS]);
+  }
+
+  async keepProgressReports(): Promise<void> {
+    const { ownUnit, ownApp } = await this.#relation();
+    ownUnit.update({ [PROGRESS_REPORTS]: "needed" });
+    if (await this.endpoint.model.unit.isLeader()) ownApp.update({ [PROGRESS_REPORTS]: "needed" });
   }
 
   async peers(): Promise<Peer[]> {

@@ -46,6 +46,7 @@ export interface ServiceSpec<C> {
   /** The options that it came up on before it was a service, if the charm kept them. */
   lastGood?(context: C): RawOptions | undefined;
   /** The status while it runs and is not ready, if there is more to say than where its journal is. */
+  /** For a daemon that may run unready while it waits for others: its status then. That is not held against new options. */
   readonly whenUnready?: string;
 }
 
@@ -125,6 +126,7 @@ class Rollout<C extends Context> {
       return undefined;
     } catch (error) {
       if (!isSetback(error) || this.#differences(read).length === 0) throw error;
+      if (this.spec.whenUnready && asUnmet(error).fault.code === "daemon-unready") throw error;
       if (!this.#isDown && !(error instanceof RolledBack)) return asUnmet(error);
       this.#refuse(read, error);
       return this.#refusedFault(read);

@@ -10,6 +10,10 @@ export const ETCD_DATA = "/var/snap/etcd/current/member/wal/0.wal";
 /** Stands for any setting that the charm accepts and etcd does not. */
 export const FATAL_SNAPSHOT_COUNT = 666;
 
+/** Stand for releases that write to their log as they start, and then crash. */
+export const FATAL_VERSIONS = { 3.4: "3.4.66", 3.5: "3.5.66", 3.6: "3.6.66" };
+
+const LOST_LOG = "panic: tocommit is out of range. Was the raft log lost?";
 const DISALLOWED_V2 = "panic: detected disallowed v2 WAL for stage --v2-deprecation=write-only";
 const DOWNGRADE = "panic: invalid downgrade; server version is lower than determined cluster version";
 const REMOVED = "error: the member has been permanently removed from the cluster";
@@ -128,8 +132,10 @@ export class FakeEtcd {
       : this.#bootstrap(config, isNew, stored, series);
     this.#replayMembers(host, wal.replace("wal/0.wal", "snap/db"), cluster, member, series);
     if (!stored.member || config["snapshot-count"] === 1) member.v2Cut = cluster.v2Requests;
-    host.disk.write(wal, JSON.stringify({ cluster: cluster.id, member: member.ID }));
-    Object.assign(member, { host, version, name: config.name, clientURLs: [config["advertise-client-urls"]] });
+    host.disk.write(wal, JSON.stringify({ cluster: cluster.id, member: member.ID, version }));
+    member.version = version;
+    if (Object.values(FATAL_VERSIONS).includes(version)) throw new Error("panic: nil pointer dereference");
+    Object.assign(member, { host, name: config.name, clientURLs: [config["advertise-client-urls"]] });
     cluster.agree();
 
     const tls = config["client-transport-security"];
@@ -169,6 +175,8 @@ export class FakeEtcd {
     const cluster = this.clusters.find(({ id }) => id === ids.cluster);
     const member = cluster.members.get(ids.member);
     if (!member) throw new Error(REMOVED);
+    // The log says which release last wrote to it, so an older copy shows.
+    if (ids.version && ids.version !== member.version) throw new Error(LOST_LOG);
     if (series < cluster.series) throw new Error(DOWNGRADE);
     if (series >= 6 && cluster.locks.size > 0) throw new Error("error: detected disallowed custom content in v2store");
     if (series >= 6 && member.v2Cut < cluster.v2Requests) throw new Error(DISALLOWED_V2);
@@ -193,7 +201,7 @@ export class FakeEtcd {
     if (series < cluster.series) throw new Error("error: incompatible with current running cluster");
     if (cluster.members.size !== listed.length) throw new Error("error validating peerURLs: member count is unequal");
     const member = [...cluster.members.values()].find(({ peerURLs }) => peerURLs[0] === peerUrl);
-    if (!member || member.name) throw new Error("panic: tocommit is out of range. Was the raft log lost?");
+    if (!member || member.name) throw new Error(LOST_LOG);
     return { cluster, member };
   }
 

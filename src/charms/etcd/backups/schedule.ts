@@ -1,17 +1,20 @@
 /** Snapshots on a systemd timer, which goes on while Juju's controller is down. */
 
-import { blocked } from "../../../juju/index.ts";
+import * as v from "valibot";
+import { reconcile } from "../../../juju/doctor/fault.ts";
+import { blocked, type Unmet } from "../../../juju/index.ts";
 import { retireDaemon } from "../../../machine/daemon.ts";
 import { EXECUTABLE, ensureAbsent, ensureFile, type FileSpec, isCurrent, PRIVATE } from "../../../machine/files.ts";
 import { oneLine } from "../../../machine/messages.ts";
+import { StoredRecord } from "../../../machine/record.ts";
 import { enableUnit, invocationOf, reloadUnits, systemctl, unitFile, unitPath } from "../../../machine/systemd.ts";
-import { type Config, readConfig } from "../config.ts";
-import { findData } from "../data.ts";
+import { type Config, readConfig } from "../daemon/config.ts";
+import { findData } from "../daemon/data.ts";
+import { staggered, timeOfDay } from "../daemon/refreshes.ts";
+import { ETCDCTL, flagsToReach, restorerOn } from "../daemon/snap.ts";
 import type { Etcd } from "../declarations.ts";
-import { ETCDCTL, flagsToReach, restorerOn } from "../etcdctl.ts";
+import { DAY, HOUR, MINUTE } from "../options.ts";
 import { COMMON, UNIT } from "../paths.ts";
-import { staggered, timeOfDay } from "../stagger.ts";
-import { DAY, HOUR, MINUTE } from "./options.ts";
 import { BACKUP_SCRIPT } from "./script.ts";
 
 export const BACKUP_SERVICE = "etcd-backup.service";
@@ -42,21 +45,50 @@ export async function scheduleBackups(context: Etcd): Promise<void> {
     await systemctl(host, "start", TIMER);
     host.files.write(outcomeOf(context), "scheduled\n", PRIVATE);
   }
-  const fault = findBackupFault(context);
-  if (fault) throw blocked(fault);
 }
 
-/** What is wrong with the scheduled snapshots, and its cure. It starts no process. */
-export function findBackupFault(context: Etcd): string | undefined {
-  const { host, options } = context;
+/** Stopped while the last scheduled snapshot has failed, or the next is overdue. */
+export function haveBackups(context: Etcd): void {
+  const fault = findFault(context);
+  if (fault) throw fault;
+}
+
+function findFault(context: Etcd): Unmet | undefined {
+  const { host, model, options } = context;
   const info = host.files.stat(outcomeOf(context));
   if (!info || !options.backup_interval) return undefined;
+  const start = `systemctl start ${TIMER} ${BACKUP_SERVICE}`;
+  const mend = `juju exec --unit ${model.unit.name} -- ${start} && ${reconcile(model.unit.name)}`;
+  const details = { subject: "snapshots", mend, isBrief: true };
   const reason = /^failed (.*)/.exec(host.files.read(outcomeOf(context)) ?? "")?.[1];
-  if (reason) return `The scheduled snapshot failed: ${oneLine(reason)}. See journalctl -u ${BACKUP_SERVICE}`;
+  if (reason) {
+    const cause = `The scheduled snapshot failed: ${oneLine(reason)}. See journalctl -u ${BACKUP_SERVICE}`;
+    return blocked(cause, { ...details, code: "backup-failed" });
+  }
 
   const isLate = host.clock.now().getTime() - info.modifiedMs > (options.backup_interval + GRACE_SECONDS) * 1000;
   if (!isLate || invocationOf(host, BACKUP_SERVICE)) return undefined;
-  return `The scheduled snapshot is overdue: on this unit, run systemctl start ${TIMER} ${BACKUP_SERVICE}`;
+  return blocked(`The scheduled snapshot is overdue: on this unit, run ${start}`, {
+    ...details,
+    code: "backup-overdue",
+  });
+}
+
+/** When the `snapshot` action last wrote an archive. */
+export const lastManualSnapshot = (context: Etcd) =>
+  new StoredRecord(context.host.files, `${stateOf(context)}/manual.json`, 1, v.string());
+
+/** Tells clients how this unit's snapshots stand, for their `doctor`. */
+export async function publishBackups(context: Etcd): Promise<void> {
+  const { host, options, relations } = context;
+  const problem = findFault(context)?.message ?? null;
+  const ledger = host.files.read(`${stateOf(context)}/archives.v1`)?.split("\n") ?? [];
+  // The script records an archive before it puts it in place, which may have been what failed.
+  const archive = ledger.findLast((path) => path && (!problem || host.files.stat(path)));
+  const [, day, time] = /(\d{4}-\d\d-\d\d)-(\d\d\.\d\d\.\d\d)\.tar\.gz$/.exec(archive ?? "") ?? [];
+  const times = [time && `${day}T${time.replaceAll(".", ":")}.000Z`, lastManualSnapshot(context).read()];
+  const last = times.filter(Boolean).sort().at(-1) ?? null;
+  await relations.db.publishBackups({ last, problem, isScheduled: !!options.backup_interval });
 }
 
 /** The archives stay. */

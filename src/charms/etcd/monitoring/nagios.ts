@@ -1,7 +1,7 @@
 import { EXECUTABLE, ensureAbsent, ensureFile, type FileSpec, PUBLIC } from "../../../machine/files.ts";
-import { type Config, readConfig } from "../config.ts";
+import { type Config, readConfig } from "../daemon/config.ts";
+import { ETCDCTL, flagsToReach } from "../daemon/snap.ts";
 import type { Etcd } from "../declarations.ts";
-import { ETCDCTL, flagsToReach } from "../etcdctl.ts";
 import { UNIT } from "../paths.ts";
 
 const PLUGINS = "/usr/local/lib/nagios/plugins";

@@ -1,0 +1,199 @@
+/** The two actions that replace the cluster. They take no turn: they are for when the other units cannot answer. */
+import { ActionFailure, type ActionResults, defineAction, param, requireLeader } from "../../../juju/index.ts";
+import { packDirectory, withUnpacked } from "../../../machine/archive.ts";
+import { digestOf } from "../../../machine/digest.ts";
+import type { Host } from "../../../machine/host.ts";
+import { UBUNTU_HOME } from "../../../machine/paths.ts";
+import { poll } from "../../../machine/poll.ts";
+import { currentCharter, refusePythonUnits } from "../adopt/settings.ts";
+import { carryOutOrder, newToken, restoreOrder } from "../cluster/charter.ts";
+import { stageDatabase, stagedData, withReplayed } from "../cluster/database.ts";
+import { findQuorum } from "../cluster/quorum.ts";
+import { checkSeat, describeSeat } from "../cluster/seat.ts";
+import { ELECTION_MS, EtcdApi, isServing, tolerate } from "../daemon/api.ts";
+import { readConfig, type Seat } from "../daemon/config.ts";
+import { findData, freeSpace } from "../daemon/data.ts";
+import { requireRestorer } from "../daemon/snap.ts";
+import { type LocalMember, localMember, pauseEtcd, requireMember, resumeEtcd } from "../daemon/unit.ts";
+import type { Etcd } from "../declarations.ts";
+import { runMember } from "../member/service.ts";
+import { COMMON, DEFAULT_DATA } from "../paths.ts";
+import { type Charter, isFounded } from "../peers.ts";
+import { mountVolume } from "../storage/volume.ts";
+import { installEtcd } from "../upgrade/install.ts";
+import { directoryParam, saveSnapshot } from "./snapshot.ts";
+
+/** Where a snapshot has it, and where an archive of a data directory does. */
+const DATABASES = ["db", "member/snap/db"];
+const MOST_MEMBERS = 1000;
+
+export const restore = defineAction({
+  description:
+    "Replace all of the cluster's keys with those in the `snapshot` resource, after checking it. The other units then rejoin by themselves. Run it on the leader.",
+  params: {
+    target: directoryParam("The directory for the archive of the present keys.", UBUNTU_HOME),
+    "skip-backup": param.boolean({
+      description: "Whether to do without that archive. Each member's data is set aside on its machine in any case.",
+      default: true,
+    }),
+  },
+  reconcile: true,
+  async run(context: Etcd, { params, progress }) {
+    const { host, model, need } = context;
+    await requireLeader(context);
+    const archive = await model.resource("snapshot");
+    if (!archive) {
+      throw new ActionFailure(`The snapshot is missing or empty: juju attach-resource ${model.app.name} snapshot=FILE`);
+    }
+    const { token: replaces } = await requireCluster(context);
+    await need(installEtcd);
+    const dataDir = (await need(mountVolume)) ?? findData(host, readConfig(host)) ?? DEFAULT_DATA;
+    const seat = await describeSeat(context, newToken(host), dataDir);
+    checkSeat(context, seat);
+
+    await progress("Checking the snapshot");
+    const revision = Number((await localMember(host)?.api.status().catch(tolerate))?.header.revision ?? 0);
+    // A full disk would stop the member that still serves.
+    const limits = { mostBytes: Math.floor((await freeSpace(host, COMMON)) / 3), mostMembers: MOST_MEMBERS };
+    const isBumped = await withUnpacked(host, archive, limits, (directory) => {
+      const database = DATABASES.find((name) => host.files.stat(`${directory}/${name}`)?.kind === "file");
+      if (!database) throw new ActionFailure("The archive holds no database: use one from the snapshot action");
+      return stageDatabase(host, `${directory}/${database}`, seat, revision);
+    });
+    const backup = params["skip-backup"]
+      ? undefined
+      : await backUp(host, params.target).catch((error) => {
+          host.files.remove(stagedData(seat));
+          throw error;
+        });
+
+    await progress("Replacing the cluster");
+    restoreOrder(context).write({ replaces, token: seat.token, dataDir });
+    await need(runMember);
+    const warning = isBumped
+      ? ""
+      : " Revisions have gone back: restart every Kubernetes daemon, the API servers first.";
+    return { result: `Restored. The other units rejoin by themselves.${warning}`, ...(backup && { backup }) };
+  },
+});
+
+/** A snapshot if the member serves, and else its files. `restore` takes either. */
+async function backUp(host: Host, target: string): Promise<ActionResults> {
+  const member = localMember(host);
+  const dataDir = findData(host, member?.config);
+  if (!member || !dataDir) return { error: "This unit has no data to back up" };
+
+  const stamp = host.clock.now().toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
+  const path = `${target}/etcd-data-${stamp}.tar.gz`;
+  if (await isServing(host, member.identity, member.config.localServer)) await saveSnapshot(host, member.config, path);
+  else await packDirectory(host, dataDir, ["./member"], { path, owner: host.files.stat(UBUNTU_HOME) });
+  return { path, sha256sum: await digestOf(host, path) };
+}
+
+export const recoverQuorum = defineAction({
+  description:
+    "After most members are lost for good, start a new cluster from this member's data. The other units join it as they return. Without `confirm`, it only says what it would do. Run it on one unit, which need not be the leader.",
+  params: {
+    confirm: param.boolean({ description: "Whether to go ahead.", default: false }),
+    force: param.boolean({
+      description: "Whether to go ahead although another member is known to have later writes, which are then lost.",
+      default: false,
+    }),
+  },
+  reconcile: true,
+  async run(context: Etcd, { params, progress }) {
+    const { host, model } = context;
+    const member = requireMember(host);
+    const charter = await requireCluster(context);
+    const dataDir = await requireOwnData(context, member, charter);
+    await refuseQuorum(context, member);
+
+    requireRestorer(host);
+    const { lines, ahead, revision } = await survey(context, member, charter);
+    if (!params.confirm) throw new ActionFailure([plan(model.unit.name), ...lines, CONFIRM].join("\n"));
+    if (ahead && !params.force) {
+      throw new ActionFailure(`${ahead} has later writes: run the action there, or pass force=true to lose them`);
+    }
+
+    const seat = await describeSeat(context, newToken(host), dataDir);
+    checkSeat(context, seat);
+    await progress("Reading this member's data");
+    const isBumped = await stageOwnData(context, seat, revision);
+    await progress("Replacing the cluster");
+    restoreOrder(context).write({ replaces: charter.token, token: seat.token, dataDir });
+    await carryOutOrder(context, charter);
+
+    const warning = isBumped
+      ? ""
+      : " Revisions may have gone back: restart every Kubernetes daemon, the API servers first.";
+    return { result: `Recovered, and the old data is set aside. The other units rejoin by themselves.${warning}` };
+  },
+});
+
+const CONFIRM = "Nothing has been changed. To go ahead, pass confirm=true.";
+
+const plan = (unit: string) => `This would start a new cluster from the data of ${unit}, and set the old data aside.
+Lost would be all v2 keys, and the writes that this member has not heard to be committed.
+Members that are only cut off from this one may still be taking writes: make sure that they are down.`;
+
+async function requireOwnData({ host, relations }: Etcd, { config }: LocalMember, { token }: Charter): Promise<string> {
+  const rival = (await relations.cluster.peers()).find(({ restoration }) => restoration?.replaces === token);
+  if (rival) throw new ActionFailure(`${rival.unit} has already replaced the cluster: see juju status`);
+  // It answers none of the questions that follow.
+  if (config.isPythons) throw new ActionFailure("This unit has not taken its member over yet: see juju status");
+  const dataDir = config.token === token && findData(host, config);
+  if (!dataDir) throw new ActionFailure("This unit has none of the cluster's data: run it on another, or use restore");
+  return dataDir;
+}
+
+async function refuseQuorum(context: Etcd, { identity, config }: LocalMember): Promise<void> {
+  const ask = () => findQuorum(context, identity, config.localServer).catch(tolerate);
+  // An election is no loss of quorum.
+  if (await poll(context.host.clock, ELECTION_MS, ask)) {
+    throw new ActionFailure("The cluster has a quorum, so there is nothing to recover. Remove the units that are lost");
+  }
+}
+
+/** How far each member has got. One that has had no quorum since it started does not say. */
+async function survey({ host, model, relations }: Etcd, { api, identity }: LocalMember, { clusterId }: Charter) {
+  const others = (await relations.cluster.peers()).flatMap(({ unit, server }) =>
+    server ? { unit, api: new EtcdApi(host, identity, server) } : [],
+  );
+  const positions = [];
+  for (const member of [{ unit: model.unit.name, api }, ...others]) {
+    const { header, raftIndex } = (await member.api.status().catch(tolerate)) ?? {};
+    const index = header && header.cluster_id === clusterId ? Number(raftIndex) : undefined;
+    positions.push({ unit: member.unit, index, revision: Number(header?.revision ?? 0) });
+  }
+  const own = positions[0]?.index;
+  const [furthest] = positions.toSorted((a, b) => (b.index ?? -1) - (a.index ?? -1));
+  const ahead = own !== undefined && furthest?.index !== own ? furthest?.unit : undefined;
+  const lines = positions.map(({ unit, index, revision }) =>
+    index === undefined
+      ? `${unit} does not answer, so how far it got is unknown.`
+      : `${unit} is at revision ${revision}, log index ${index}${unit === ahead ? ", further ahead: run it there" : ""}.`,
+  );
+  return { lines, ahead, revision: Math.max(...positions.map(({ revision }) => revision)) };
+}
+
+/** Leaves the member stopped, unless it fails. */
+async function stageOwnData({ host }: Etcd, seat: Seat, revision: number): Promise<boolean> {
+  await pauseEtcd(host);
+  try {
+    return await withReplayed(host, seat.dataDir, (database) => stageDatabase(host, database, seat, revision));
+  } catch (error) {
+    host.files.remove(stagedData(seat));
+    await resumeEtcd(host);
+    throw error;
+  }
+}
+
+async function requireCluster(context: Etcd): Promise<Charter> {
+  const charter = await currentCharter(context);
+  if (!charter || !isFounded(charter)) throw new ActionFailure("The cluster has not started yet: see juju status");
+  if (restoreOrder(context).read()?.replaces === charter.token) {
+    throw new ActionFailure("An earlier restore is not finished: see juju status");
+  }
+  await refusePythonUnits(context, charter);
+  return charter;
+}

@@ -1,0 +1,155 @@
+import * as v from "valibot";
+import { maintenance } from "../../../juju/index.ts";
+import { unitMessages } from "../../../juju/tools/unit.ts";
+import { ensureAbsent } from "../../../machine/files.ts";
+import { poll } from "../../../machine/poll.ts";
+import { StoredRecord } from "../../../machine/record.ts";
+import { hasClients } from "../../../machine/sockets.ts";
+import { activeState } from "../../../machine/systemd.ts";
+import { readHttpsUrls } from "../../../net/url.ts";
+import { identityPaths } from "../../../pki/store.ts";
+import { removeKicker } from "../adopt/guard.ts";
+import { V2Api } from "../adopt/v2-api.ts";
+import { ELECTION_MS, insist, isServing, type Member, requireQuorum, tolerate } from "../daemon/api.ts";
+import { identify, obtainCertificates, unitOf } from "../daemon/identity.ts";
+import { type LocalMember, localMember, pauseEtcd, resumeEtcd, stopEtcd } from "../daemon/unit.ts";
+import type { Etcd } from "../declarations.ts";
+import { TLS_DIRECTORY, UNIT } from "../paths.ts";
+import { agreeOnCluster } from "./charter.ts";
+import { findQuorum, handOverLeadership, surveyVoters } from "./quorum.ts";
+
+/** Long enough for three API servers to restart in turn. */
+const DRAIN_MS = 3 * 60_000;
+const PATIENCE_MS = 2 * 60_000;
+
+/** Gives up this member's seat. Its data stays on the machine; its keys do not. */
+export async function leaveCluster(context: Etcd): Promise<void> {
+  const { host, model } = context;
+  const member = localMember(host);
+  if (member && (await mayOthersStay(context))) {
+    await awaitClients(context, member);
+    await model.unit.setStatus(maintenance("Leaving the cluster"));
+    const { config, identity } = member;
+    const leave = () =>
+      config.isPythons ? new V2Api(host, identity, config.localServer).leave(config.name) : giveUpSeat(context, member);
+    // etcd exits once it is removed, and one that is not running has no vote to lose.
+    const hasLeft = async () => (await activeState(host, UNIT)) !== "active" || leave().catch(tolerate);
+    if (!(await poll(host.clock, PATIENCE_MS, hasLeft))) {
+      // Failing is the only way to keep Juju from destroying the machine. It retries the hook by itself.
+      throw new Error(
+        "The cluster would lose its quorum or its data without this member. Bring the other units up, or remove this one with --force",
+      );
+    }
+  }
+  await stopEtcd(host);
+  await removeKicker(host);
+  const { server, client } = identityPaths(TLS_DIRECTORY);
+  for (const { key } of [server, client]) ensureAbsent(host.files, key);
+}
+
+/** Without `goal-state`, the leader can still see that it is the last unit, and so that the whole application is going. */
+async function mayOthersStay({ host, model }: Etcd): Promise<boolean> {
+  const goal = await model.goalStateIfKnown();
+  if (goal) return goal.plannedUnits.length > 0;
+  return !(await model.unit.isLeader()) || Object.keys(await unitMessages(host)).length > 1;
+}
+
+/** The other units no longer name this member to clients. One that has to stay up for its removal cannot be drained. */
+async function awaitClients({ host, model, log }: Etcd, { config }: LocalMember): Promise<void> {
+  if (!hasClients(host, config.server.port)) return;
+  await model.unit.setStatus(maintenance("Waiting for clients to move to the other members"));
+  const haveMoved = await poll(host.clock, DRAIN_MS, async () => !hasClients(host, config.server.port));
+  if (!haveMoved) log.warn("Leaving although clients are still connected");
+}
+
+/**
+ * A member that is removed while it runs goes on taking calls that it can never answer, so it stops first. Only where the
+ * others need its vote, as of two members, does it stay up for its own removal.
+ */
+async function giveUpSeat(context: Etcd, member: LocalMember): Promise<boolean> {
+  const { host } = context;
+  const { header, isLearner } = await member.api.status();
+  if (isLearner) return true;
+  const voters = await surveyVoters(context, member);
+  if (voters.count === 1) return false;
+  await handOverLeadership(host, member, voters);
+  // Nothing shows that a dying unit is being forced, and may vanish within a minute. So the quorum that this member leaves
+  // behind must not depend on one: it takes them out first, and counts again.
+  const [leaver] = voters.leavers;
+  const wouldDependOnLeavers = voters.reliable.length > 0 && voters.reliable.length <= (voters.count - 1) / 2;
+  if (leaver && wouldDependOnLeavers) return member.api.remove(leaver).then(() => giveUpSeat(context, member));
+  // Without `goal-state`, any of the others may be about to stop too.
+  const isNeeded = !voters.keepQuorumAlone || !(await context.model.goalStateIfKnown());
+  if (isNeeded) return member.api.remove(header.member_id).then(() => true);
+
+  await pauseEtcd(host);
+  const servers = voters.reliable.map(({ server }) => server);
+  const remove = async () => {
+    const api = await requireQuorum(host, member.identity, servers, header.cluster_id);
+    await api.removeIfMember(header.member_id);
+    return true;
+  };
+  if (await poll(host.clock, PATIENCE_MS, () => remove().catch(tolerate))) return true;
+  // The others have lost their quorum since, and this member may give it back.
+  await resumeEtcd(host);
+  return false;
+}
+
+const LEAVING_MS = 10 * 60_000;
+
+/**
+ * The leader removes the members whose units are gone. Most leave by themselves, but a forced removal runs no hook.
+ * Followers do it in `update-status`: a leader that is leaving runs no steps, and may be unable to go until this is done.
+ */
+export async function removeDeparted(context: Etcd): Promise<void> {
+  const { host, model, need, log, event } = context;
+  const isDue = event.name === "update-status" || (await model.unit.isLeader());
+  if (!isDue || !(await need(agreeOnCluster)).clusterId) return;
+  const [identity, { server }] = [await need(obtainCertificates), await need(identify)];
+  const quorum = () => findQuorum(context, identity, server);
+
+  // The machine that was taken away may have led the cluster.
+  const members = await poll(host.clock, ELECTION_MS, () =>
+    quorum()
+      .then((api) => api.members())
+      .catch(tolerate),
+  );
+  for (const member of members ?? []) {
+    if (!(await isDeparted(context, member)) || (await isLeavingByItself(context, member))) continue;
+    // A last voter that is leaving holds the only copy of the data. It goes by itself, once another has joined.
+    if (!member.isLearner && members?.filter(({ isLearner }) => !isLearner).length === 1) continue;
+    const name = member.name || member.peerURLs;
+    await insist(host.clock, `remove member ${name}`, async () => (await quorum()).removeIfMember(member.ID));
+    log.info(`Removed member ${name}, whose unit is gone`);
+  }
+}
+
+/** Removing a member that serves would break its clients' calls, so a unit that still runs hooks gets time to do it gently. */
+async function isLeavingByItself({ host, model, need }: Etcd, { ID, name, clientURLs, isLearner }: Member) {
+  const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
+  if (isLearner || !unit || !server || !(await model.goalState()).isDeparting(unit)) return false;
+  if (!(await isServing(host, await need(obtainCertificates), server))) return false;
+
+  const record = new StoredRecord(host.files, `${model.stateDir}/leavers.json`, 1, v.record(v.string(), v.number()));
+  const now = host.clock.now().getTime();
+  const firstSeen: Record<string, number> = { [ID]: now, ...record.read() };
+  record.write(firstSeen);
+  return now - (firstSeen[ID] ?? now) < LEAVING_MS;
+}
+
+export async function isDeparted({ model, relations, need }: Etcd, { name, peerURLs }: Member): Promise<boolean> {
+  const self = { unit: model.unit.name, peerUrl: (await need(identify)).peerUrl };
+  const present = [self, ...(await relations.cluster.peers())];
+  if (name) {
+    const unit = unitOf(model.app.name, name);
+    if (!unit || present.some((peer) => peer.unit === unit)) return false;
+    return (await model.goalStateIfKnown())?.fateOf(unit) === "gone";
+  }
+  // A member that never started has no name. It is nobody's once every unit has said where it listens, and none there.
+  if (present.some(({ peerUrl }) => peerUrl && peerURLs.includes(peerUrl))) return false;
+  const goal = await model.goalStateIfKnown();
+  return (
+    goal?.isDying === false &&
+    goal.plannedUnits.every((planned) => present.some(({ unit, peerUrl }) => unit === planned && peerUrl))
+  );
+}

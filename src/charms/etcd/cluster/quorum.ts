@@ -1,0 +1,76 @@
+/** What the other members mean for one that is about to stop. */
+
+import { maintenance, turns, waiting } from "../../../juju/index.ts";
+import type { Host } from "../../../machine/host.ts";
+import { poll } from "../../../machine/poll.ts";
+import { readHttpsUrls, type Server } from "../../../net/url.ts";
+import type { Identity } from "../../../pki/store.ts";
+import { currentCharter } from "../adopt/settings.ts";
+import { ELECTION_MS, type EtcdApi, requireQuorum, takesReads, tolerate } from "../daemon/api.ts";
+import { unitOf } from "../daemon/identity.ts";
+import { holdingWrites, type LocalMember, localMember } from "../daemon/unit.ts";
+import type { Etcd } from "../declarations.ts";
+
+export const memberTurns = turns<Etcd>("cluster");
+
+/** A member that can speak for the cluster. This unit's own is asked only if `own` says where it is. */
+export async function findQuorum(context: Etcd, identity: Identity, own?: Server): Promise<EtcdApi> {
+  const servers = [...(own ? [own] : []), ...(await context.relations.cluster.knownServers())];
+  return requireQuorum(context.host, identity, servers, (await currentCharter(context))?.clusterId);
+}
+
+/** The gate of every restart. */
+export async function quorumHolds(context: Etcd): Promise<void> {
+  const member = localMember(context.host);
+  if (member) await stepBack(context, member, "restart");
+  await context.model.unit.setStatus(maintenance("Restarting etcd"));
+}
+
+/**
+ * Makes sure that the others can do without this member, and has one of them lead. Of one or two members, none ever can,
+ * so that is no reason to wait. `goal` completes "Waiting to …".
+ */
+export async function stepBack(context: Etcd, member: LocalMember, goal: string): Promise<void> {
+  const { host, model } = context;
+  const voters = await poll(host.clock, ELECTION_MS, async () => {
+    const voters = await surveyVoters(context, member).catch(tolerate);
+    return voters && (voters.count <= 2 || voters.keepQuorumAlone) && voters;
+  });
+  if (!voters) {
+    const details = { code: "quorum-at-stake", look: `juju run ${model.unit.name} health` };
+    throw waiting(`Waiting to ${goal}: with other members down, that would cost the cluster its quorum`, details);
+  }
+  await handOverLeadership(host, member, voters);
+}
+
+export interface Voters {
+  readonly count: number;
+  /** The others that serve, less those whose units are known to be leaving, which may stop at any moment. */
+  readonly reliable: readonly { readonly id: string; readonly server: Server; readonly peers: readonly Server[] }[];
+  /** The ids of the others that serve, and whose units are leaving. */
+  readonly leavers: readonly string[];
+  readonly keepQuorumAlone: boolean;
+}
+
+export async function surveyVoters({ host, model }: Etcd, { api, identity, config }: LocalMember): Promise<Voters> {
+  const voters = (await api.members()).filter(({ isLearner }) => !isLearner);
+  const goal = await model.goalStateIfKnown();
+  const reliable = [];
+  const leavers = [];
+  for (const { ID, name, clientURLs, peerURLs } of voters) {
+    const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
+    if (name === config.name || !server || !(await takesReads(host, identity, server))) continue;
+    if (unit && goal && !goal.plannedUnits.includes(unit)) leavers.push(ID);
+    else reliable.push({ id: ID, server, peers: readHttpsUrls(peerURLs) });
+  }
+  return { count: voters.length, reliable, leavers, keepQuorumAlone: reliable.length > voters.length / 2 };
+}
+
+/** If this member leads, another takes over while all still serve. Should that fail, the cluster holds an election. */
+export async function handOverLeadership(host: Host, { api }: LocalMember, voters: Voters): Promise<void> {
+  const [heir, ...others] = voters.reliable;
+  const status = await api.status().catch(tolerate);
+  if (!heir || !status || status.leader !== status.header.member_id) return;
+  const bystanders = others.flatMap(({ peers }) => peers.map(({ address }) => address));
+  await holdingWrites(host, bystanders, () => api.transferLeadership(heir.id).catch(tolerate));
+}

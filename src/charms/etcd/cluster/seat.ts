@@ -1,0 +1,93 @@
+import { createPublicKey } from "node:crypto";
+import { blocked, waiting } from "../../../juju/index.ts";
+import { installedSnap } from "../../../machine/snaps.ts";
+import { listeningPorts } from "../../../machine/sockets.ts";
+import { readHttpsUrl } from "../../../net/url.ts";
+import { currentCharter } from "../adopt/settings.ts";
+import { insist, tolerate } from "../daemon/api.ts";
+import { type Config, INSECURE_PORT, readConfig, type Seat } from "../daemon/config.ts";
+import { describeSelf, obtainCertificates } from "../daemon/identity.ts";
+import { answersProgressRequests, installedSeries, SNAP } from "../daemon/snap.ts";
+import { memberOn } from "../daemon/unit.ts";
+import type { Etcd } from "../declarations.ts";
+import { findQuorum } from "./quorum.ts";
+
+export async function describeSeat(context: Etcd, token: string, dataDir: string): Promise<Seat> {
+  return {
+    ...(await describeSelf(context)),
+    token,
+    dataDir,
+    options: context.options,
+    identity: await context.need(obtainCertificates),
+    servesV2: await needsV2(context),
+    reportsProgress: await needsProgressReports(context),
+  };
+}
+
+/**
+ * An API server that has met one etcd which it cannot ask for progress asks no other until it restarts, and nothing here
+ * shows when that is. So a cluster that has ever had such a member goes on reporting unasked.
+ */
+export async function needsProgressReports({ host, relations }: Etcd): Promise<boolean> {
+  const version = installedSnap(host, SNAP.name)?.version;
+  return (!!version && !answersProgressRequests(version)) || relations.cluster.needsProgressReports();
+}
+
+/** 3.6 can follow only where no member serves v2, so 3.5 does only while units may run the Python charm, which needs it. */
+async function needsV2(context: Etcd): Promise<boolean> {
+  const series = installedSeries(context.host);
+  return series === "3.5" ? !!(await currentCharter(context))?.pythonEra : series === "3.4";
+}
+
+/** Refuses options that are each valid, but on which etcd would not start, or not be reached. */
+export function checkSeat({ host, model }: Etcd, { options, identity }: Seat): void {
+  const { port, management_port, heartbeat_interval, election_timeout, tls_cipher_suites } = options;
+  const refuse = (cause: string, change: string) =>
+    blocked(cause, { code: "option-refused", mend: `juju config ${model.app.name} ${change}`, isBrief: true });
+  const ports = [port, management_port, ...(options.bind_with_insecure_http ? [INSECURE_PORT] : [])];
+  const shared = ports.find((each, index) => ports.indexOf(each) !== index);
+  if (shared)
+    throw refuse(`Port ${shared} is given twice: change port or management_port`, "--reset port,management_port");
+
+  const own = readConfig(host)?.ports ?? [];
+  const taken = listeningPorts(host).filter((each) => !own.includes(each));
+  const busy = ports.find((each) => taken.includes(each));
+  if (busy) {
+    const look = `juju exec --unit ${model.unit.name} -- ss --listening --tcp --processes sport = :${busy}`;
+    throw blocked(`Another program listens on port ${busy}: stop it, or choose another port`, {
+      code: "port-taken",
+      look,
+    });
+  }
+
+  if (election_timeout < 5 * heartbeat_interval) {
+    const cause = `election_timeout must be at least five times heartbeat_interval: ${5 * heartbeat_interval} or more`;
+    throw refuse(cause, "--reset election_timeout,heartbeat_interval");
+  }
+  const keyType = createPublicKey(identity.server.key).asymmetricKeyType === "rsa" ? "RSA" : "ECDSA";
+  // gRPC clients offer no other kind.
+  if (!tls_cipher_suites.some((suite) => suite.startsWith(`TLS_ECDHE_${keyType}_`) && !suite.includes("_CBC_"))) {
+    const cause = `tls_cipher_suites fits no ${keyType} key: add TLS_ECDHE_${keyType}_WITH_AES_128_GCM_SHA256`;
+    throw refuse(cause, "--reset tls_cipher_suites");
+  }
+}
+
+export const movesPeerPort = (config: Config, { options }: Seat): boolean =>
+  readHttpsUrl(config.peerUrl)?.port !== options.management_port;
+
+/** The cluster is told first: members that had all moved without a word would never find each other again. */
+export async function announcePeerPort(context: Etcd, config: Config, seat: Seat): Promise<void> {
+  const { host, relations } = context;
+  if (!movesPeerPort(config, seat)) return;
+  if (config.isPythons)
+    throw blocked(`Set management_port back to that of ${config.peerUrl} until this unit is active`);
+  const isAlone = (await relations.cluster.knownServers()).length <= 1;
+  if (isAlone && !(await memberOn(host, config, seat.identity).api.status().catch(tolerate))) return;
+
+  await insist(host.clock, "change management_port", async () => {
+    const api = await findQuorum(context, seat.identity, config.localServer);
+    const self = (await api.members()).find(({ name }) => name === seat.name);
+    if (!self) throw waiting("Waiting to be a member before changing management_port");
+    if (!self.peerURLs.includes(seat.peerUrl)) await api.setPeerUrl(self.ID, seat.peerUrl);
+  });
+}

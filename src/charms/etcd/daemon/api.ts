@@ -1,0 +1,203 @@
+import * as v from "valibot";
+import { readJson, waiting } from "../../../juju/index.ts";
+import { type Clock, type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../../machine/host.ts";
+import { poll } from "../../../machine/poll.ts";
+import { httpsUrl, type Server } from "../../../net/url.ts";
+import type { Identity } from "../../../pki/store.ts";
+
+/** etcd did not do as asked: it refused, or did not answer. */
+export class EtcdError extends Error {
+  override readonly name = "EtcdError";
+}
+
+/** For `catch`: turns etcd's refusal or silence into undefined. */
+export function tolerate(error: unknown): undefined {
+  if (error instanceof EtcdError) return undefined;
+  throw error;
+}
+
+// Ids are 64 bits wide, so they travel as strings. Fields with a zero value are left out.
+const member = v.object({
+  ID: v.string(),
+  /** Empty until the member has started once. */
+  name: v.optional(v.string(), ""),
+  peerURLs: v.optional(v.array(v.string()), []),
+  clientURLs: v.optional(v.array(v.string()), []),
+  isLearner: v.optional(v.boolean(), false),
+});
+const memberList = v.object({ members: v.array(member) });
+const header = v.object({ cluster_id: v.string(), member_id: v.string(), revision: v.optional(v.string(), "0") });
+const status = v.object({
+  header,
+  version: v.string(),
+  leader: v.optional(v.string()),
+  /** The last entry of the log that it knows to be committed. */
+  raftIndex: v.optional(v.string(), "0"),
+  isLearner: v.optional(v.boolean(), false),
+  /** The cluster's alarms are among these. */
+  errors: v.optional(v.array(v.string()), []),
+});
+const versions = v.object({ etcdserver: v.string(), etcdcluster: v.string() });
+
+export type Member = v.InferOutput<typeof member>;
+export type MemberStatus = v.InferOutput<typeof status>;
+
+/** Long enough for the members to elect a new leader. */
+export const ELECTION_MS = 10_000;
+
+const READ_TIMEOUT_MS = 3000;
+const CHANGE_TIMEOUT_MS = 10_000;
+const PATIENCE_MS = 60_000;
+
+const READ = { key: btoa("health"), count_only: true };
+
+/** One request to a member's client port. */
+export function send(
+  host: Host,
+  { ca, client }: Identity,
+  server: Server,
+  { path, ...request }: Pick<HttpRequest, "method" | "body" | "timeoutMs"> & { path: string },
+): Promise<HttpResponse> {
+  const url = `${httpsUrl(server)}${path}`;
+  return host.request({ timeoutMs: CHANGE_TIMEOUT_MS, ...request, url, tls: { ca, ...client } }).catch((error) => {
+    throw error instanceof UnreachableError ? new EtcdError(error.message) : error;
+  });
+}
+
+/** A member's own version and its cluster's, if it serves. It starts to once it has had a quorum, gateway or not. */
+export async function versionsOf(host: Host, identity: Identity, server: Server) {
+  const request = { method: "GET", path: "/version", timeoutMs: READ_TIMEOUT_MS } as const;
+  return readJson(versions, (await send(host, identity, server, request).catch(tolerate))?.body);
+}
+
+export const isServing = async (host: Host, identity: Identity, server: Server): Promise<boolean> =>
+  (await versionsOf(host, identity, server)) !== undefined;
+
+/** Stricter than `isServing`: one that is defragmenting takes none. A member with no gateway is taken at its word. */
+export async function takesReads(host: Host, identity: Identity, server: Server): Promise<boolean> {
+  const request = {
+    method: "POST",
+    path: "/v3/kv/range",
+    body: JSON.stringify(READ),
+    timeoutMs: READ_TIMEOUT_MS,
+  } as const;
+  const status = (await send(host, identity, server, request).catch(tolerate))?.status;
+  return status === 200 || status === 404;
+}
+
+/** The v3 API of one member, through its JSON gateway. */
+export class EtcdApi {
+  constructor(
+    private readonly host: Host,
+    private readonly identity: Identity,
+    private readonly server: Server,
+  ) {}
+
+  status(): Promise<MemberStatus> {
+    return this.#call("maintenance/status", {}, status, READ_TIMEOUT_MS);
+  }
+
+  /** Reads are linearizable, so one succeeds only on a voter that has a quorum and is up to date. */
+  async hasQuorum(clusterId?: string): Promise<boolean> {
+    const answer = await this.#call("kv/range", READ, v.object({ header }), READ_TIMEOUT_MS).catch(tolerate);
+    return answer !== undefined && (!clusterId || answer.header.cluster_id === clusterId);
+  }
+
+  /** An election is no loss of quorum. */
+  async awaitQuorum(): Promise<boolean> {
+    return !!(await poll(this.host.clock, ELECTION_MS, () => this.hasQuorum()));
+  }
+
+  /** The cluster's, such as NOSPACE. None if this member does not answer. */
+  async alarms(): Promise<string[]> {
+    const errors = (await this.status().catch(tolerate))?.errors ?? [];
+    return [...new Set(errors.flatMap((error) => /alarm:(\w+)/.exec(error)?.[1] ?? []))];
+  }
+
+  /** Makes two writes that leave no key behind. */
+  async touch(): Promise<void> {
+    const key = btoa("juju-upgrade");
+    await this.#call("kv/put", { key }, v.object({}));
+    await this.#call("kv/deleterange", { key }, v.object({}));
+  }
+
+  /** As this member knows them. Check `hasQuorum` before acting on the answer. */
+  async members(): Promise<Member[]> {
+    return (await this.#call("cluster/member/list", {}, memberList, READ_TIMEOUT_MS)).members;
+  }
+
+  /** Resolves to the new member list. etcd allows one learner at a time, which is what takes joins in turn. */
+  async addLearner(peerUrl: string): Promise<Member[]> {
+    return (await this.#call("cluster/member/add", { peerURLs: [peerUrl], isLearner: true }, memberList)).members;
+  }
+
+  /** etcd refuses until the learner has caught up. */
+  async promote(ID: string): Promise<void> {
+    await this.#call("cluster/member/promote", { ID }, v.object({}));
+  }
+
+  async removeIfMember(ID: string): Promise<void> {
+    if ((await this.members()).some((member) => member.ID === ID)) await this.remove(ID);
+  }
+
+  /** With `strict-reconfig-check`, etcd refuses a removal that would cost it its quorum. */
+  async remove(ID: string): Promise<void> {
+    await this.#call("cluster/member/remove", { ID }, v.object({}));
+  }
+
+  async setPeerUrl(ID: string, peerUrl: string): Promise<void> {
+    await this.#call("cluster/member/update", { ID, peerURLs: [peerUrl] }, v.object({}));
+  }
+
+  async transferLeadership(targetID: string): Promise<void> {
+    await this.#call("maintenance/transfer-leadership", { targetID }, v.object({}));
+  }
+
+  async #call<T>(
+    path: string,
+    request: object,
+    schema: v.GenericSchema<unknown, T>,
+    timeoutMs = CHANGE_TIMEOUT_MS,
+  ): Promise<T> {
+    const { host, identity, server } = this;
+    const call = { method: "POST", path: `/v3/${path}`, body: JSON.stringify(request), timeoutMs } as const;
+    const { status, body } = await send(host, identity, server, call);
+    const answer = status === 200 ? readJson(schema, body) : undefined;
+    if (answer) return answer;
+    const reason = readJson(v.object({ message: v.string() }), body)?.message;
+    throw new EtcdError(reason ?? `${httpsUrl(server)} answered ${status}`);
+  }
+}
+
+/** The first of `servers` that can speak for the cluster. After a restore, some may still speak for the old one. */
+export async function requireQuorum(
+  host: Host,
+  identity: Identity,
+  servers: readonly Server[],
+  clusterId: string | undefined,
+): Promise<EtcdApi> {
+  for (const server of servers) {
+    const api = new EtcdApi(host, identity, server);
+    if (await api.hasQuorum(clusterId)) return api;
+  }
+  throw new EtcdError("no member has a quorum");
+}
+
+/**
+ * etcd refuses a change of members while another is under way, and for five seconds after. This repeats `attempt`
+ * until etcd accepts, or else stops the step with etcd's reason. `goal` completes "Waiting to …".
+ */
+export async function insist<T>(clock: Clock, goal: string, attempt: () => Promise<T>): Promise<T> {
+  let reason = "";
+  const done = await poll(clock, PATIENCE_MS, async () => {
+    try {
+      return { result: await attempt() };
+    } catch (error) {
+      if (!(error instanceof EtcdError)) throw error;
+      reason = error.message;
+      return undefined;
+    }
+  });
+  if (!done) throw waiting(`Waiting to ${goal}: ${reason}`);
+  return done.result;
+}

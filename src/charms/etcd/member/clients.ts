@@ -1,0 +1,51 @@
+import { active, waiting } from "../../../juju/index.ts";
+import { readHttpsUrls, type Server } from "../../../net/url.ts";
+import { agreeOnCluster } from "../cluster/charter.ts";
+import { isDeparted } from "../cluster/leaving.ts";
+import { insist } from "../daemon/api.ts";
+import { obtainCertificates } from "../daemon/identity.ts";
+import type { Etcd } from "../declarations.ts";
+import { isFounded } from "../peers.ts";
+import { haveQuorum } from "./health.ts";
+import { etcdService, runMember } from "./service.ts";
+
+/** Tells clients where the voting members are. The list comes from etcd, which knows better than any one unit. */
+export async function serveClients(context: Etcd): Promise<Server[]> {
+  const { host, model, relations, need, report } = context;
+  const { header, version, config, api } = await need(runMember);
+  if (!isFounded(await need(agreeOnCluster))) throw waiting("Waiting for the leader to record the cluster");
+  const { ca, client } = await need(obtainCertificates);
+  await need(haveQuorum);
+
+  const seated = await insist(host.clock, "update the member list", async () => {
+    const members = await api.members();
+    const hasMoved = members.some(({ ID, peerURLs }) => ID === header.member_id && !peerURLs.includes(config.peerUrl));
+    if (hasMoved) await api.setPeerUrl(header.member_id, config.peerUrl);
+    return (hasMoved ? await api.members() : members).filter(({ isLearner }) => !isLearner);
+  });
+  // Clients move away from a member before it leaves.
+  const voters = [];
+  for (const voter of seated) if (!(await isDeparted(context, voter))) voters.push(voter);
+  const servers = readHttpsUrls(voters.flatMap(({ clientURLs }) => clientURLs));
+  await relations.db.publish({ servers, ca, client }, version);
+  await relations.proxy.publish({ members: voters, ca, client });
+  if (await model.unit.isLeader()) await relations.cluster.setServers(servers);
+  await model.unit.setPorts([config.server.port]);
+
+  report(active(`Healthy with ${voters.length} known peer${voters.length === 1 ? "" : "s"}`));
+  return servers;
+}
+
+/** Tells a CA that is being rotated that the member runs on what it sent, and that its clients do. */
+export async function confirmTrust({ relations, need, want }: Etcd): Promise<void> {
+  async function ensureInUse() {
+    await need(etcdService);
+    await need(serveClients);
+  }
+  async function clientsBehind() {
+    const identity = await need(obtainCertificates);
+    return [...(await relations.db.clientsBehind(identity)), ...(await relations.proxy.clientsBehind(identity))];
+  }
+  await want(obtainCertificates);
+  await relations.certificates.confirm(ensureInUse, clientsBehind);
+}

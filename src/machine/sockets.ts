@@ -1,0 +1,18 @@
+/** The kernel's tables of TCP sockets, which cost no process to read. */
+import type { Host } from "./host.ts";
+
+const [ESTABLISHED, LISTENING] = ["01", "0A"];
+
+function sockets({ files }: Host, wanted: string) {
+  const table = ["tcp", "tcp6"].map((name) => files.read(`/proc/net/${name}`) ?? "").join("");
+  return [...table.matchAll(/^ *\d+: (\w+):(\w{4}) (\w+):\w{4} (\w\w) /gm)].flatMap(
+    ([, local, port = "", remote, state]) =>
+      state === wanted ? { port: Number.parseInt(port, 16), isFromAfar: local !== remote } : [],
+  );
+}
+
+export const listeningPorts = (host: Host): number[] => sockets(host, LISTENING).map(({ port }) => port);
+
+/** Whether another machine is connected to the port. */
+export const hasClients = (host: Host, port: number): boolean =>
+  sockets(host, ESTABLISHED).some((socket) => socket.port === port && socket.isFromAfar);

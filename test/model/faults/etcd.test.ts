@@ -1,0 +1,147 @@
+import { expect } from "vitest";
+import { testFaults } from "../../support/mend.ts";
+import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS } from "../../support/world/etcd.ts";
+import { json } from "../../support/world/network.ts";
+import { EtcdModel, SERVICE } from "../etcd-support.ts";
+
+const STATE = "/var/lib/charm-state/etcd-0";
+const OTHERS = ["etcd/1", "etcd/2"];
+const unit = "etcd/0";
+
+const machinesOf = ({ model }, units) => units.map((unit) => model.view.unit(unit).machine);
+const listenerOf = ({ model, daemons }) => daemons.network.dial(model.host(unit), { address: "127.0.0.1", port: 2379 });
+
+/** Resolves to a unit that the options have blocked. */
+const configure =
+  (config) =>
+  async ({ model }) => {
+    model.configure("etcd", config);
+    await model.settle();
+    return model.view.units("etcd").find(({ status }) => status.status === "blocked").id;
+  };
+
+async function allRecovered(etcd) {
+  await etcd.allActive();
+  expect(etcd.cluster.voters.filter(({ host }) => host)).toHaveLength(3);
+}
+
+testFaults(() => new EtcdModel({ "3.6/stable": "3.6.17", "3.6/edge": FATAL_VERSIONS[3.6] }).deploy(3), {
+  "a member that was stopped": {
+    unit,
+    provoke: ({ model }) => model.host(unit).systemd.stop(SERVICE),
+    mendsItself: true,
+  },
+  "a config that was deleted": {
+    unit,
+    provoke: ({ model }) => model.host(unit).disk.remove(ETCD_CONFIG),
+    mendsItself: true,
+    recovered: ({ model }) => expect(model.host(unit).disk.read(ETCD_CONFIG)).toContain("name: etcd0"),
+  },
+  "a member that the cluster has removed": {
+    unit,
+    provoke(etcd) {
+      etcd.cluster.members.delete(listenerOf(etcd).member.ID);
+      etcd.model.host(unit).systemd.restart(SERVICE);
+    },
+    mendsItself: true,
+    recovered: allRecovered,
+  },
+  "a member that runs and does not answer": {
+    unit,
+    provoke: (etcd) => void Object.assign(listenerOf(etcd), { handle: () => json(503, {}) }),
+    cause: /runs but does not answer, though the other members have a quorum/,
+  },
+  "most members stopped": {
+    unit,
+    provoke: ({ model }) => OTHERS.map((other) => model.host(other).systemd.stop(SERVICE)),
+    status: /^waiting: No quorum/,
+    cause: /^There is no quorum.*etcd\/1.*etcd\/2/,
+    code: "no-quorum",
+  },
+  "most machines off": {
+    unit,
+    provoke: (etcd) => machinesOf(etcd, OTHERS).map((machine) => etcd.model.powerOff(machine)),
+    status: /^waiting: No quorum/,
+    cause: /^There is no quorum.*its machine is off.*recover-quorum/,
+    byHand: (etcd) => machinesOf(etcd, OTHERS).map((machine) => etcd.model.powerOn(machine)),
+  },
+  "a database at its quota": {
+    unit,
+    async provoke({ cluster, model }) {
+      cluster.alarms = ["NOSPACE"];
+      model.updateStatus();
+      await model.settle();
+    },
+    status: /^blocked: etcd is out of space/,
+    cause: /alarm NOSPACE stops all writes/,
+    code: "out-of-space",
+    recovered: allRecovered,
+  },
+  "another alarm": {
+    unit,
+    provoke: ({ cluster }) => cluster.alarms.push("CORRUPT"),
+    status: /^blocked: etcd has raised the alarm CORRUPT/,
+    cause: /raised the alarm CORRUPT/,
+    byHand: ({ model }) => model.run(unit, "alarm-disarm"),
+  },
+  "an option that etcd refuses": {
+    provoke: configure({ snapshot_count: `${FATAL_SNAPSHOT_COUNT}` }),
+    cause: /back on the old: .*bad snapshot-count/,
+    code: "rolled-back",
+    recovered: allRecovered,
+  },
+  "options that do not fit together": {
+    provoke: configure({ heartbeat_interval: 300 }),
+    cause: /election_timeout must be at least five times heartbeat_interval/,
+    recovered: allRecovered,
+  },
+  "a port that is given twice": {
+    provoke: configure({ port: 2380 }),
+    cause: /Port 2380 is given twice/,
+    recovered: allRecovered,
+  },
+  "a timer that snapd refuses": {
+    provoke: configure({ snapd_refresh: "now and then" }),
+    cause: /Cannot apply snapd_refresh/,
+    recovered: allRecovered,
+  },
+  "a channel that does not exist": {
+    provoke: configure({ channel: "9.9/stable" }),
+    cause: /has no channel 9.9\/stable/,
+    recovered: allRecovered,
+  },
+  "a snap that crashes": {
+    provoke: configure({ channel: "3.6/edge" }),
+    cause: /failed on etcd 3.6.66 from channel 3.6\/edge, which was reverted/,
+    code: "rolled-back",
+    recovered: allRecovered,
+  },
+  "a scheduled snapshot that failed": {
+    unit,
+    async provoke({ model }) {
+      const host = model.host(unit);
+      await host.run("systemctl", ["start", "etcd-backup.service"]);
+      host.disk.write(`${STATE}/backups/outcome.v1`, "failed /mnt has less than 1024 MiB free\n");
+    },
+    cause: /snapshot failed: \/mnt has less/,
+    code: "backup-failed",
+  },
+  "a snapshot timer that was stopped": {
+    unit,
+    provoke({ model }) {
+      model.host(unit).systemd.stop("etcd-backup.timer");
+      model.clock.advance(7 * 3_600_000);
+    },
+    cause: /snapshot is overdue/,
+    code: "backup-overdue",
+  },
+  "no certificates relation": {
+    unit,
+    async provoke({ model }) {
+      model.removeRelation("etcd:certificates", "easyrsa:client");
+      await model.settle();
+    },
+    cause: /certificates/,
+    recovered: allRecovered,
+  },
+});
