@@ -18,7 +18,7 @@ export function attachSnapCommands(host) {
     const result = await next();
     const file = verb === "info" && name.startsWith("/") && /^name: etcd\nversion: (\S+)/m.exec(result.stdout);
     if (file) return `${result.stdout}commands:\n  - etcd.etcdctl\n${hasEtcdutl(file[1]) ? "  - etcd.etcdutl\n" : ""}`;
-    const version = /^(install|refresh)$/.test(verb) && installedVersion(host);
+    const version = /^(install|refresh|revert)$/.test(verb) && installedVersion(host);
     if (version && hasEtcdutl(version)) host.disk.write(ETCDUTL, "", 0o755);
     else if (version) host.disk.remove(ETCDUTL);
     return result;
