@@ -138,7 +138,9 @@ export async function expectCure(cluster, row) {
     if (row.status) expect(statusOf(cluster, unit)).toMatch(row.status);
     const { faults, report } = await consult(cluster, unit);
     const fault = faults.find(({ cause }) => row.cause.test(cause));
-    expect(fault, `doctor said: ${report}`).toMatchObject(row.code ? { code: row.code } : {});
+    expect(fault, `doctor said: ${report}`).toEqual(
+      expect.objectContaining(row.code ? { code: row.code } : { cause: expect.any(String) }),
+    );
     if (row.byHand) await row.byHand(cluster, fault);
     else expect(fault).toHaveProperty("mend");
     if (fault.mend) await runMend(cluster, fault.mend);

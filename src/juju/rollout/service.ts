@@ -45,7 +45,6 @@ export interface ServiceSpec<C> {
   readonly isSeamless?: boolean;
   /** The options that it came up on before it was a service, if the charm kept them. */
   lastGood?(context: C): RawOptions | undefined;
-  /** The status while it runs and is not ready, if there is more to say than where its journal is. */
   /** For a daemon that may run unready while it waits for others: its status then. That is not held against new options. */
   readonly whenUnready?: string;
 }

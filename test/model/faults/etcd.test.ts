@@ -62,7 +62,8 @@ testFaults(() => new EtcdModel({ "3.6/stable": "3.6.17", "3.6/edge": FATAL_VERSI
     unit,
     provoke: (etcd) => machinesOf(etcd, OTHERS).map((machine) => etcd.model.powerOff(machine)),
     status: /^waiting: No quorum/,
-    cause: /^There is no quorum.*its machine is off.*recover-quorum/,
+    cause: /^There is no quorum.*start its machine.*recover-quorum/,
+    code: "no-quorum",
     byHand: (etcd) => machinesOf(etcd, OTHERS).map((machine) => etcd.model.powerOn(machine)),
   },
   "a database at its quota": {

@@ -31,7 +31,7 @@ export function attachBackups(host) {
   });
   host.onCommand("systemctl", ([verb, ...units], { next }) => {
     if (verb !== "start" || !units.includes(SERVICE)) return next();
-    if (units.includes(TIMER)) host.systemd.start(TIMER);
+    if (units.includes(TIMER)) host.systemd.restart(TIMER);
     takeSnapshot();
   });
 }
