@@ -7,11 +7,11 @@ options:
   drain-timeout:
     type: string
     default: "2m"
-    description: How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's.
+    description: How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager.
   ignore-missing-cni:
     type: boolean
     default: false
-    description: Do not block without a `cni` relation, for a pod network that is installed by other means.
+    description: Do not block without a `cni` relation, for a pod network that is installed by other means. The unit waits until that makes its Node Ready.
   kubelet-extra-args:
     type: string
     default: ""

@@ -1,4 +1,4 @@
-import { type Context, observe, type Service, type ServiceSpec, type Settings, service } from "../juju/index.ts";
+import { type Context, type Service, type ServiceSpec, type Settings, service } from "../juju/index.ts";
 import { type FileSpec, PUBLIC } from "../machine/files.ts";
 import type { Host } from "../machine/host.ts";
 import { setSnapOption } from "../machine/snaps.ts";
@@ -53,11 +53,6 @@ export function component<C extends Context>(spec: ComponentSpec<C>): Service<C>
     };
   }
   return service({ ...spec, unit, settings });
-}
-
-/** Like `model.recall`, for what holds only while a daemon keeps running. */
-export function untilRestart<T>(context: Context, daemon: string, on: readonly unknown[], ask: () => Promise<T>) {
-  return observe(context, { on, daemon }, ask);
 }
 
 export function configFile(path: string, config: object): FileSpec {

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { Advice } from "../juju/doctor/fault.ts";
 import {
   ActionFailure,
   blocked,
@@ -95,6 +96,7 @@ export async function ensureSnaps<C extends SnapContext>(context: C, set: SnapSe
   const { host, report } = context;
   const gate: Gate = (from, to) => {
     throw blocked(`Needs manual upgrade from ${from} to ${to}`, {
+      code: "upgrade-due",
       mend: `juju run ${context.model.unit.name} upgrade`,
     });
   };
@@ -147,16 +149,14 @@ async function moveSnaps<C extends SnapContext>(
   const pending = targets.filter(({ isReached }) => !isReached);
   const version = pending.length > 0 ? await checkVersions(context, targets, gate) : undefined;
   const names = set.snaps.map(({ name }) => name);
-  const channel = installedSnap(host, "kubelet")?.channel;
-  const isFromStore = channel && !channel.startsWith(LOCAL) && pending.every(({ file }) => !file);
+  const isFromStore = pending.every(({ file }) => !file);
   await rollOut(context, {
     ...set,
     name: "snaps",
-    target:
-      version && `Kubernetes ${version} from ${pending.some(({ file }) => file) ? "the resources" : options.channel}`,
+    target: version && `Kubernetes ${version} from ${isFromStore ? options.channel : "the resources"}`,
     daemons: names.filter((name) => host.files.read(argsFileOf(name))?.trim()).map(unitOf),
     insists,
-    advice: isFromStore && channel !== options.channel ? Options.of(context).adviceToRestore({ channel }) : undefined,
+    advice: isFromStore ? adviceToKeepChannel(context) : undefined,
     async apply() {
       for (const { snap, file } of pending) {
         await model.unit.setStatus(maintenance(`Installing ${snap.name}`));
@@ -196,15 +196,24 @@ async function checkVersions(
   return first?.to;
 }
 
-async function versionOf({ host, options }: SnapContext, { snap: { name }, file }: Target): Promise<string> {
+async function versionOf(context: SnapContext, { snap: { name }, file }: Target): Promise<string> {
+  const { host, options } = context;
   if (file) {
     const held = await inspectSnapFile(host, file);
     if (held.name !== name) throw blocked(`Resource ${name} holds the ${held.name} snap: attach ${name}`);
     return held.version;
   }
   const offered = await versionInStore(host, name, options.channel);
-  if (!offered) throw blocked(`The ${name} snap has no channel ${options.channel}: correct the channel option`);
-  return offered;
+  if (offered) return offered;
+  const details = { code: "unknown-channel", isBrief: true, ...adviceToKeepChannel(context) };
+  throw blocked(`The ${name} snap has no channel ${options.channel}: correct the channel option`, details);
+}
+
+/** The way back to the channel that the snaps came from, if the option has left it. */
+function adviceToKeepChannel(context: SnapContext): Advice | undefined {
+  const channel = installedSnap(context.host, "kubelet")?.channel;
+  if (!channel || channel.startsWith(LOCAL) || channel === context.options.channel) return undefined;
+  return Options.of(context).adviceToRestore({ channel });
 }
 
 /** This unit's Node, and a way to see the others. Undefined for a unit that is in no cluster yet. */

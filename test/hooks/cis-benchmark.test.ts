@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { afterEach, expect, test, vi } from "vitest";
-import { cisBenchmark, withCisFlags } from "../../src/kubernetes/cis/action.ts";
+import { cisBenchmark } from "../../src/kubernetes/cis/action.ts";
+import { withCisFlags } from "../../src/kubernetes/cis-flags.ts";
 import { FakeHost, Harness, on } from "../../src/testing/index.ts";
 import { addArchiveTools, archiveOf, runOnCopy, toBytes, toText } from "../support/world/archives.ts";
 import { charmWith } from "../unit/juju/probe.ts";

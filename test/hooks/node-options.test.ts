@@ -169,7 +169,7 @@ describe("the control plane", () => {
     cp.relate({ endpoint: "ha", remoteUnits: { "hacluster/0": { clustered: "yes" } } });
     await cp.fire();
     let isBroken = true;
-    cp.host.onCommand("systemctl", ([verb], { next }) => (isBroken && verb === "start" ? "" : next()));
+    cp.host.onCommand("systemctl", ([verb], { next }) => (isBroken && /start$/.test(verb) ? "" : next()));
     cp.host.systemd.stop("snap.kube-apiserver.daemon");
     await cp.fire();
     await cp.fire();
@@ -211,7 +211,7 @@ describe("the control plane", () => {
     expect((await w.fire()).restarts).toEqual([]);
   });
 
-  test("C4: service-cidr can be widened and given a second family, and nothing else", async () => {
+  test("service-cidr can be widened and given a second family, and nothing else", async () => {
     const { cp } = units;
     const ranges = () =>
       [...stage.daemons.objects.values()].flatMap(({ kind, spec }) => (kind === "ServiceCIDR" ? spec.cidrs : []));

@@ -8,8 +8,8 @@ export async function offerMonitoring({ model, relations, need }: Worker): Promi
   const token = await need(obtainMonitoringToken);
   if (!token) {
     const [control] = await model.relations("kube-control");
-    const command = `juju integrate ${model.app.name}:tokens ${await control?.appName()}`;
-    throw blocked(`Missing tokens relation, which cos-agent needs: ${command}`);
+    const mend = `juju integrate ${model.app.name}:tokens ${await control?.appName()}`;
+    throw blocked("Missing tokens relation, which cos-agent needs", { code: "missing-relation", mend });
   }
   const scraper = { cluster: (await need(requestCredentials)).facts.name, node: await need(nameNode), token };
   await relations["cos-agent"].publish(nodeJobs(scraper), loadCatalogue);

@@ -22,7 +22,7 @@ const turns = turnsAmong<Worker>("coordinator", {
   batch: ({ options }, units) => options["rollout-batch"](units),
   async via({ model, need }) {
     const [relation] = await model.relations("kube-control");
-    return (await need(requestCredentials)).isFromLeader ? relation : undefined;
+    return relation && (await need(requestCredentials)).isFromLeader ? relation : undefined;
   },
 });
 

@@ -109,7 +109,7 @@ export async function dropRefusedCheckpoints({ host, log }: Context): Promise<vo
   if (!isSetUp(host, KUBELET) || isProven(host, KUBELET) || (await stateOf(host, KUBELET)).restarts === 0) return;
   const patience = { patienceMs: PROBATION_MS, probationMs: PROBATION_MS };
   const failure = await awaitHealth(host, [patientOf(host, { unit: KUBELET })], patience);
-  const manager = MANAGERS.find((name) => new RegExp(`${name} ?manager`, "i").test(failure?.reason ?? ""));
+  const manager = MANAGERS.find((name) => failure?.reason.includes(`start ${name} manager error`));
   const path = manager && pathOf(manager, settingsOnDisk(host));
   if (!path || !host.files.stat(path)) return;
   log.warn(`Removing ${path}, since the kubelet does not start on it: ${failure?.reason}`);

@@ -47,7 +47,7 @@ export const nodeOptions = {
   ...snapOptions,
   "drain-timeout": option.string({
     description:
-      "How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's.",
+      "How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager.",
     default: "2m",
     parse(text) {
       const timeoutMs = parseDuration(text);
@@ -56,7 +56,8 @@ export const nodeOptions = {
     },
   }),
   "ignore-missing-cni": option.boolean({
-    description: "Do not block without a `cni` relation, for a pod network that is installed by other means.",
+    description:
+      "Do not block without a `cni` relation, for a pod network that is installed by other means. The unit waits until that makes its Node Ready.",
     default: false,
   }),
   "kubelet-extra-args": extraArgsOption("the kubelet"),

@@ -3,7 +3,7 @@ import { createServer, get } from "node:https";
 import { text } from "node:stream/consumers";
 import { pino } from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startProxy } from "../../../src/charms/kubernetes-worker/failover/proxy.ts";
+import { serveHealth, startProxy } from "../../../src/charms/kubernetes-worker/failover/proxy.ts";
 import { onLoopback } from "../../../src/net/url.ts";
 import { newAuthority } from "../pki/support.ts";
 
@@ -115,4 +115,13 @@ test("an unready server is better than none, and with none the client is disconn
 
   a.stop();
   await expect(proxy.open("/")).rejects.toMatchObject({ code: "ECONNRESET" });
+});
+
+test("the health check answers with no API server", async () => {
+  const listener = await serveHealth({ address: "127.0.0.1", port: 0 });
+  const { status } = await fetch(`http://127.0.0.1:${listener.address().port}/livez`, {
+    headers: { connection: "close" },
+  });
+  listener.close();
+  expect(status).toBe(200);
 });

@@ -1,6 +1,6 @@
 import { converge, observe } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { component, unitOf, untilRestart } from "../../../kubernetes/component.ts";
+import { component, unitOf } from "../../../kubernetes/component.ts";
 import { invocationOf } from "../../../machine/systemd.ts";
 import { API_PORT, findOwnAddresses } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -61,5 +61,5 @@ export async function recallFromApi<T>(
   ask: (api: KubeClient) => Promise<T>,
 ): Promise<T> {
   const api = await context.need(runApiServer);
-  return untilRestart(context, unitOf("kube-apiserver"), inputs, () => ask(api));
+  return observe(context, { on: inputs, daemon: unitOf("kube-apiserver") }, () => ask(api));
 }
