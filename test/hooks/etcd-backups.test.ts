@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { BACKUP_SCRIPT } from "../../src/charms/etcd/backups/script.ts";
+import { BACKUP_SCRIPT } from "../../src/charms/etcd/backups/schedule.ts";
 import { on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";
 

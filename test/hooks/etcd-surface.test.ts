@@ -124,6 +124,17 @@ describe("the action", () => {
     ["snap-upgrade", {}, "is retired"],
   ])("%s %j fails", (name, params, reason) => expect(act(name, params)).rejects.toThrow(reason));
 
+  test("compact can be repeated while the revision stands still, but not for a revision that is named", async () => {
+    let isCompacted = true;
+    const refusal = { code: 1, stderr: "Error: etcdserver: mvcc: required revision has been compacted\n" };
+    unit.host.onCommand("etcd.etcdctl", (args, { next }) =>
+      isCompacted && args.includes("compaction") ? refusal : next(),
+    );
+    expect(await act("compact")).toEqual({ output: "already compacted at revision 7\n" });
+    await expect(act("compact", { revision: 3 })).rejects.toThrow("has been compacted");
+    isCompacted = false;
+  });
+
   test("alarm-disarm ends the status that an alarm gave", async () => {
     stage.daemons.etcd.clusters[0].alarms = ["NOSPACE"];
     await unit.fire(on.updateStatus());

@@ -7,13 +7,13 @@ import { packTexts } from "../../machine/archive.ts";
 import { FSTAB } from "../../machine/fstab.ts";
 import type { Host } from "../../machine/host.ts";
 import { UBUNTU_HOME } from "../../machine/paths.ts";
-import { httpsUrl, readHttpsUrls } from "../../net/url.ts";
+import { httpsUrl } from "../../net/url.ts";
 import { closeWayBack } from "./adopt/settings.ts";
 import { recoverQuorum, restore } from "./backups/restore.ts";
 import { BACKUP_SERVICE } from "./backups/schedule.ts";
 import { snapshot } from "./backups/snapshot.ts";
 import { memberTurns, stepBack } from "./cluster/quorum.ts";
-import { EtcdApi, tolerate } from "./daemon/api.ts";
+import { tolerate } from "./daemon/api.ts";
 import { etcdctl, flagsToReach } from "./daemon/snap.ts";
 import { localMember, requireMember } from "./daemon/unit.ts";
 import type { Etcd } from "./declarations.ts";
@@ -68,7 +68,12 @@ const compact = defineAction({
   },
   async run({ host }: Etcd, { params }) {
     const revision = params.revision || (await currentRevision(host));
-    return ask("compact the history", host, PATIENT, "compaction", `--physical=${params.physical}`, revision);
+    const args = [PATIENT, "compaction", `--physical=${params.physical}`, revision];
+    return ask("compact the history", host, ...args).catch((error) => {
+      // While etcd takes no writes the revision stands still, and doctor's mend may be run again.
+      if (params.revision || !error.message.includes("has been compacted")) throw error;
+      return { output: `already compacted at revision ${revision}\n` };
+    });
   },
 });
 
@@ -82,15 +87,14 @@ async function currentRevision(host: Host): Promise<string> {
 const health = defineAction({
   description: "Show which members can serve a consistent read. It fails if none can.",
   async run({ host }: Etcd) {
-    const { api, identity } = requireMember(host);
+    const { api } = requireMember(host);
     const members = await api.members().catch(tolerate);
     if (!members) throw new ActionFailure("This unit's member does not answer: see juju status");
 
     const lines: string[] = [];
     let healthy = 0;
-    for (const { ID, clientURLs } of members) {
-      const [server] = readHttpsUrls(clientURLs);
-      const isHealthy = server && (await new EtcdApi(host, identity, server).hasQuorum());
+    for (const { ID, clientURLs, server } of members) {
+      const isHealthy = server && (await api.at(server).hasQuorum());
       if (isHealthy) healthy++;
       // Scripts look for the words of `etcdctl cluster-health`.
       const state = isHealthy ? "healthy: got healthy result" : "unhealthy: got no healthy result";
@@ -155,7 +159,7 @@ export const actions = {
     services: [UNIT, BACKUP_SERVICE],
     files: [CONFIG, FSTAB],
     facts: {
-      status: ({ host }) => localMember(host)?.api.status().catch(tolerate),
+      status: ({ host }) => localMember(host)?.api.statusIfUp(),
       members: ({ host }) => localMember(host)?.api.members().catch(tolerate),
     },
   }),

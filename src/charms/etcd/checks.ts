@@ -7,7 +7,7 @@ import { ownAddresses } from "../../juju/index.ts";
 import { some } from "../../machine/messages.ts";
 import { httpsUrl } from "../../net/url.ts";
 import { haveBackups } from "./backups/schedule.ts";
-import { findQuorum } from "./cluster/quorum.ts";
+import { askOthers } from "./cluster/quorum.ts";
 import { EtcdApi, tolerate } from "./daemon/api.ts";
 import { readConfig } from "./daemon/config.ts";
 import { findData } from "./daemon/data.ts";
@@ -64,10 +64,10 @@ async function checkQuorum(exam: EtcdExam): Promise<EtcdApi | undefined> {
   }
 
   const [self, code] = [model.unit.name, "no-quorum"];
-  const status = await api.status().catch(tolerate);
+  const status = await api.statusIfUp();
   if (status?.isLearner) {
     found({ cause: `${self} has joined as a learner, and has no vote yet`, mend: reconcile(self) });
-  } else if (!status && (await findQuorum(exam, identity).catch(tolerate))) {
+  } else if (!status && (await askOthers(exam, api).catch(tolerate))) {
     const cause = `${UNIT} runs but does not answer, though the other members have a quorum`;
     found({ code: "daemon-unready", cause, mend: restart(UNIT, self) });
   } else if (faults.length === 0) {

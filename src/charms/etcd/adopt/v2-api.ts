@@ -1,10 +1,8 @@
 import * as v from "valibot";
 import { maintenance, readJson, waiting } from "../../../juju/index.ts";
-import type { Host, HttpRequest } from "../../../machine/host.ts";
+import type { HttpRequest } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
-import type { Server } from "../../../net/url.ts";
-import type { Identity } from "../../../pki/store.ts";
-import { ELECTION_MS, EtcdError, send, tolerate } from "../daemon/api.ts";
+import { ELECTION_MS, type EtcdApi, EtcdError, tolerate } from "../daemon/api.ts";
 import { type LocalMember, localMember } from "../daemon/unit.ts";
 import type { Etcd } from "../declarations.ts";
 
@@ -15,11 +13,7 @@ const memberList = v.object({ members: v.array(v.object({ id: v.string(), name: 
 
 /** The little that is asked of a member that the Python charm started, which has no JSON gateway to the v3 API. */
 export class V2Api {
-  constructor(
-    private readonly host: Host,
-    private readonly identity: Identity,
-    private readonly server: Server,
-  ) {}
+  constructor(private readonly api: EtcdApi) {}
 
   /** Resolves to false while another unit has it. */
   async lock(seconds: number): Promise<boolean> {
@@ -40,7 +34,7 @@ export class V2Api {
   }
 
   async #call(method: HttpRequest["method"], path: string, tolerated?: number) {
-    const response = await send(this.host, this.identity, this.server, { method, path: `/v2/${path}` });
+    const response = await this.api.send(method, `/v2/${path}`);
     if (response.status >= 300 && response.status !== tolerated)
       throw new EtcdError(`etcd answered ${response.status}`);
     return response;
@@ -53,12 +47,11 @@ const PATIENCE_MS = 3 * 60_000;
 
 /** Runs `restart` under a lock in etcd's v2 store, which needs neither Juju's leader nor a later hook. */
 export async function underLock<T>({ host, model }: Etcd, member: LocalMember, restart: () => Promise<T>): Promise<T> {
-  const v2 = ({ identity, config }: LocalMember) => new V2Api(host, identity, config.localServer);
   await model.unit.setStatus(maintenance("Waiting for its turn to restart"));
   // The member that has the lock may have led the cluster, so one refusal may mean only an election.
   let refusals = 0;
   const lock = await poll(host.clock, PATIENCE_MS, async () => {
-    const isTaken = await v2(member).lock(LOCK_SECONDS).catch(tolerate);
+    const isTaken = await new V2Api(member.api).lock(LOCK_SECONDS).catch(tolerate);
     refusals = isTaken === undefined ? refusals + 1 : 0;
     return isTaken ? "taken" : refusals >= 3 && "needless";
   });
@@ -69,7 +62,7 @@ export async function underLock<T>({ host, model }: Etcd, member: LocalMember, r
     await model.unit.setStatus(maintenance("Restarting etcd"));
     return await restart();
   } finally {
-    const api = v2(localMember(host) ?? member);
+    const api = new V2Api((localMember(host) ?? member).api);
     await poll(host.clock, ELECTION_MS, () => api.unlock().then(() => true, tolerate));
   }
 }

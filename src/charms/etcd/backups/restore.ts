@@ -10,7 +10,7 @@ import { carryOutOrder, newToken, restoreOrder } from "../cluster/charter.ts";
 import { stageDatabase, stagedData, withReplayed } from "../cluster/database.ts";
 import { findQuorum } from "../cluster/quorum.ts";
 import { checkSeat, describeSeat } from "../cluster/seat.ts";
-import { ELECTION_MS, EtcdApi, isServing, tolerate } from "../daemon/api.ts";
+import { ELECTION_MS, tolerate } from "../daemon/api.ts";
 import { readConfig, type Seat } from "../daemon/config.ts";
 import { findData, freeSpace } from "../daemon/data.ts";
 import { requireRestorer } from "../daemon/snap.ts";
@@ -52,7 +52,7 @@ export const restore = defineAction({
     checkSeat(context, seat);
 
     await progress("Checking the snapshot");
-    const revision = Number((await localMember(host)?.api.status().catch(tolerate))?.header.revision ?? 0);
+    const revision = Number((await localMember(host)?.api.statusIfUp())?.header.revision ?? 0);
     // A full disk would stop the member that still serves.
     const limits = { mostBytes: Math.floor((await freeSpace(host, COMMON)) / 3), mostMembers: MOST_MEMBERS };
     const isBumped = await withUnpacked(host, archive, limits, (directory) => {
@@ -85,7 +85,7 @@ async function backUp(host: Host, target: string): Promise<ActionResults> {
 
   const stamp = host.clock.now().toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
   const path = `${target}/etcd-data-${stamp}.tar.gz`;
-  if (await isServing(host, member.identity, member.config.localServer)) await saveSnapshot(host, member.config, path);
+  if (await member.api.versions()) await saveSnapshot(host, member.config, path);
   else await packDirectory(host, dataDir, ["./member"], { path, owner: host.files.stat(UBUNTU_HOME) });
   return { path, sha256sum: await digestOf(host, path) };
 }
@@ -106,7 +106,11 @@ export const recoverQuorum = defineAction({
     const member = requireMember(host);
     const charter = await requireCluster(context);
     const dataDir = await requireOwnData(context, member, charter);
-    await refuseQuorum(context, member);
+    // An election is no loss of quorum.
+    if (await poll(host.clock, ELECTION_MS, () => findQuorum(context, member.api).catch(tolerate)))
+      throw new ActionFailure(
+        "The cluster has a quorum, so there is nothing to recover. Remove the units that are lost",
+      );
 
     requireRestorer(host);
     const { lines, ahead, revision } = await survey(context, member, charter);
@@ -146,22 +150,14 @@ async function requireOwnData({ host, relations }: Etcd, { config }: LocalMember
   return dataDir;
 }
 
-async function refuseQuorum(context: Etcd, { identity, config }: LocalMember): Promise<void> {
-  const ask = () => findQuorum(context, identity, config.localServer).catch(tolerate);
-  // An election is no loss of quorum.
-  if (await poll(context.host.clock, ELECTION_MS, ask)) {
-    throw new ActionFailure("The cluster has a quorum, so there is nothing to recover. Remove the units that are lost");
-  }
-}
-
 /** How far each member has got. One that has had no quorum since it started does not say. */
-async function survey({ host, model, relations }: Etcd, { api, identity }: LocalMember, { clusterId }: Charter) {
+async function survey({ model, relations }: Etcd, { api }: LocalMember, { clusterId }: Charter) {
   const others = (await relations.cluster.peers()).flatMap(({ unit, server }) =>
-    server ? { unit, api: new EtcdApi(host, identity, server) } : [],
+    server ? { unit, api: api.at(server) } : [],
   );
   const positions = [];
   for (const member of [{ unit: model.unit.name, api }, ...others]) {
-    const { header, raftIndex } = (await member.api.status().catch(tolerate)) ?? {};
+    const { header, raftIndex } = (await member.api.statusIfUp()) ?? {};
     const index = header && header.cluster_id === clusterId ? Number(raftIndex) : undefined;
     positions.push({ unit: member.unit, index, revision: Number(header?.revision ?? 0) });
   }

@@ -5,7 +5,6 @@ import { runTo } from "../../../machine/command.ts";
 import { digestOf } from "../../../machine/digest.ts";
 import type { Host } from "../../../machine/host.ts";
 import { UBUNTU_HOME } from "../../../machine/paths.ts";
-import { isServing } from "../daemon/api.ts";
 import type { Config } from "../daemon/config.ts";
 import { copyTo, findData, requireRoom } from "../daemon/data.ts";
 import { ETCDCTL, etcdctl, flagsToReach, installedSeries, isSince, runTool, withWorkspace } from "../daemon/snap.ts";
@@ -36,14 +35,14 @@ export const snapshot = defineAction({
   },
   async run(context: Etcd, { params }) {
     const { host, model } = context;
-    const { config, identity } = requireMember(host);
+    const { config, api } = requireMember(host);
     const stamp = host.clock.now().toISOString().slice(0, 19).replace("T", "-").replaceAll(":", ".");
     const path = `${params.target}/etcd-snapshot-${stamp}.tar.gz`;
     const isV2 = params["keys-version"] === "v2";
     if (isV2 && isSince("3.6", installedSeries(host)))
       throw new ActionFailure("etcd has had no v2 keys since 3.6: leave keys-version out");
     // etcdctl would wait for it until the deadline.
-    if (!isV2 && !(await isServing(host, identity, config.localServer))) {
+    if (!isV2 && !(await api.versions())) {
       throw new ActionFailure("This unit's member does not answer: take the snapshot on another");
     }
     await (isV2 ? saveV2(host, config, path) : saveSnapshot(host, config, path));

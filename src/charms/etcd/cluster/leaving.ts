@@ -6,11 +6,10 @@ import { poll } from "../../../machine/poll.ts";
 import { StoredRecord } from "../../../machine/record.ts";
 import { hasClients } from "../../../machine/sockets.ts";
 import { activeState } from "../../../machine/systemd.ts";
-import { readHttpsUrls } from "../../../net/url.ts";
 import { identityPaths } from "../../../pki/store.ts";
 import { removeKicker } from "../adopt/guard.ts";
 import { V2Api } from "../adopt/v2-api.ts";
-import { ELECTION_MS, insist, isServing, type Member, requireQuorum, tolerate } from "../daemon/api.ts";
+import { ELECTION_MS, EtcdApi, insist, type Member, tolerate } from "../daemon/api.ts";
 import { identify, obtainCertificates, unitOf } from "../daemon/identity.ts";
 import { type LocalMember, localMember, pauseEtcd, resumeEtcd, stopEtcd } from "../daemon/unit.ts";
 import type { Etcd } from "../declarations.ts";
@@ -29,9 +28,8 @@ export async function leaveCluster(context: Etcd): Promise<void> {
   if (member && (await mayOthersStay(context))) {
     await awaitClients(context, member);
     await model.unit.setStatus(maintenance("Leaving the cluster"));
-    const { config, identity } = member;
-    const leave = () =>
-      config.isPythons ? new V2Api(host, identity, config.localServer).leave(config.name) : giveUpSeat(context, member);
+    const { config, api } = member;
+    const leave = () => (config.isPythons ? new V2Api(api).leave(config.name) : giveUpSeat(context, member));
     // etcd exits once it is removed, and one that is not running has no vote to lose.
     const hasLeft = async () => (await activeState(host, UNIT)) !== "active" || leave().catch(tolerate);
     if (!(await poll(host.clock, PATIENCE_MS, hasLeft))) {
@@ -85,7 +83,7 @@ async function giveUpSeat(context: Etcd, member: LocalMember): Promise<boolean> 
   await pauseEtcd(host);
   const servers = voters.reliable.map(({ server }) => server);
   const remove = async () => {
-    const api = await requireQuorum(host, member.identity, servers, header.cluster_id);
+    const api = await member.api.firstWithQuorum(servers, header.cluster_id);
     await api.removeIfMember(header.member_id);
     return true;
   };
@@ -105,8 +103,8 @@ export async function removeDeparted(context: Etcd): Promise<void> {
   const { host, model, need, log, event } = context;
   const isDue = event.name === "update-status" || (await model.unit.isLeader());
   if (!isDue || !(await need(agreeOnCluster)).clusterId) return;
-  const [identity, { server }] = [await need(obtainCertificates), await need(identify)];
-  const quorum = () => findQuorum(context, identity, server);
+  const own = new EtcdApi(host, await need(obtainCertificates), (await need(identify)).server);
+  const quorum = () => findQuorum(context, own);
 
   // The machine that was taken away may have led the cluster.
   const members = await poll(host.clock, ELECTION_MS, () =>
@@ -115,7 +113,7 @@ export async function removeDeparted(context: Etcd): Promise<void> {
       .catch(tolerate),
   );
   for (const member of members ?? []) {
-    if (!(await isDeparted(context, member)) || (await isLeavingByItself(context, member))) continue;
+    if (!(await isDeparted(context, member)) || (await isLeavingByItself(context, own, member))) continue;
     // A last voter that is leaving holds the only copy of the data. It goes by itself, once another has joined.
     if (!member.isLearner && members?.filter(({ isLearner }) => !isLearner).length === 1) continue;
     const name = member.name || member.peerURLs;
@@ -125,10 +123,10 @@ export async function removeDeparted(context: Etcd): Promise<void> {
 }
 
 /** Removing a member that serves would break its clients' calls, so a unit that still runs hooks gets time to do it gently. */
-async function isLeavingByItself({ host, model, need }: Etcd, { ID, name, clientURLs, isLearner }: Member) {
-  const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
+async function isLeavingByItself({ host, model }: Etcd, own: EtcdApi, { ID, name, server, isLearner }: Member) {
+  const unit = unitOf(model.app.name, name);
   if (isLearner || !unit || !server || !(await model.goalState()).isDeparting(unit)) return false;
-  if (!(await isServing(host, await need(obtainCertificates), server))) return false;
+  if (!(await own.at(server).versions())) return false;
 
   const record = new StoredRecord(host.files, `${model.stateDir}/leavers.json`, 1, v.record(v.string(), v.number()));
   const now = host.clock.now().getTime();

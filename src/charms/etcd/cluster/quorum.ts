@@ -4,19 +4,26 @@ import { maintenance, turns, waiting } from "../../../juju/index.ts";
 import type { Host } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
 import { readHttpsUrls, type Server } from "../../../net/url.ts";
-import type { Identity } from "../../../pki/store.ts";
 import { currentCharter } from "../adopt/settings.ts";
-import { ELECTION_MS, type EtcdApi, requireQuorum, takesReads, tolerate } from "../daemon/api.ts";
+import { ELECTION_MS, type EtcdApi, tolerate } from "../daemon/api.ts";
 import { unitOf } from "../daemon/identity.ts";
 import { holdingWrites, type LocalMember, localMember } from "../daemon/unit.ts";
 import type { Etcd } from "../declarations.ts";
 
 export const memberTurns = turns<Etcd>("cluster");
 
-/** A member that can speak for the cluster. This unit's own is asked only if `own` says where it is. */
-export async function findQuorum(context: Etcd, identity: Identity, own?: Server): Promise<EtcdApi> {
-  const servers = [...(own ? [own] : []), ...(await context.relations.cluster.knownServers())];
-  return requireQuorum(context.host, identity, servers, (await currentCharter(context))?.clusterId);
+/** A member that can speak for the cluster: the one behind `api` if it can, or else one that a unit has named. */
+export async function findQuorum(context: Etcd, api: EtcdApi): Promise<EtcdApi> {
+  const servers = [api.server, ...(await context.relations.cluster.knownServers())];
+  return api.firstWithQuorum(servers, (await currentCharter(context))?.clusterId);
+}
+
+/** The same, for a unit whose own member is silent, or cannot speak yet. */
+export async function askOthers(context: Etcd, api: EtcdApi): Promise<EtcdApi> {
+  return api.firstWithQuorum(
+    await context.relations.cluster.knownServers(),
+    (await currentCharter(context))?.clusterId,
+  );
 }
 
 /** The gate of every restart. */
@@ -43,7 +50,7 @@ export async function stepBack(context: Etcd, member: LocalMember, goal: string)
   await handOverLeadership(host, member, voters);
 }
 
-export interface Voters {
+interface Voters {
   readonly count: number;
   /** The others that serve, less those whose units are known to be leaving, which may stop at any moment. */
   readonly reliable: readonly { readonly id: string; readonly server: Server; readonly peers: readonly Server[] }[];
@@ -52,14 +59,14 @@ export interface Voters {
   readonly keepQuorumAlone: boolean;
 }
 
-export async function surveyVoters({ host, model }: Etcd, { api, identity, config }: LocalMember): Promise<Voters> {
+export async function surveyVoters({ model }: Etcd, { api, config }: LocalMember): Promise<Voters> {
   const voters = (await api.members()).filter(({ isLearner }) => !isLearner);
   const goal = await model.goalStateIfKnown();
   const reliable = [];
   const leavers = [];
-  for (const { ID, name, clientURLs, peerURLs } of voters) {
-    const [unit, [server]] = [unitOf(model.app.name, name), readHttpsUrls(clientURLs)];
-    if (name === config.name || !server || !(await takesReads(host, identity, server))) continue;
+  for (const { ID, name, server, peerURLs } of voters) {
+    const unit = unitOf(model.app.name, name);
+    if (name === config.name || !server || !(await api.at(server).takesReads())) continue;
     if (unit && goal && !goal.plannedUnits.includes(unit)) leavers.push(ID);
     else reliable.push({ id: ID, server, peers: readHttpsUrls(peerURLs) });
   }
@@ -69,7 +76,7 @@ export async function surveyVoters({ host, model }: Etcd, { api, identity, confi
 /** If this member leads, another takes over while all still serve. Should that fail, the cluster holds an election. */
 export async function handOverLeadership(host: Host, { api }: LocalMember, voters: Voters): Promise<void> {
   const [heir, ...others] = voters.reliable;
-  const status = await api.status().catch(tolerate);
+  const status = await api.statusIfUp();
   if (!heir || !status || status.leader !== status.header.member_id) return;
   const bystanders = others.flatMap(({ peers }) => peers.map(({ address }) => address));
   await holdingWrites(host, bystanders, () => api.transferLeadership(heir.id).catch(tolerate));

@@ -4,7 +4,7 @@ import { installedSnap } from "../../../machine/snaps.ts";
 import { listeningPorts } from "../../../machine/sockets.ts";
 import { readHttpsUrl } from "../../../net/url.ts";
 import { currentCharter } from "../adopt/settings.ts";
-import { insist, tolerate } from "../daemon/api.ts";
+import { insist } from "../daemon/api.ts";
 import { type Config, INSECURE_PORT, readConfig, type Seat } from "../daemon/config.ts";
 import { describeSelf, obtainCertificates } from "../daemon/identity.ts";
 import { answersProgressRequests, installedSeries, SNAP } from "../daemon/snap.ts";
@@ -82,10 +82,11 @@ export async function announcePeerPort(context: Etcd, config: Config, seat: Seat
   if (config.isPythons)
     throw blocked(`Set management_port back to that of ${config.peerUrl} until this unit is active`);
   const isAlone = (await relations.cluster.knownServers()).length <= 1;
-  if (isAlone && !(await memberOn(host, config, seat.identity).api.status().catch(tolerate))) return;
+  const own = memberOn(host, config, seat.identity).api;
+  if (isAlone && !(await own.statusIfUp())) return;
 
   await insist(host.clock, "change management_port", async () => {
-    const api = await findQuorum(context, seat.identity, config.localServer);
+    const api = await findQuorum(context, own);
     const self = (await api.members()).find(({ name }) => name === seat.name);
     if (!self) throw waiting("Waiting to be a member before changing management_port");
     if (!self.peerURLs.includes(seat.peerUrl)) await api.setPeerUrl(self.ID, seat.peerUrl);

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { readJson, waiting } from "../../../juju/index.ts";
 import { type Clock, type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
-import { httpsUrl, type Server } from "../../../net/url.ts";
+import { httpsUrl, readHttpsUrls, type Server } from "../../../net/url.ts";
 import type { Identity } from "../../../pki/store.ts";
 
 /** etcd did not do as asked: it refused, or did not answer. */
@@ -25,7 +25,11 @@ const member = v.object({
   clientURLs: v.optional(v.array(v.string()), []),
   isLearner: v.optional(v.boolean(), false),
 });
-const memberList = v.object({ members: v.array(member) });
+const placed = v.pipe(
+  member,
+  v.transform((member) => ({ ...member, server: readHttpsUrls(member.clientURLs).at(0) })),
+);
+const memberList = v.object({ members: v.array(placed) });
 const header = v.object({ cluster_id: v.string(), member_id: v.string(), revision: v.optional(v.string(), "0") });
 const status = v.object({
   header,
@@ -39,7 +43,7 @@ const status = v.object({
 });
 const versions = v.object({ etcdserver: v.string(), etcdcluster: v.string() });
 
-export type Member = v.InferOutput<typeof member>;
+export type Member = v.InferOutput<typeof placed>;
 export type MemberStatus = v.InferOutput<typeof status>;
 
 /** Long enough for the members to elect a new leader. */
@@ -51,47 +55,47 @@ const PATIENCE_MS = 60_000;
 
 const READ = { key: btoa("health"), count_only: true };
 
-/** One request to a member's client port. */
-export function send(
-  host: Host,
-  { ca, client }: Identity,
-  server: Server,
-  { path, ...request }: Pick<HttpRequest, "method" | "body" | "timeoutMs"> & { path: string },
-): Promise<HttpResponse> {
-  const url = `${httpsUrl(server)}${path}`;
-  return host.request({ timeoutMs: CHANGE_TIMEOUT_MS, ...request, url, tls: { ca, ...client } }).catch((error) => {
-    throw error instanceof UnreachableError ? new EtcdError(error.message) : error;
-  });
-}
-
-/** A member's own version and its cluster's, if it serves. It starts to once it has had a quorum, gateway or not. */
-export async function versionsOf(host: Host, identity: Identity, server: Server) {
-  const request = { method: "GET", path: "/version", timeoutMs: READ_TIMEOUT_MS } as const;
-  return readJson(versions, (await send(host, identity, server, request).catch(tolerate))?.body);
-}
-
-export const isServing = async (host: Host, identity: Identity, server: Server): Promise<boolean> =>
-  (await versionsOf(host, identity, server)) !== undefined;
-
-/** Stricter than `isServing`: one that is defragmenting takes none. A member with no gateway is taken at its word. */
-export async function takesReads(host: Host, identity: Identity, server: Server): Promise<boolean> {
-  const request = {
-    method: "POST",
-    path: "/v3/kv/range",
-    body: JSON.stringify(READ),
-    timeoutMs: READ_TIMEOUT_MS,
-  } as const;
-  const status = (await send(host, identity, server, request).catch(tolerate))?.status;
-  return status === 200 || status === 404;
-}
-
 /** The v3 API of one member, through its JSON gateway. */
 export class EtcdApi {
   constructor(
     private readonly host: Host,
     private readonly identity: Identity,
-    private readonly server: Server,
+    readonly server: Server,
   ) {}
+
+  /** Another member, asked with the same client pair. */
+  at(server: Server): EtcdApi {
+    return new EtcdApi(this.host, this.identity, server);
+  }
+
+  /** One request to its client port. */
+  send(
+    method: HttpRequest["method"],
+    path: string,
+    body?: string,
+    timeoutMs = CHANGE_TIMEOUT_MS,
+  ): Promise<HttpResponse> {
+    const [url, tls] = [`${httpsUrl(this.server)}${path}`, { ca: this.identity.ca, ...this.identity.client }];
+    return this.host.request({ method, url, body, timeoutMs, tls }).catch((error) => {
+      throw error instanceof UnreachableError ? new EtcdError(error.message) : error;
+    });
+  }
+
+  /** Its own version and its cluster's, if it serves. It starts to once it has had a quorum, gateway or not. */
+  async versions() {
+    return readJson(versions, (await this.send("GET", "/version", undefined, READ_TIMEOUT_MS).catch(tolerate))?.body);
+  }
+
+  /** One that is defragmenting takes none, though it may tell its version. One with no gateway is taken at its word. */
+  async takesReads(): Promise<boolean> {
+    const answer = await this.send("POST", "/v3/kv/range", JSON.stringify(READ), READ_TIMEOUT_MS).catch(tolerate);
+    return answer?.status === 200 || answer?.status === 404;
+  }
+
+  /** Undefined if it does not answer. */
+  statusIfUp(): Promise<MemberStatus | undefined> {
+    return this.status().catch(tolerate);
+  }
 
   status(): Promise<MemberStatus> {
     return this.#call("maintenance/status", {}, status, READ_TIMEOUT_MS);
@@ -103,6 +107,12 @@ export class EtcdApi {
     return answer !== undefined && (!clusterId || answer.header.cluster_id === clusterId);
   }
 
+  /** The first of `servers` that can speak for the cluster. After a restore, some may still speak for the old one. */
+  async firstWithQuorum(servers: readonly Server[], clusterId: string | undefined): Promise<EtcdApi> {
+    for (const server of servers) if (await this.at(server).hasQuorum(clusterId)) return this.at(server);
+    throw new EtcdError("no member has a quorum");
+  }
+
   /** An election is no loss of quorum. */
   async awaitQuorum(): Promise<boolean> {
     return !!(await poll(this.host.clock, ELECTION_MS, () => this.hasQuorum()));
@@ -110,7 +120,7 @@ export class EtcdApi {
 
   /** The cluster's, such as NOSPACE. None if this member does not answer. */
   async alarms(): Promise<string[]> {
-    const errors = (await this.status().catch(tolerate))?.errors ?? [];
+    const errors = (await this.statusIfUp())?.errors ?? [];
     return [...new Set(errors.flatMap((error) => /alarm:(\w+)/.exec(error)?.[1] ?? []))];
   }
 
@@ -159,28 +169,12 @@ export class EtcdApi {
     schema: v.GenericSchema<unknown, T>,
     timeoutMs = CHANGE_TIMEOUT_MS,
   ): Promise<T> {
-    const { host, identity, server } = this;
-    const call = { method: "POST", path: `/v3/${path}`, body: JSON.stringify(request), timeoutMs } as const;
-    const { status, body } = await send(host, identity, server, call);
+    const { status, body } = await this.send("POST", `/v3/${path}`, JSON.stringify(request), timeoutMs);
     const answer = status === 200 ? readJson(schema, body) : undefined;
     if (answer) return answer;
     const reason = readJson(v.object({ message: v.string() }), body)?.message;
-    throw new EtcdError(reason ?? `${httpsUrl(server)} answered ${status}`);
+    throw new EtcdError(reason ?? `${httpsUrl(this.server)} answered ${status}`);
   }
-}
-
-/** The first of `servers` that can speak for the cluster. After a restore, some may still speak for the old one. */
-export async function requireQuorum(
-  host: Host,
-  identity: Identity,
-  servers: readonly Server[],
-  clusterId: string | undefined,
-): Promise<EtcdApi> {
-  for (const server of servers) {
-    const api = new EtcdApi(host, identity, server);
-    if (await api.hasQuorum(clusterId)) return api;
-  }
-  throw new EtcdError("no member has a quorum");
 }
 
 /**

@@ -8,7 +8,7 @@ import type { Address } from "../../../net/address.ts";
 import { httpsUrl, onLoopback } from "../../../net/url.ts";
 import { type Identity, identityPaths, loadIdentity } from "../../../pki/store.ts";
 import { CONFIG, TLS_DIRECTORY, UNIT } from "../paths.ts";
-import { EtcdApi, tolerate } from "./api.ts";
+import { EtcdApi } from "./api.ts";
 import { type Config, type FirstStart, readConfig, type Seat, settingsFor, writeConfig } from "./config.ts";
 
 const DRAIN = "/usr/local/sbin/etcd-drain";
@@ -29,7 +29,7 @@ export function daemonOn(host: Host, seat: Seat): Settings {
     settings: [settingsFor(seat), seat.identity.ca],
     // On 3.6, /version reads the database, and so waits for a defragmentation. Killing that would only start it over.
     probe: { url: `${httpsUrl(onLoopback(seat.server.port))}/version`, ca, ...client, pulse: "/" },
-    isReady: async () => (await local().status().catch(tolerate)) !== undefined,
+    isReady: async () => (await local().statusIfUp()) !== undefined,
     // One that has lost its quorum still answers, but has nothing to lose by a restart, nor would it answer after one.
     isServing: () => local().hasQuorum(),
   };

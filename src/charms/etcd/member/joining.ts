@@ -4,9 +4,9 @@ import type { Identity } from "../../../pki/store.ts";
 import { underLock } from "../adopt/v2-api.ts";
 import { agreeOnCluster, installStagedData } from "../cluster/charter.ts";
 import { stageVolumeData } from "../cluster/database.ts";
-import { findQuorum, memberTurns, quorumHolds } from "../cluster/quorum.ts";
+import { askOthers, memberTurns, quorumHolds } from "../cluster/quorum.ts";
 import { announcePeerPort, checkSeat, describeSeat } from "../cluster/seat.ts";
-import { insist, type Member, tolerate } from "../daemon/api.ts";
+import { EtcdApi, insist, type Member, tolerate } from "../daemon/api.ts";
 import { type Config, type FirstStart, readConfig, type Seat } from "../daemon/config.ts";
 import { findData, moveData, setDataAside } from "../daemon/data.ts";
 import { memberNameOf, unitOf } from "../daemon/identity.ts";
@@ -18,7 +18,7 @@ import { mountVolume } from "../storage/volume.ts";
 import { installEtcd, installForSeat } from "../upgrade/install.ts";
 
 /** Which cluster the member belongs to, and where its data is. */
-export type Place = Pick<Seat, "token" | "dataDir">;
+type Place = Pick<Seat, "token" | "dataDir">;
 
 /** Gives this unit a member with data: by founding the cluster, by joining it, or by keeping the one that it has. */
 export async function placeMember(context: Etcd): Promise<Place> {
@@ -49,9 +49,10 @@ function isOwn(context: Etcd, config: Config | undefined, { token, founder }: Ch
 
 /** Only a member with a quorum can say so, and it is asked only if the local one is silent. */
 export async function wasRemoved(context: Etcd, config: Config, identity: Identity): Promise<boolean> {
+  const own = memberOn(context.host, config, identity).api;
   // One that the Python charm started is always silent.
-  if (config.isPythons || (await memberOn(context.host, config, identity).api.status().catch(tolerate))) return false;
-  const members = await findQuorum(context, identity)
+  if (config.isPythons || (await own.statusIfUp())) return false;
+  const members = await askOthers(context, own)
     .then((api) => api.members())
     .catch(tolerate);
   const isSelf = ({ name, peerURLs }: Member) => (name ? name === config.name : peerURLs.includes(config.peerUrl));
@@ -109,7 +110,7 @@ async function join(context: Etcd, seat: Seat): Promise<FirstStart> {
   await model.unit.setStatus(maintenance("Joining the cluster"));
 
   const members = await insist(host.clock, "join the cluster", async () => {
-    const api = await findQuorum(context, seat.identity);
+    const api = await askOthers(context, new EtcdApi(host, seat.identity, seat.server));
     const members = await api.members();
     const former = members.find((member) => member.name === seat.name || isAtMyUrl(member));
     // A seat that never started is one that an interrupted hook took.

@@ -1,10 +1,9 @@
 import { blocked, service } from "../../../juju/index.ts";
 import { PUBLIC } from "../../../machine/files.ts";
-import type { Identity } from "../../../pki/store.ts";
 import { agreeOnCluster } from "../cluster/charter.ts";
-import { findQuorum, memberTurns, quorumHolds } from "../cluster/quorum.ts";
+import { askOthers, memberTurns, quorumHolds } from "../cluster/quorum.ts";
 import { announcePeerPort, checkSeat, describeSeat, movesPeerPort, needsProgressReports } from "../cluster/seat.ts";
-import { insist, type MemberStatus } from "../daemon/api.ts";
+import { type EtcdApi, insist, type MemberStatus } from "../daemon/api.ts";
 import { readConfig, writeConfig } from "../daemon/config.ts";
 import { obtainCertificates } from "../daemon/identity.ts";
 import { seriesOf } from "../daemon/snap.ts";
@@ -59,7 +58,7 @@ export async function runMember(context: Etcd): Promise<LocalMember & MemberStat
   const status = await insist(host.clock, "hear from etcd", () => member.api.status());
   const { cluster_id: clusterId, member_id: id } = status.header;
   requireSameCluster(context, charter, clusterId);
-  if (status.isLearner) await promote(context, identity, id);
+  if (status.isLearner) await promote(context, member.api, id);
 
   await relations.cluster.announceVote(config.server, clusterId, seriesOf(status.version));
   if (await needsProgressReports(context)) await relations.cluster.keepProgressReports();
@@ -68,9 +67,9 @@ export async function runMember(context: Etcd): Promise<LocalMember & MemberStat
   return { ...member, ...status };
 }
 
-function promote(context: Etcd, identity: Identity, id: string): Promise<void> {
+function promote(context: Etcd, own: EtcdApi, id: string): Promise<void> {
   return insist(context.host.clock, "become a voting member", async () => {
-    const api = await findQuorum(context, identity);
+    const api = await askOthers(context, own);
     if ((await api.members()).find(({ ID }) => ID === id)?.isLearner) await api.promote(id);
   });
 }

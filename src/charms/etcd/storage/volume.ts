@@ -26,7 +26,7 @@ const FILESYSTEMS = ["ext4", "xfs", "btrfs"];
 const HEADER_BYTES = 4 * 2 ** 20;
 const NOTHING_FOUND = 2;
 
-export interface Filesystem {
+interface Filesystem {
   readonly uuid: string;
   readonly type: string;
 }

@@ -8,9 +8,8 @@ import type { Host } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
 import { PATIENCE_AFTER_START_MS } from "../../../machine/probation.ts";
 import { lastWords } from "../../../machine/systemd.ts";
-import { httpsUrl, type Server } from "../../../net/url.ts";
-import type { Identity } from "../../../pki/store.ts";
-import { insist, send, tolerate } from "../daemon/api.ts";
+import { httpsUrl } from "../../../net/url.ts";
+import { type EtcdApi, insist, tolerate } from "../daemon/api.ts";
 import { amendConfig } from "../daemon/config.ts";
 import { requireRoom, SLOW } from "../daemon/data.ts";
 import { ETCDUTL, reasonIn, withWorkspace } from "../daemon/snap.ts";
@@ -37,11 +36,11 @@ export async function hasFalseRemovals(host: Host, { config }: LocalMember, ids:
 const listing = v.object({ node: v.object({ nodes: v.optional(v.array(v.object({ key: v.string() })), []) }) });
 
 /** The keys at the top, or undefined if the member does not serve v2. This read leaves nothing in the log. */
-export async function v2KeysOn(host: Host, identity: Identity, server: Server): Promise<string[] | undefined> {
-  const response = await send(host, identity, server, { method: "GET", path: "/v2/keys/" }).catch(tolerate);
+export async function v2KeysOn(api: EtcdApi): Promise<string[] | undefined> {
+  const response = await api.send("GET", "/v2/keys/").catch(tolerate);
   if (response?.status === 404) return undefined;
   const keys = readJson(listing, response?.body)?.node.nodes.map(({ key }) => key);
-  if (!keys) throw waiting(`Waiting for ${httpsUrl(server)} to list its v2 keys`);
+  if (!keys) throw waiting(`Waiting for ${httpsUrl(api.server)} to list its v2 keys`);
   return keys;
 }
 

@@ -8,10 +8,10 @@ import { some } from "../../../machine/messages.ts";
 import { poll } from "../../../machine/poll.ts";
 import { installedSnap, LOCAL, noteSnap, revertSnap, snapNote } from "../../../machine/snaps.ts";
 import { enableUnit, lastWords, systemctl } from "../../../machine/systemd.ts";
-import { readHttpsUrls, type Server } from "../../../net/url.ts";
+import type { Server } from "../../../net/url.ts";
 import { currentCharter } from "../adopt/settings.ts";
 import { findQuorum, memberTurns, quorumHolds } from "../cluster/quorum.ts";
-import { ELECTION_MS, tolerate, versionsOf } from "../daemon/api.ts";
+import { ELECTION_MS, tolerate } from "../daemon/api.ts";
 import { readConfig } from "../daemon/config.ts";
 import { copyInto, findData, requireRoom, setDataAside } from "../daemon/data.ts";
 import {
@@ -86,7 +86,9 @@ async function planMove(context: Etcd, member: LocalMember | undefined, source: 
   await requireUsable(context, source);
   if (!member || member.config.isPythons)
     throw waiting(`Waiting to take the member over before moving to ${source.name}`);
-  if (await isRetreat(context, member, source)) return source.install;
+  // One that has never come up on its snap may be asked back to the series that it last served on.
+  const lastServed = (await context.relations.cluster.self()).series;
+  if (source.series === lastServed && !(await member.api.versions())) return source.install;
   const cluster = await surveyCluster(context, member, source);
   // An upgrade that some member has yet to make can be called off.
   if (source.series === cluster.series) return source.install;
@@ -95,20 +97,13 @@ async function planMove(context: Etcd, member: LocalMember | undefined, source: 
   return () => upgrade(context, member, source);
 }
 
-/** Whether this member has never come up on its snap, and is asked back to the series that it last served on. */
-async function isRetreat({ host, relations }: Etcd, { identity, config }: LocalMember, { series }: Source) {
-  if ((await relations.cluster.self()).series !== series) return false;
-  return !(await versionsOf(host, identity, config.localServer));
-}
-
-async function surveyCluster(context: Etcd, { identity, config }: LocalMember, { series }: Source) {
+async function surveyCluster(context: Etcd, { api }: LocalMember, { series }: Source) {
   const { host } = context;
   async function survey(): Promise<Cluster | undefined> {
     const up: RunningVersion[] = [];
     const down: string[] = [];
-    for (const { ID, name, clientURLs } of await (await findQuorum(context, identity, config.localServer)).members()) {
-      const [server] = readHttpsUrls(clientURLs);
-      const { etcdserver: version, etcdcluster = "" } = (server && (await versionsOf(host, identity, server))) ?? {};
+    for (const { ID, name, server } of await (await findQuorum(context, api)).members()) {
+      const { etcdserver: version, etcdcluster = "" } = (server && (await api.at(server).versions())) ?? {};
       if (server && version) up.push({ ID, name, server, version, agreed: seriesOf(etcdcluster) });
       else down.push(name || "a member that is joining");
     }
@@ -131,7 +126,7 @@ async function requireReady(context: Etcd, member: LocalMember, cluster: Cluster
   if (source.series !== next) throw refuse(`it cannot skip a series. ${ask(next)} first`);
   if (cluster.down.length > 0) throw wait(`every member must be up, and ${some(cluster.down)} is not`);
 
-  const keys = (await v2KeysOn(host, member.identity, member.config.localServer)) ?? [];
+  const keys = (await v2KeysOn(member.api)) ?? [];
   if (keys.length > 0) throw refuse(`that ends the v2 API, which still holds ${some(keys)}. Delete its keys first`);
   if (source.series !== "3.6") return;
 
@@ -147,7 +142,7 @@ async function requireReady(context: Etcd, member: LocalMember, cluster: Cluster
     throw refuse("this member's database has live members down as removed. To mend it, take a snapshot and restore it");
   // One v2 request to any member would stop all that run 3.6.
   for (const { name, server } of cluster.up)
-    if (await v2KeysOn(host, member.identity, server)) throw wait(`${name} still serves the v2 API`);
+    if (await v2KeysOn(member.api.at(server))) throw wait(`${name} still serves the v2 API`);
 }
 
 async function upgrade(context: Etcd, member: LocalMember, source: Source): Promise<void> {
@@ -195,10 +190,10 @@ async function goBack(context: Etcd, note: Note): Promise<void> {
 /** An earlier series can until the cluster has agreed on a later one, which only a member that is up can rule out. */
 async function canOpenData({ host, relations }: Etcd, series: string): Promise<boolean> {
   if (compareVersions(series, installedSeries(host) ?? series) >= 0) return true;
-  const identity = localMember(host)?.identity;
+  const api = localMember(host)?.api;
   const agreed: string[] = [];
   for (const server of await relations.cluster.knownServers()) {
-    const versions = identity && (await versionsOf(host, identity, server));
+    const versions = await api?.at(server).versions();
     if (versions) agreed.push(seriesOf(versions.etcdcluster));
   }
   return agreed.length > 0 && agreed.every((each) => each === series);
