@@ -26,13 +26,11 @@ export interface Runtime {
   onError?(error: unknown): void;
   /** Receives the status that the steps gave, if they ran. */
   onSuccess?(status: Status | undefined): void;
-  /** Makes the hook remember nothing from earlier ones, for a test that changes the model without events. */
-  readonly isForgetful?: boolean;
 }
 
 /** Runs the hook or action that `env` names, and resolves to its exit code. Any but 0 makes Juju discard its writes. */
 export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> {
-  const { env, host, write, writeError, onError, onSuccess, isForgetful } = runtime;
+  const { env, host, write, writeError, onError, onSuccess } = runtime;
   const event = readEvent(env);
   const redactor = new Redactor();
   // An action's standard output ends up among its results.
@@ -40,7 +38,7 @@ export async function dispatch(charm: Charm, runtime: Runtime): Promise<number> 
   const isReadOnly = event.kind === "action" && !!charm.definition.actions?.[event.name]?.readOnly;
   const model = new Model(host, env, event, charm.description.metadata, redactor, isReadOnly);
   try {
-    if (!isForgetful && !isReadOnly) await model.memory.open(model.unit.state);
+    if (!isReadOnly) await model.memory.open(model.unit.state);
     const outcome = await handle(charm, { event, model, host, log: log.logger }, redactor);
     if (model.goalStateFailure) log.logger.warn(model.goalStateFailure.message);
     // The event is spent, and no step has heard of it.

@@ -76,7 +76,7 @@ export class Stage {
       ...machine,
     });
     this.daemons.attach(host, [`10.0.0.${n}`]);
-    return new Unit(new Harness(charm, { unit: name, host }), {
+    return new Unit(new Harness(charm, { unit: name, host, daemons: this.daemons }), {
       addresses: [`10.0.0.${n}/24`],
       relations: [],
       ...state,

@@ -10,6 +10,12 @@ import { Observations } from "./observations.ts";
 
 const GENERATION = "charm.v1.cache";
 
+export const memoryFiles = (charmDir: string) => ({
+  cache: `${charmDir}/.memory/cache`,
+  observations: `${charmDir}/.memory/observations.json`,
+  cursor: `${charmDir}/.memory/cursor.json`,
+});
+
 /** All that one hook passes to the next to spare it work. None of it is the truth, and any of it may be lost. */
 export class Memory {
   readonly cache: Cache;
@@ -28,9 +34,10 @@ export class Memory {
     // A refresh of a unit in error runs no `upgrade-charm`.
     const { size, modifiedMs } = files.stat(`${charmDir}/lib/charm.cjs`) ?? {};
     const build = `${size ?? 0}-${modifiedMs ?? 0}`;
-    this.cache = new Cache(files, `${charmDir}/.memory/cache`, build);
-    this.observations = new Observations(files, `${charmDir}/.memory/observations.json`, build);
-    this.#cursor = new StoredRecord(files, `${charmDir}/.memory/cursor.json`, 1, v.string());
+    const paths = memoryFiles(charmDir);
+    this.cache = new Cache(files, paths.cache, build);
+    this.observations = new Observations(files, paths.observations, build);
+    this.#cursor = new StoredRecord(files, paths.cursor, 1, v.string());
   }
 
   /** Until this is called, nothing is remembered from earlier hooks or kept for later ones. */

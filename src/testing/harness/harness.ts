@@ -7,6 +7,7 @@ import { JujuError } from "../juju/errors.ts";
 import type { Data } from "../juju/state.ts";
 import { World } from "../juju/world.ts";
 import { execute, type Report } from "../model/execute.ts";
+import { Continuity } from "./continuity.ts";
 import type { HarnessEvent } from "./events.ts";
 import { loadScene, readScene } from "./scene.ts";
 import { stage } from "./stage.ts";
@@ -18,6 +19,11 @@ export interface HarnessOptions {
   readonly host?: FakeHost;
   /** Juju's, such as `3.6.11`, the default, or `4.0.5`. */
   readonly version?: string;
+  /**
+   * The object in whose fields the host's fake daemons keep their state. What the charm has observed then lasts until
+   * that changes. Without it, a charm on a host that has such fakes observes afresh in each run.
+   */
+  readonly daemons?: object;
 }
 
 export interface HarnessResult extends Omit<Report, "cause"> {
@@ -72,13 +78,16 @@ export class Harness {
   readonly unit: string;
   readonly #charm: Charm;
   readonly #version: string | undefined;
+  readonly #continuity: Continuity;
   #runs = 0;
 
-  constructor(charm: Charm, { unit = `${charm.description.metadata.name}/0`, host, version }: HarnessOptions = {}) {
+  constructor(charm: Charm, options: HarnessOptions = {}) {
+    const { unit = `${charm.description.metadata.name}/0`, host, version, daemons } = options;
     this.#charm = charm;
     this.#version = version;
     this.unit = unit;
     this.host = host ?? new FakeHost({ hostname: unit.replace("/", "-") });
+    this.#continuity = new Continuity(this.host, daemons);
   }
 
   /** Rejects with the charm's own error if it fails, or with Juju's reason if the commit is refused. */
@@ -89,7 +98,8 @@ export class Harness {
       run: async (execution) => {
         const { goalState } = state;
         const staged = goalState ? withGoalState(execution, goalState) : execution;
-        const outcome = await execute(host, this.#charm, staged, { isForgetful: true });
+        this.#continuity.forgetWhatChanged(execution.env.JUJU_CHARM_DIR ?? "", given, job.hook);
+        const outcome = await execute(host, this.#charm, staged);
         report = outcome.report;
         return outcome;
       },
@@ -100,6 +110,7 @@ export class Harness {
     const now = () => host.clock.now();
     const world = new World(driver, { seed: this.#runs++, uuid: MODEL_UUID, version: this.#version, now });
     const scene = consistent(() => loadScene(world, this.#charm.description, this.unit, state));
+    const given = readScene(scene);
     const job = consistent(() => stage(scene, event));
     const { exit, error } = await runStep(world, scene.unit, job);
     if (exit !== 0 || !report) throw report?.cause ?? new JujuError(error ?? `exit status ${exit}`);
@@ -108,6 +119,7 @@ export class Harness {
     const { "return-code": __, ...results } = job.task.results;
     const progress = job.task.log.map(({ message }) => message);
     const result = { ...activity, state: readScene(scene, job.hook), host, results, progress, debugLog: world.logs };
+    this.#continuity.note(result.state, job.hook);
     if (job.task.status === "failed") throw new ActionFailed(job.task.message, result);
     return result;
   }

@@ -72,10 +72,10 @@ export function loadScene(world: World, charm: CharmDescription, unitName: strin
 
 const statusState = ({ status, message }: Status) => ({ name: status, message });
 
-/** The state once `hook` has run. */
-export function readScene({ world, state, unit, relations, secrets }: Scene, hook: Hook): OutputState {
+/** The state as it was loaded, or once `hook` has run. */
+export function readScene({ world, state, unit, relations, secrets }: Scene, hook?: Hook): OutputState {
   const { application } = unit;
-  const event = (membership: Membership) => (hook.relation?.membership === membership ? hook.relation : undefined);
+  const event = (membership: Membership) => (hook?.relation?.membership === membership ? hook.relation : undefined);
   const givenUris = new Map([...secrets].map(([{ uri }, secret]) => [secret, uri]));
   const storage = [...unit.storage.values()].filter(({ detaching }) => !detaching);
   return {

@@ -53,6 +53,7 @@ export class FakeHost implements Host {
   readonly #observers = new Set<(effect: Effect) => void>();
   #process: FakeProcess;
   #draws = 0;
+  #handlers = 0;
   #taken = 0;
   #fuse: number | undefined;
   #isOn = true;
@@ -74,7 +75,13 @@ export class FakeHost implements Host {
     this.onCommand("apt-get", aptGet(this.disk, this.systemd, options.packages ?? {}));
     this.onCommand("sysctl", (args) => this.#kernel.sysctl(args));
     this.onCommand("mount", (args) => this.#kernel.mount(args));
+    this.#handlers = 0;
     this.#process = this.spawn();
+  }
+
+  /** @internal How many commands, request handlers and daemons a test has added. */
+  get fakes(): number {
+    return this.#handlers + this.systemd.attachments;
   }
 
   get files(): Files {
@@ -104,6 +111,7 @@ export class FakeHost implements Host {
 
   /** Adds a command, or wraps one that is there. A bare name also answers for any path that ends in it. */
   onCommand(name: string, handler: CommandHandler): void {
+    this.#handlers++;
     const replaced = this.#commands.get(name) ?? notFound;
     this.#commands.set(name, async (args, options) => {
       const result = await handler(args, { ...options, next: () => replaced(args, options) });
@@ -113,6 +121,7 @@ export class FakeHost implements Host {
 
   /** The newest handler is asked first. */
   onRequest(handler: RequestHandler): void {
+    this.#handlers++;
     this.#requestHandlers.unshift(handler);
   }
 

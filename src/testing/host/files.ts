@@ -32,6 +32,8 @@ function duplicate<T extends Entry>(entry: T): T {
 
 /** A file system in memory. */
 export class FakeFiles implements Files {
+  /** How often it has been changed. */
+  changes = 0;
   readonly #clock: Clock;
   readonly #root: Directory;
 
@@ -90,6 +92,7 @@ export class FakeFiles implements Files {
     if (!parent) throw failure("ENOTDIR", path);
     if (entry.kind !== "directory" && parent.entries.get(name)?.kind === "directory") throw failure("EISDIR", path);
     parent.entries.set(name, entry);
+    this.changes++;
   }
 
   read(path: string): string | undefined {
@@ -145,7 +148,7 @@ export class FakeFiles implements Files {
 
   remove(path: string): void {
     const { parent, name } = this.#locate(path, "last");
-    parent?.entries.delete(name);
+    if (parent?.entries.delete(name)) this.changes++;
   }
 
   chown(path: string, uid: number, gid: number): void {

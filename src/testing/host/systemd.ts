@@ -33,6 +33,8 @@ const invocationLink = (unit: string) => `/run/systemd/units/invocation:${fullNa
 
 /** A unit exists once it has a unit file. With no daemon attached, it simply runs. */
 export class FakeSystemd {
+  /** @internal */
+  attachments = 0;
   readonly #services = new Map<string, Service>();
   readonly #daemons = new Map<string, FakeDaemon>();
   #pids = 1000;
@@ -45,6 +47,7 @@ export class FakeSystemd {
 
   /** May be called before the unit exists. */
   attach(unit: string, daemon: FakeDaemon): void {
+    this.attachments++;
     this.#daemons.set(fullName(unit), daemon);
   }
 

@@ -42,7 +42,6 @@ export async function execute(
   host: FakeHost,
   charm: Charm,
   execution: Execution,
-  { isForgetful = false } = {},
 ): Promise<Outcome & { report: Report }> {
   const { env, signal } = execution;
   unpack(host.disk, env.JUJU_CHARM_DIR ?? "", charm);
@@ -73,7 +72,7 @@ export async function execute(
   const running =
     execution.kind === "exec"
       ? process.run(command, args)
-      : dispatch(charm, { env, host: process, write, writeError, onError, isForgetful }).then((code) => ({
+      : dispatch(charm, { env, host: process, write, writeError, onError }).then((code) => ({
           code,
           stderr,
         }));
