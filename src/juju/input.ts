@@ -1,4 +1,5 @@
 import { reasonOf } from "../machine/messages.ts";
+import { plainText } from "../machine/text.ts";
 import type { OptionDescription, OptionValue } from "./description.ts";
 
 /** One option or action parameter: what Juju is told about it, and how its raw value becomes a `T`. */
@@ -38,7 +39,7 @@ function digitsOf(integer: number): string {
 function readText(text: string, verbatim: boolean, maxLength: number): string {
   if (text.length > maxLength) throw new Error(`it has ${text.length} characters, and the limit is ${maxLength}`);
   if (text.includes("\0")) throw new Error("it is not plain text: if it came from a file, save that as UTF-8");
-  return verbatim ? text : text.trim().replace(/\r\n?/g, "\n");
+  return verbatim ? text : plainText(text).trim();
 }
 
 /** Fits a reason into a status, however much it quotes. Its example is at the end, so the middle goes. */

@@ -6,6 +6,17 @@ export class SetupError extends Error {
   override readonly name = "SetupError";
 }
 
+/** For work on files. An error of the system's, such as a full disk, becomes "Cannot `goal`: …". */
+export async function explaining<T>(goal: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (typeof code !== "string") throw error;
+    throw new SetupError(`Cannot ${goal}: ${/^E[A-Z]+$/.test(code) ? code : oneLine(message)}`);
+  }
+}
+
 /** Runs a command and returns its output. `goal` completes the sentence "Cannot …" if it fails. */
 export async function runTo(
   goal: string,

@@ -1,4 +1,5 @@
-import type { Files } from "./host.ts";
+import { SetupError } from "./command.ts";
+import type { Files, Owner } from "./host.ts";
 
 /** For keys, tokens and whatever embeds them. */
 export const PRIVATE = 0o600;
@@ -9,16 +10,33 @@ export interface FileSpec {
   readonly path: string;
   readonly content: string;
   readonly mode: number;
+  /** `user` or `user:group`, which have to exist, or their numbers. Without one, a file that is written is root's. */
+  readonly owner?: string | Owner;
 }
 
-export function isCurrent(files: Files, { path, content, mode }: FileSpec): boolean {
-  return files.read(path) === content && files.stat(path)?.mode === mode;
+function ownerOf(files: Files, { path, owner }: FileSpec): Owner | undefined {
+  if (typeof owner !== "string") return owner;
+  const idsOf = (kind: string, database: string, name: string) => {
+    const entries = files.read(database)?.split("\n") ?? [];
+    const entry = entries.find((line) => line.startsWith(`${name}:`));
+    if (!entry) throw new SetupError(`Cannot write ${path}: the machine has no ${kind} named "${name}"`);
+    return entry.split(":").slice(2, 4).map(Number) as [number, number];
+  };
+  const [user = "", group] = owner.split(":");
+  const [uid, gid] = idsOf("user", "/etc/passwd", user);
+  return { uid, gid: group ? idsOf("group", "/etc/group", group)[0] : gid };
+}
+
+export function isCurrent(files: Files, file: FileSpec): boolean {
+  const [info, owner] = [files.stat(file.path), ownerOf(files, file)];
+  const isOwned = !owner || (info?.uid === owner.uid && info.gid === owner.gid);
+  return isOwned && info?.mode === file.mode && files.read(file.path) === file.content;
 }
 
 /** Returns whether it had to write. */
 export function ensureFile(files: Files, file: FileSpec): boolean {
   if (isCurrent(files, file)) return false;
-  files.write(file.path, file.content, file.mode);
+  files.write(file.path, file.content, file.mode, ownerOf(files, file));
   return true;
 }
 

@@ -28,8 +28,13 @@ export interface Files {
   list(directory: string): string[];
   /** Where a symbolic link points, or undefined if the path is not one. */
   readLink(path: string): string | undefined;
-  /** Replaces a file atomically. It has `mode` from its first byte. */
-  write(path: string, content: string, mode: number): void;
+  /** A file of any size or content, or a part of it, a chunk at a time. It throws if there is none. */
+  readBytes(path: string, part?: { readonly start: number; readonly length: number }): Iterable<Buffer>;
+  /** Replaces a file atomically. It has `mode` and `owner`, by default root, from its first byte. */
+  write(path: string, content: string, mode: number, owner?: Owner): void;
+  /** Adds to a file that is there. It is not atomic, so it is for scratch directories. */
+  append(path: string, bytes: Uint8Array): void;
+  makeDirectory(path: string): void;
   /** Like `write`, for content that is large or binary. */
   copy(source: string, path: string, mode: number): void;
   /** Replaces `path`, atomically, with a symbolic link to `target`. */
@@ -39,6 +44,11 @@ export interface Files {
   /** Removes a file, a link or a whole directory, if it is there. */
   remove(path: string): void;
   chown(path: string, uid: number, gid: number): void;
+}
+
+export interface Owner {
+  readonly uid: number;
+  readonly gid: number;
 }
 
 export interface FileInfo {

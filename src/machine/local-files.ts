@@ -1,16 +1,20 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { keepHeapSmall } from "./heap.ts";
-import type { Files } from "./host.ts";
+import type { Files, Owner } from "./host.ts";
 
 const LARGE = 2 << 20;
+const CHUNK = 1 << 20;
 
 export const localFiles: Files = {
   list: (directory) => unlessMissing(() => fs.readdirSync(directory).sort()) ?? [],
   readLink: (path) => unlessMissing(() => (fs.lstatSync(path).isSymbolicLink() ? fs.readlinkSync(path) : undefined)),
   remove: (path) => fs.rmSync(path, { recursive: true, force: true }),
   chown: (path, uid, gid) => fs.lchownSync(path, uid, gid),
-  write: (path, content, mode) => replaceFile(path, content, mode),
+  readBytes: (path, part) => chunksOf(path, part),
+  write: (path, content, mode, owner) => replaceFile(path, content, mode, owner),
+  append: (path, bytes) => fs.appendFileSync(path, bytes, { mode: 0o600 }),
+  makeDirectory: (path) => void fs.mkdirSync(path, { recursive: true }),
   copy: (source, path, mode) => replaceFile(path, chunksOf(source), mode),
   link: (target, path) => replace(path, (draft) => fs.symlinkSync(target, draft)),
 
@@ -40,10 +44,12 @@ export const localFiles: Files = {
   },
 };
 
-function replaceFile(path: string, content: string | Iterable<Buffer>, mode: number): void {
+function replaceFile(path: string, content: string | Iterable<Buffer>, mode: number, owner?: Owner): void {
   replace(path, (draft) => {
-    const file = fs.openSync(draft, "wx", mode);
+    const file = fs.openSync(draft, "wx", 0o600);
     try {
+      // Until it has its owner, `mode` would open it to the wrong group.
+      if (owner) fs.fchownSync(file, owner.uid, owner.gid);
       fs.fchmodSync(file, mode);
       for (const chunk of typeof content === "string" ? [content] : content) fs.writeFileSync(file, chunk);
       // Without this, a power cut could leave the new name on an empty file.
@@ -63,12 +69,19 @@ function replace(path: string, create: (draft: string) => void): void {
   fs.renameSync(draft, path);
 }
 
-function* chunksOf(path: string): Generator<Buffer> {
+function* chunksOf(
+  path: string,
+  { start, length } = { start: 0, length: Number.POSITIVE_INFINITY },
+): Generator<Buffer> {
   const file = fs.openSync(path, "r");
-  const buffer = Buffer.allocUnsafe(1 << 20);
   try {
-    for (let size = fs.readSync(file, buffer); size > 0; size = fs.readSync(file, buffer))
+    for (let done = 0; done < length; ) {
+      const buffer = Buffer.allocUnsafe(Math.min(CHUNK, length - done));
+      const size = fs.readSync(file, buffer, { position: start + done });
+      if (size === 0) return;
+      done += size;
       yield buffer.subarray(0, size);
+    }
   } finally {
     fs.closeSync(file);
   }

@@ -11,6 +11,7 @@ import {
   Parser,
   visit,
 } from "yaml";
+import { plainText } from "./text.ts";
 
 export type Mapping = Readonly<Record<string, unknown>>;
 
@@ -54,7 +55,7 @@ export function parseMapping(text: string, example: string, dialect: Dialect = {
   if (["", "{}"].includes(text.trim())) return {};
   let value: unknown;
   try {
-    value = parseValue(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), dialect) ?? {};
+    value = parseValue(plainText(text), dialect) ?? {};
   } catch (error) {
     throw new Error(`${(error as Error).message} (it is a mapping, such as ${example})`);
   }

@@ -27,9 +27,11 @@ export class Invalid extends RolledBack {
 /** A daemon that was only slow may have met a busy machine. */
 export const SECOND_TRY_MS = 10 * 60_000;
 
+const ownerSchema = v.object({ uid: v.number(), gid: v.number() });
+const fileSchema = v.object({ content: v.string(), mode: v.number(), owner: v.optional(ownerSchema) });
 const schema = v.object({
   /** By path. Null for one that was not there. */
-  files: v.record(v.string(), v.nullable(v.object({ content: v.string(), mode: v.number() }))),
+  files: v.record(v.string(), v.nullable(fileSchema)),
   noted: v.optional(v.string()),
   inputs: v.optional(v.string()),
   wasServing: v.boolean(),
@@ -43,10 +45,14 @@ export type Trial = v.InferOutput<typeof schema>;
 export const trialOf = (host: Host, unit: string) =>
   new StoredRecord(host.files, `${RECORDS}/daemons/${unit}.trial.json`, 1, schema);
 
+/** Each as it is on the disk, which may be more private than what replaces it. */
 export function noteFiles({ files }: Host, about: readonly FileSpec[]): Trial["files"] {
-  const note = ({ path, mode }: FileSpec) => {
-    const content = files.read(path);
-    return [path, content === undefined ? null : { content, mode }];
+  const note = ({ path }: FileSpec) => {
+    const info = files.stat(path);
+    return [
+      path,
+      info ? { content: files.read(path), mode: info.mode, owner: { uid: info.uid, gid: info.gid } } : null,
+    ];
   };
   return Object.fromEntries(about.map(note));
 }

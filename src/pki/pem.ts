@@ -1,14 +1,15 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
+import { plainText } from "../machine/text.ts";
 import { splitBundle } from "./certificate.ts";
 
 /**
  * PEM as an operator gives it: as text or base64, and perhaps indented. Go finds no block behind a byte-order mark, a
- * space or a bare CR, so those are mended. All else stays byte for byte, so that what is in service does not change.
+ * space or a bare CR, so text with those is mended. Any other stays byte for byte, so that what is in service does not change.
  */
 export function unwrapPem(text: string): string {
   const decoded = text.includes("-----") ? text : Buffer.from(text.trim(), "base64").toString();
-  const pem = decoded.replace(/\r(?![\r\n]|$)/g, "\n");
-  return /^[ \t\uFEFF]+-----BEGIN/m.test(pem) ? pem.replace(/^[ \t\uFEFF]+/gm, "") : pem;
+  const isReadable = !/\r[^\r\n]|^[^\S\r\n]+-----BEGIN/m.test(decoded);
+  return isReadable ? decoded : plainText(decoded).replace(/^[^\S\n]+/gm, "");
 }
 
 /** Each certificate in the text. No error here quotes it, since it may hold a key. */

@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { cisBenchmark } from "../../src/kubernetes/cis/action.ts";
 import { withCisFlags } from "../../src/kubernetes/cis-flags.ts";
 import { FakeHost, Harness, on } from "../../src/testing/index.ts";
-import { addArchiveTools, archiveOf, runOnCopy, toBytes, toText } from "../support/world/archives.ts";
+import { addArchiveTools, archiveOf, toBytes, toText } from "../support/world/archives.ts";
 import { charmWith } from "../unit/juju/probe.ts";
 
 const ZIPPER = `
@@ -41,7 +41,6 @@ function setUp() {
   const host = addArchiveTools(new FakeHost({ snaps: { go: { channels: { "latest/stable": "1" }, classic: true } } }));
   const unit = { host, state: {}, downloads: [] };
   host.disk.makeDirectory("/home/ubuntu");
-  host.onCommand("python3", (args, { input }) => runOnCopy(host.disk, "python3", args, { input }));
   host.onCommand("curl", (args, { input, env }) => {
     const name = /mirror\.test\/(.*)"/.exec(input)?.[1];
     unit.downloads.push({ name, env });

@@ -162,7 +162,7 @@ describe("the action", () => {
 
   test.each([
     ["an empty file", () => "", "The snapshot is missing or empty"],
-    ["what is no archive", () => "junk", "Cannot read"],
+    ["what is no archive", () => "junk", "does not look like a tar archive"],
     ["an archive of something else", () => archiveOf({ notes: "" }), "holds no database"],
     ["an empty database", () => archiveOf({ db: "" }), "is an empty file"],
     ["a damaged database", () => archiveOf({ db: "junk" }), "is damaged: Error: invalid database"],

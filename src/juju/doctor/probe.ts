@@ -1,4 +1,5 @@
-import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../machine/host.ts";
+import type { Host, HttpRequest, HttpResponse } from "../../machine/host.ts";
+import { tryRequest } from "../../machine/http.ts";
 import { oneLine, some } from "../../machine/messages.ts";
 import { consult, type Fault, reconcile } from "./fault.ts";
 
@@ -12,18 +13,16 @@ export type Probe = { response: HttpResponse; trouble?: undefined } | { response
 
 /** One request, with no second try. */
 export async function probe(host: Host, request: Partial<HttpRequest> & { url: string }): Promise<Probe> {
-  try {
-    const response = await host.request({ method: "GET", ...request });
-    if (response.status < 500) return { response };
-    // Kubernetes' health endpoints mark the parts that fail.
-    const parts = [...response.body.matchAll(/^\[-\](\S+)/gm)].map(([, part = ""]) => part);
-    const reason = `HTTP ${response.status}${parts.length > 0 ? `, for ${some(parts)}` : ""}`;
-    return { trouble: { kind: "failing", reason } };
-  } catch (error) {
-    if (!(error instanceof UnreachableError)) throw error;
-    const reason = oneLine(error.message.replace(/^https?:\/\/\S+: /, ""));
+  const response = await tryRequest(host, { method: "GET", ...request }, (reason) => reason);
+  if (typeof response === "string") {
+    const reason = oneLine(response.replace(/^https?:\/\/\S+: /, ""));
     return { trouble: { kind: /certificate|unknown ca/i.test(reason) ? "untrusted" : "silent", reason } };
   }
+  if (response.status < 500) return { response };
+  // Kubernetes' health endpoints mark the parts that fail.
+  const parts = [...response.body.matchAll(/^\[-\](\S+)/gm)].map(([, part = ""]) => part);
+  const reason = `HTTP ${response.status}${parts.length > 0 ? `, for ${some(parts)}` : ""}`;
+  return { trouble: { kind: "failing", reason } };
 }
 
 /** Only a machine that is up refuses a connection. */

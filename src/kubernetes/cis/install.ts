@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Context } from "../../juju/index.ts";
-import { withUnpacked } from "../../machine/archive.ts";
+import { withUnpacked, withUnzipped } from "../../machine/archive.ts";
 import { runTo, SetupError } from "../../machine/command.ts";
 import { type Download, download, proxyVariables } from "../../machine/download.ts";
 import { EXECUTABLE } from "../../machine/files.ts";
@@ -9,7 +9,6 @@ import type { Files, Host } from "../../machine/host.ts";
 import { StoredRecord } from "../../machine/record.ts";
 import { withScratch } from "../../machine/scratch.ts";
 import { installedSnap, installSnap } from "../../machine/snaps.ts";
-import { withUnzipped } from "../../machine/zip.ts";
 
 export type Release = Download | "upstream";
 

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
-import type { Clock, FileInfo, Files } from "../../machine/host.ts";
+import type { Clock, FileInfo, Files, Owner } from "../../machine/host.ts";
+import { sizeOf, toBytes, toText } from "./bytes.ts";
 
 type Attributes = Omit<FileInfo, "kind" | "size">;
 type Directory = Attributes & { readonly kind: "directory"; readonly entries: Map<string, Entry> };
@@ -106,7 +107,7 @@ export class FakeFiles implements Files {
     if (!entry) return undefined;
     const { mode, uid, gid, modifiedMs } = entry;
     if (entry.kind === "directory") return { kind: "directory", mode, size: 4096, uid, gid, modifiedMs };
-    return { kind: "file", mode, size: Buffer.byteLength(entry.content), uid, gid, modifiedMs };
+    return { kind: "file", mode, size: sizeOf(entry.content), uid, gid, modifiedMs };
   }
 
   list(directory: string): string[] {
@@ -119,8 +120,19 @@ export class FakeFiles implements Files {
     return entry?.kind === "link" ? entry.content : undefined;
   }
 
-  write(path: string, content: string, mode = 0o644): void {
-    this.#put(path, { kind: "file", content, ...this.#attributes(mode) });
+  readBytes(path: string, { start, length } = { start: 0, length: Number.POSITIVE_INFINITY }): Buffer[] {
+    const content = this.read(path);
+    if (content === undefined) throw failure("ENOENT", path);
+    return [toBytes(content).subarray(start, start + length)];
+  }
+
+  write(path: string, content: string, mode = 0o644, owner?: Owner): void {
+    this.#put(path, { kind: "file", content, ...this.#attributes(mode), uid: owner?.uid ?? 0, gid: owner?.gid ?? 0 });
+  }
+
+  append(path: string, bytes: Uint8Array): void {
+    const entry = this.#existing(path);
+    this.write(path, toText(Buffer.concat([...this.readBytes(path), bytes])), entry.mode, entry);
   }
 
   copy(source: string, path: string, mode: number): void {

@@ -1,31 +1,16 @@
 import { spawnSync } from "node:child_process";
-import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { HASHES } from "../../../src/machine/digest.ts";
+import { toBytes, toText } from "../../../src/testing/host/bytes.ts";
 import { FakeHost } from "../../../src/testing/index.ts";
 
-/** A fake disk holds only text, so other bytes are kept in base64 behind this mark. */
-const BINARY = "base64:";
-
-export function toText(bytes) {
-  return Buffer.from(bytes.toString()).equals(bytes) ? bytes.toString() : BINARY + bytes.toString("base64");
-}
-
-export const toBytes = (text) =>
-  text.startsWith(BINARY) ? Buffer.from(text.slice(BINARY.length), "base64") : Buffer.from(text);
+export { toBytes, toText };
 
 /** Gives a fake machine the commands of src/machine/archive.ts. Its tar is the real one. */
 export function addArchiveTools(host) {
   host.onCommand("install", (args) => void host.disk.makeDirectory(args.at(-1)));
   host.onCommand("tar", (args, { env }) => runOnCopy(host.disk, "tar", args, { env }));
-  for (const hash of HASHES) {
-    host.onCommand(`${hash}sum`, (args) => {
-      const bytes = toBytes(host.disk.read(args.at(-1)));
-      return `${createHash(hash).update(bytes).digest("hex")}  ${args.at(-1)}\0`;
-    });
-  }
   return host;
 }
 

@@ -1,10 +1,12 @@
-import { gzipSync } from "node:zlib";
+import { spawnSync } from "node:child_process";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { Header } from "tar";
 import { expect, test } from "vitest";
-import { packTexts, withUnpacked } from "../../../src/machine/archive.ts";
+import { packTexts, withUnpacked, withUnzipped } from "../../../src/machine/archive.ts";
 import { digestOf } from "../../../src/machine/digest.ts";
 import { FakeHost } from "../../../src/testing/index.ts";
-import { addArchiveTools, archiveOf, toText } from "../../support/world/archives.ts";
+import { addArchiveTools, archiveOf, toBytes, toText } from "../../support/world/archives.ts";
 
 const LIMITS = { mostBytes: 1000, mostBytesEach: 900, mostMembers: 5 };
 
@@ -57,11 +59,69 @@ test.each([
   ["more than 1000 bytes", () => archiveOf({ a: "x".repeat(600), b: "x".repeat(600) })],
   ['"a" holds more than 900 bytes', () => archiveOf({ a: "x".repeat(901) })],
   ["more than 5 members", () => archiveOf(Object.fromEntries([..."abcdef"].map((name) => [name, ""])))],
-])("nothing is unpacked when: %s", async (reason, archive) => {
-  const host = machineWith(archive());
-  await expect(withUnpacked(host, "/a.tgz", LIMITS, async () => {})).rejects.toThrow(reason);
-  expect(host.takeActivity().commands.flat()).not.toContain("--extract");
+  ["is a link or a special file", () => oddArchive({ path: "holes", type: "SparseFile" })],
+  ["it is damaged: Truncated input", () => toText(plain({ a: "x".repeat(800) }).subarray(0, 1000))],
+  ["it does not look like a tar archive", () => toText(gzipSync(toBytes(archiveOf({ a: "b" }))))],
+  ["it holds more than 1000 bytes", () => toText(gzipSync(Buffer.concat([plain({ a: "" }), Buffer.alloc(60_000)])))],
+])("a tar archive is refused when: %s", (reason, archive) => expectRefusal(withUnpacked, archive(), reason));
+
+const plain = (texts) => gunzipSync(toBytes(archiveOf(texts)));
+
+async function expectRefusal(unpack, archive, reason) {
+  const host = machineWith(archive);
+  const before = host.disk.snapshot();
+  const unpacking = unpack(host, "/a.tgz", LIMITS, async () => expect.unreachable());
+  await expect(unpacking).rejects.toMatchObject({ name: "SetupError", message: expect.stringContaining(reason) });
+  expect(host.disk.snapshot()).toEqual(before);
+}
+
+const contentsOf = (unpack, host) =>
+  unpack(host, "/a.tgz", LIMITS, async (directory) => Object.values(host.disk.snapshot(directory)));
+
+test("a member keeps its right to run, but not to set its user", async () => {
+  const host = machineWith(oddArchive({ path: "run", mode: 0o4777, uid: 5 }));
+  const info = await withUnpacked(host, "/a.tgz", LIMITS, async (directory) => host.disk.stat(`${directory}/run`));
+  expect(info).toMatchObject({ mode: 0o755, uid: 0 });
 });
+
+test("an archive may be plain, or compressed by a program of the machine's whose output is limited", async () => {
+  expect(await contentsOf(withUnpacked, machineWith(toText(plain({ a: "b" }))))).toEqual(["b"]);
+
+  const host = machineWith(toText(spawnSync("xz", { input: plain({ a: "b" }) }).stdout));
+  host.onCommand("prlimit", ([limit, , program, flag, path]) => {
+    expect(limit).toBe("--fsize=52200");
+    const { stdout } = spawnSync(program, [flag], { input: toBytes(host.disk.read(path)) });
+    host.disk.write(path.replace(/\.xz$/, ""), toText(stdout));
+  });
+  expect(await contentsOf(withUnpacked, host)).toEqual(["b"]);
+});
+
+async function zipOf(texts, edit = (_bytes) => {}) {
+  const zip = new ZipWriter(new Uint8ArrayWriter(), { useWebWorkers: false, dataDescriptor: false, zip64: false });
+  for (const [name, text] of Object.entries(texts)) await zip.add(name, new TextReader(text));
+  const bytes = Buffer.from(await zip.close());
+  edit(bytes);
+  return toText(bytes);
+}
+
+/** Sets a field of the first member, by its place in the local header. The central one has it two bytes later. */
+const setting = (offset, value) => (bytes) => {
+  for (const at of [offset, bytes.indexOf("PK\x01\x02") + offset + 2]) bytes.writeUInt32LE(value, at);
+};
+
+test("a zip file is unpacked", async () => {
+  const host = machineWith(await zipOf({ "cfg/a.yaml": "é".repeat(300), b: "" }));
+  expect(await contentsOf(withUnzipped, host)).toEqual(["é".repeat(300), ""]);
+});
+
+test.each([
+  ["it is not one", "Refusing /a.tgz", () => "text\n".repeat(200)],
+  ["a name leads out", "Refusing /a.tgz", () => zipOf({ "a/../../b": "" })],
+  ["it is too large", "more than 1000 bytes", () => zipOf({ a: "x".repeat(600), b: "x".repeat(600) })],
+  ["it has too many members", "more than 5", () => zipOf(Object.fromEntries([..."abcdef"].map((name) => [name, ""])))],
+  ["a member lies about its size", "Refusing /a.tgz", () => zipOf({ a: "x".repeat(5000) }, setting(22, 10))],
+  ["a checksum is wrong", "Refusing /a.tgz", () => zipOf({ a: "x" }, setting(14, 1))],
+])("a zip file is refused when %s", async (_, reason, archive) => expectRefusal(withUnzipped, await archive(), reason));
 
 test("a digest is bare hexadecimal", async () => {
   expect(await digestOf(machineWith("abc"), "/a.tgz", "sha1")).toBe("a9993e364706816aba3e25717850c26c9cd0d89d");

@@ -53,7 +53,7 @@ describe("ensureDaemon", () => {
     expect(await web.ensure("a")).toBe(true);
     const activity = web.host.takeActivity();
     expect([activity.restarts.length, web.running]).toEqual([restarts, "a a"]);
-    if (restarts === 0) expect(activity.writes).toEqual([]);
+    if (restarts === 0) expect(activity.writes.filter((path) => !path.endsWith(".proven.json"))).toEqual([]);
   });
 
   test.each([
