@@ -1,13 +1,16 @@
 /// <reference types="node" preserve="true" />
 // The package's main export: the charm library, with the helpers for a machine and its addresses.
+
+export { checkService } from "./juju/doctor/daemons.ts";
 export type { Check, Checks, Exam } from "./juju/doctor/exam.ts";
-export type { Fault } from "./juju/doctor/fault.ts";
+export type { Advice, Fault } from "./juju/doctor/fault.ts";
 export * from "./juju/index.ts";
 export { installPackages } from "./machine/apt.ts";
 export { runTo, SetupError } from "./machine/command.ts";
-export { type Daemon, ensureDaemon, RolledBack, retireDaemon } from "./machine/daemon.ts";
+export { type Daemon, ensureDaemon, KeepsStopping, RolledBack, retireDaemon } from "./machine/daemon.ts";
 export { EXECUTABLE, ensureAbsent, ensureFile, ensureLink, type FileSpec, PRIVATE, PUBLIC } from "./machine/files.ts";
 export * from "./machine/host.ts";
+export { tryRequest } from "./machine/http.ts";
 export { poll } from "./machine/poll.ts";
 export type { Probe } from "./machine/probe.ts";
 export { type Program, programDaemon, removeProgram } from "./machine/program.ts";

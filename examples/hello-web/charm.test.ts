@@ -11,7 +11,9 @@ function newUnit(): Harness {
   let running: Settings | undefined;
   host.systemd.attach("hello-web", {
     start() {
-      running = JSON.parse(host.disk.read(SETTINGS) ?? "");
+      const settings = JSON.parse(host.disk.read(SETTINGS) ?? "");
+      if (settings.port === 22) throw new Error("listen EADDRINUSE");
+      running = settings;
     },
     stop() {
       running = undefined;
@@ -53,7 +55,16 @@ test("blocks on a bad port, and goes on serving on the last good one", async () 
 
 test("waits for a server that does not answer", async () => {
   const { state } = await new Harness(helloWeb).run(on.install());
-  expect(state.status).toEqual({ name: "waiting", message: "Waiting for hello-web.service to answer on port 8080" });
+  expect(state.status.message).toBe("Waiting for hello-web to be ready: see journalctl -u hello-web.service");
+});
+
+test("goes back to the old port if the new one is taken, and doctor says how to call the change off", async () => {
+  const unit = newUnit();
+  const installed = await unit.run(on.install());
+  const { state } = await unit.run(on.configChanged(), { ...installed.state, config: { port: 22 } });
+  expect(state).toMatchObject({ status: { name: "blocked" }, ports: ["8080/tcp"] });
+  const { results } = await unit.run(on.action("doctor"), state);
+  expect(results.report).toMatch(/EADDRINUSE. Mend: juju config hello-web --reset port$/);
 });
 
 test("tells a proxy where it is", async () => {

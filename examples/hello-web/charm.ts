@@ -1,11 +1,12 @@
 import {
   active,
   type Context,
+  checkService,
   defineAction,
   defineCharm,
+  doctorActionsOf,
+  type Exam,
   endpoint,
-  ensureDaemon,
-  type Host,
   httpUrl,
   isPort,
   onLoopback,
@@ -14,8 +15,8 @@ import {
   programDaemon,
   removeProgram,
   type Server,
-  UnreachableError,
-  waiting,
+  service,
+  turns,
 } from "charmed-kubernetes-ts";
 import type { Settings } from "./programs/hello-web.ts";
 
@@ -31,28 +32,29 @@ const options = {
   port: option.int({ description: "The TCP port to serve on.", default: 8080, parse: parsePort }),
 };
 const provides = { website: endpoint({ interface: "http" }) };
-type HelloWeb = Context<typeof options, typeof provides>;
+const peers = { peers: endpoint({ interface: "hello-web-peers" }) };
+type HelloWeb = Context<typeof options, typeof provides & typeof peers>;
 
-async function isServing(host: Host, { port, message }: Settings): Promise<boolean> {
-  try {
-    return (await host.request({ method: "GET", url: httpUrl(onLoopback(port)) })).body === `${message}\n`;
-  } catch (error) {
-    if (error instanceof UnreachableError) return false;
-    throw error;
-  }
-}
+const restarts = turns<HelloWeb>("peers");
 
-/** Restarts the server only if its settings, or the program itself, have changed. */
-async function runServer({ host, model, options: { port, message } }: HelloWeb): Promise<Server> {
-  const settings: Settings = { port, message };
-  const daemon = programDaemon(host, model.charmDir, { ...PROGRAM, settings });
-  const isReady = await ensureDaemon(host, { ...daemon, isReady: () => isServing(host, settings) });
-  if (!isReady) throw waiting(`Waiting for ${PROGRAM.unit} to answer on port ${port}`);
+/** Units restart one at a time. If the server fails on new options it goes back, and no other unit tries them. */
+const webServer = service<HelloWeb>({
+  name: PROGRAM.name,
+  unit: PROGRAM.unit,
+  turns: restarts,
+  settings: ({ host, model, options: { port, message } }) => ({
+    ...programDaemon(host, model.charmDir, { ...PROGRAM, settings: { port, message } satisfies Settings }),
+    probe: { url: httpUrl(onLoopback(port)) },
+  }),
+});
+
+async function findServer({ model, need }: HelloWeb): Promise<Server> {
+  const { port } = await need(webServer.optionsInForce);
   return { address: (await ownAddresses(model, "website")).primary, port };
 }
 
 async function advertise({ model, relations, need, report }: HelloWeb): Promise<void> {
-  const server = await need(runServer);
+  const server = await need(findServer);
   await model.unit.setPorts([server.port]);
   for (const relation of await relations.website.relations()) {
     relation.ownUnit.update({ hostname: server.address, port: `${server.port}` });
@@ -62,8 +64,10 @@ async function advertise({ model, relations, need, report }: HelloWeb): Promise<
 
 const getUrl = defineAction({
   description: "Shows where this unit serves its page.",
-  run: async ({ need }: HelloWeb) => ({ url: httpUrl(await need(runServer)) }),
+  run: async ({ need }: HelloWeb) => ({ url: httpUrl(await need(findServer)) }),
 });
+
+const checks = { [PROGRAM.name]: (exam: Exam<HelloWeb>) => checkService(exam, webServer) };
 
 export const helloWeb = defineCharm({
   name: "hello-web",
@@ -72,8 +76,9 @@ export const helloWeb = defineCharm({
   assumes: ["juju >= 3.6.11"],
   options,
   provides,
+  peers,
   programs: [PROGRAM.name],
-  actions: { "get-url": getUrl },
-  steps: [runServer, advertise],
+  actions: { "get-url": getUrl, ...doctorActionsOf(async () => ({ checks })) },
+  steps: [webServer, advertise],
   teardown: [({ host }) => removeProgram(host, PROGRAM.name, PROGRAM.unit)],
 });

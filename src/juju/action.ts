@@ -2,7 +2,8 @@ import { reasonOf } from "../machine/messages.ts";
 import type { AnyContext, Context } from "./context.ts";
 import type { Inputs, Values } from "./input.ts";
 import type { Redactor } from "./redactor.ts";
-import { isSetback } from "./status.ts";
+import { refusingOthers } from "./spelling.ts";
+import { isSetback, refuseReturned } from "./status.ts";
 import { type ActionResults, actionFail, actionGet, actionLog, actionSet } from "./tools/actions.ts";
 
 export interface ActionCall<Params> {
@@ -40,9 +41,9 @@ export async function requireLeader({ model, event }: Context): Promise<void> {
 export async function runAction(action: Action<AnyContext>, context: AnyContext, redactor: Redactor): Promise<void> {
   const { host } = context;
   try {
-    const params = await readParams(context, action.params ?? {});
+    const params = refusingOthers("parameter", await readParams(context, action.params ?? {}));
     const results = await action.run(context, { params, progress: (line) => actionLog(host, redactor.redact(line)) });
-    await actionSet(host, results ?? {});
+    await actionSet(host, refuseReturned(context.event.name, results) ?? {});
   } catch (error) {
     if (!(error instanceof ActionFailure || isSetback(error))) throw error;
     await actionFail(host, redactor.redact(error.message));

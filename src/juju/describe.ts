@@ -2,6 +2,7 @@ import type { Action } from "./action.ts";
 import type { Charm } from "./charm.ts";
 import type { ActionDescription, CharmDescription } from "./description.ts";
 import type { Endpoints } from "./endpoint.ts";
+import { checkName } from "./spelling.ts";
 
 const NAME_RULES = {
   charm: /^[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*$/,
@@ -17,6 +18,43 @@ const PARAMETER_TYPES = {
   boolean: "boolean",
 } as const;
 
+const FIELDS: Record<keyof Charm["definition"], true> = {
+  name: true,
+  summary: true,
+  description: true,
+  subordinate: true,
+  assumes: true,
+  resources: true,
+  storage: true,
+  options: true,
+  provides: true,
+  requires: true,
+  peers: true,
+  programs: true,
+  guards: true,
+  on: true,
+  steps: true,
+  onLeaving: true,
+  teardown: true,
+  actions: true,
+};
+
+const PLAIN_HOOKS = [
+  ...["install", "start", "config-changed", "upgrade-charm", "update-status", "stop", "remove"],
+  ...["leader-elected", "leader-settings-changed", "pre-series-upgrade", "post-series-upgrade"],
+  ...["secret-changed", "secret-expired", "secret-remove", "secret-rotate"],
+];
+const RELATION_EVENTS = ["created", "joined", "changed", "departed", "broken"];
+
+function hooksOf({ provides, requires, peers, storage = {} }: Charm["definition"]): string[] {
+  const endpoints = [...Object.keys({ ...provides, ...requires, ...peers }), "juju-info"];
+  return [
+    ...PLAIN_HOOKS,
+    ...endpoints.flatMap((name) => RELATION_EVENTS.map((event) => `${name}-relation-${event}`)),
+    ...Object.keys(storage).flatMap((name) => [`${name}-storage-attached`, `${name}-storage-detaching`]),
+  ];
+}
+
 /** Derives the YAML that Juju reads from a charm's declarations, and refuses names that Juju would. */
 export function describe(charm: Charm["definition"]): CharmDescription {
   const { name, summary, description, subordinate, assumes, resources, storage, provides, requires, peers } = charm;
@@ -26,6 +64,8 @@ export function describe(charm: Charm["definition"]): CharmDescription {
     [provides, requires, peers].flatMap((endpoints) => Object.keys(endpoints ?? {})),
   );
   checkNames("action", Object.keys(charm.actions ?? {}));
+  for (const field of Object.keys(charm)) checkName("field of a charm", field, Object.keys(FIELDS));
+  for (const hook of Object.keys(charm.on ?? {})) checkName("hook", hook, hooksOf(charm));
   return {
     metadata: compact({
       name,

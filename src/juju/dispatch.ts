@@ -11,6 +11,7 @@ import { Model } from "./model/model.ts";
 import { Options } from "./options.ts";
 import { Reconciler } from "./reconciler.ts";
 import { Redactor } from "./redactor.ts";
+import { refusingOthers } from "./spelling.ts";
 import { maintenance, type Status } from "./status.ts";
 import { actionFail } from "./tools/actions.ts";
 
@@ -79,7 +80,11 @@ async function handle({ definition }: Charm, hook: Hook, redactor: Redactor): Pr
       bind({ name, model, host, log, relations: () => model.relations(name) }),
     ]),
   );
-  const reconciler = new Reconciler({ ...hook, options: options.values, relations });
+  const reconciler = new Reconciler({
+    ...hook,
+    options: options.values,
+    relations: refusingOthers("endpoint", relations),
+  });
 
   if (!model.isReadOnly && !(await reconciler.run(guards))) {
     if (event.kind === "action") await actionFail(host, redactor.redact(reconciler.status.message));

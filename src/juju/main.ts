@@ -16,6 +16,11 @@ export async function main(charm: Charm, saveCode?: Runtime["onSuccess"]): Promi
     saveCode?.(status);
   };
   const runtime = { env: process.env, host: localHost, write, writeError, onSuccess };
+  // Node would exit 0 if the hook came to wait for something that can never happen.
+  process.once("beforeExit", () => {
+    writeError("The hook awaits something that nothing will ever settle\n");
+    process.exitCode = 1;
+  });
   const code = await dispatch(charm, runtime).catch((error) => {
     writeError(`${reasonOf(error)}\n`);
     return 1;

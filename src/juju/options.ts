@@ -5,6 +5,7 @@ import type { OptionValue } from "./description.ts";
 import type { Advice } from "./doctor/fault.ts";
 import type { Inputs } from "./input.ts";
 import { scrub } from "./redactor.ts";
+import { refusingOthers } from "./spelling.ts";
 import { blocked, type Unmet } from "./status.ts";
 import { configGet, settings } from "./tools/unit.ts";
 
@@ -16,7 +17,7 @@ export type RawOptions = Readonly<Record<string, OptionValue | null>>;
  * reading the option throws, which stops only the steps that use it.
  */
 export class Options {
-  readonly values: Record<string, unknown> = {};
+  readonly values: Record<string, unknown> = refusingOthers("option", {});
   /** The values that are in force. */
   readonly raw: Record<string, OptionValue> = {};
   /** One for each option whose current value is refused. */

@@ -36,9 +36,25 @@ export class Unmet extends Error {
 export const blocked = (message: string, details?: Details) => new Unmet({ name: "blocked", message }, details);
 /** Another unit or a daemon has to act. */
 export const waiting = (message: string, details?: Details) => new Unmet({ name: "waiting", message }, details);
-export const maintenance = (message: string): Status => ({ name: "maintenance", message });
 
-export const active = (message: string): Status => ({ name: "active", message });
+class PlainStatus implements Status {
+  constructor(
+    readonly name: Status["name"],
+    readonly message: string,
+  ) {}
+}
+
+export const maintenance = (message: string): Status => new PlainStatus("maintenance", message);
+export const active = (message: string): Status => new PlainStatus("active", message);
+
+export const statusOf = (offer: Status | Unmet): Status => (offer instanceof Unmet ? offer.status : offer);
+
+/** Passes on what a charm's function gave, unless that is a status, which would go unseen. */
+export function refuseReturned<T>(who: string, result: T): T {
+  if (result instanceof Unmet) throw new Error(`${who} returned ${result.status.name}(…), which has to be thrown`);
+  if (result instanceof PlainStatus) throw new Error(`${who} returned ${result.name}(…), which has to be reported`);
+  return result;
+}
 
 /** The most urgent status. Among equals the first wins, since early steps are the causes of later ones. */
 export function mostUrgent(statuses: readonly Status[]): Status {

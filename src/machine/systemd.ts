@@ -8,7 +8,9 @@ import { oneLine } from "./messages.ts";
 const UNITS = "/etc/systemd/system";
 
 /** A list is a command line, and is quoted so that systemd expands nothing in it. */
-type UnitValue = string | number | readonly string[];
+type Line = string | number | readonly string[];
+/** A key is repeated for each of `lines`, or for each of a list of command lines. */
+type UnitValue = Line | readonly (readonly string[])[] | { readonly lines: readonly Line[] };
 export type UnitSections = Readonly<Record<string, Readonly<Record<string, UnitValue>>>>;
 
 export const unitPath = (unit: string): string => `${UNITS}/${unit}`;
@@ -36,17 +38,22 @@ export function alwaysRestart(unit: string): FileSpec {
 }
 
 function renderUnit(sections: UnitSections): string {
-  const quote = (word: string) => JSON.stringify(word).replaceAll("$", () => "$$");
-  const render = (value: UnitValue) =>
-    (typeof value === "object" ? value.map(quote).join(" ") : `${value}`.replace(/\s+/g, " ")).replaceAll("%", "%%");
+  const renderKey = ([key, value]: [string, UnitValue]) => linesOf(value).map((line) => `${key}=${renderLine(line)}\n`);
   return Object.entries(sections)
-    .map(
-      ([name, values]) =>
-        `[${name}]\n${Object.entries(values)
-          .map(([key, value]) => `${key}=${render(value)}\n`)
-          .join("")}`,
-    )
+    .map(([name, values]) => `[${name}]\n${Object.entries(values).flatMap(renderKey).join("")}`)
     .join("\n");
+}
+
+function linesOf(value: UnitValue): readonly Line[] {
+  if (typeof value !== "object") return [value];
+  if ("lines" in value) return value.lines;
+  return value.some(Array.isArray) ? value : [value as readonly string[]];
+}
+
+function renderLine(line: Line): string {
+  const quote = (word: string) => JSON.stringify(word).replaceAll("$", () => "$$");
+  const text = typeof line === "object" ? line.map(quote).join(" ") : `${line}`.replace(/\s+/g, " ");
+  return text.replaceAll("%", "%%");
 }
 
 export const isUnitFile = ({ path }: FileSpec): boolean => path.startsWith(`${UNITS}/`);

@@ -57,7 +57,7 @@ export function leavePythonFiles({ disk }, pki, charmDir = CHARM_DIR) {
 }
 
 /** A leader whose state carries over. With `pki`, it has run Python. */
-export function authorityUnit({ pki, settings = {}, bag = {}, ...state } = {}) {
+export function authorityUnit({ root: _, pki, settings = {}, bag = {}, ...state } = {}) {
   const host = addArchiveTools(new FakeHost());
   host.disk.makeDirectory("/home/ubuntu");
   host.disk.chown("/home/ubuntu", 1000, 1000);

@@ -99,7 +99,7 @@ describe("refreshed from the Python charm, a balancer", () => {
 
   test("takes over again after a refresh back, wherever its hook is killed", async () => {
     runPython();
-    const { effects } = await lb.fire();
+    const effects = (await lb.fire()).effects.filter((effect) => !("unit" in effect));
     for (let n = 1; n <= effects.length; n++) {
       if (!["write", "command"].includes(effects[n - 1].kind)) continue;
       runPython();

@@ -1,5 +1,5 @@
 const READING_TOOLS = /^(action-(get|set)|.*-(get|ids|list)|is-leader|goal-state)$/;
-const READING_COMMANDS = /^(systemctl is-active|journalctl) /;
+const READING_COMMANDS = /^(systemctl (is-active|show)|journalctl) /;
 /** Neither a SelfSubjectReview nor a read through etcd's gateway can be had with GET. */
 const READING_POSTS = /\/(selfsubjectreviews|v3\/(kv\/range|maintenance\/status|cluster\/member\/list))$/;
 

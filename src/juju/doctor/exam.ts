@@ -1,7 +1,7 @@
 import type { Host } from "../../machine/host.ts";
 import { oneLine, reasonOf } from "../../machine/messages.ts";
 import type { Context } from "../context.ts";
-import { Unmet } from "../status.ts";
+import { refuseReturned, Unmet } from "../status.ts";
 import type { ActionResults } from "../tools/actions.ts";
 import type { Fault } from "./fault.ts";
 import { faultOf } from "./status.ts";
@@ -51,7 +51,7 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
     shown[key] = { ...shown[key], ...facts };
   };
 
-  async function run(check: Check<C>, name: string) {
+  async function run(check: Check<C>, name: string): Promise<{ value: unknown } | undefined> {
     let isSound = true;
     const found = (fault: Fault) => {
       isSound &&= !!fault.isMinor;
@@ -63,7 +63,7 @@ export async function examine<C extends Context>(context: C, checks: Checks<C>):
       return result.value as T;
     };
     try {
-      const value = await check({ ...context, host, found, show, given });
+      const value = refuseReturned(name, await check({ ...context, host, found, show, given }));
       return isSound ? { value } : undefined;
     } catch (error) {
       if (error instanceof Explained) skipped.push(name);

@@ -1,7 +1,9 @@
 /** The faults behind a unit's status, as its last hook left them for `doctor`. */
+
 import * as v from "valibot";
 import { StoredRecord } from "../../machine/record.ts";
 import type { AnyContext } from "../context.ts";
+import { memoryFiles } from "../memory/memory.ts";
 import type { Unmet } from "../status.ts";
 import { statusGet } from "../tools/unit.ts";
 import { type Fault, reconcile } from "./fault.ts";
@@ -12,7 +14,7 @@ const text = v.optional(v.string());
 const schema = v.array(
   v.object({ status: v.string(), cause: v.string(), code: text, subject: text, mend: text, look: text }),
 );
-const recordOf = ({ host, model }: Unit) => new StoredRecord(host.files, `${model.stateDir}/faults.json`, 1, schema);
+const recordOf = ({ host, model }: Unit) => new StoredRecord(host.files, memoryFiles(model.charmDir).faults, 1, schema);
 
 export function recordFaults(unit: Unit, unmet: readonly Unmet[]): void {
   const entries = unmet.map(({ status, fault }) => ({ ...fault, status: status.name }));

@@ -14,6 +14,7 @@ export const memoryFiles = (charmDir: string) => ({
   cache: `${charmDir}/.memory/cache`,
   observations: `${charmDir}/.memory/observations.json`,
   cursor: `${charmDir}/.memory/cursor.json`,
+  faults: `${charmDir}/.memory/faults.json`,
 });
 
 /** All that one hook passes to the next to spare it work. None of it is the truth, and any of it may be lost. */

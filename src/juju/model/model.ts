@@ -4,7 +4,8 @@ import { type Environment, type JujuEvent, requireVariable } from "../event.ts";
 import type { Agenda } from "../memory/agenda.ts";
 import { Memory } from "../memory/memory.ts";
 import type { Redactor } from "../redactor.ts";
-import { type Status, Unmet } from "../status.ts";
+import { checkName } from "../spelling.ts";
+import { type Status, statusOf, Unmet } from "../status.ts";
 import { goalState } from "../tools/goal-state.ts";
 import { networkGet } from "../tools/network.ts";
 import { relationIds } from "../tools/relations.ts";
@@ -24,7 +25,7 @@ import { UnusedRevisions } from "./unused-revisions.ts";
 export interface Application {
   readonly name: string;
   /** Leader only. Without it, Juju shows the most urgent status among the units. */
-  setStatus(status: Status): Promise<void>;
+  setStatus(status: Status | Unmet): Promise<void>;
   /**
    * Has the leader put its name in the first peer relation's application data, which wakes its predecessor: no hook
    * reports a loss of leadership. Resolves to false for a follower, or without a peer relation.
@@ -72,6 +73,7 @@ export class Model {
 
   readonly #network: (of: string | Relation) => Promise<Network>;
   readonly #storage = oncePer(async (name: string) => {
+    checkName("storage", name, Object.keys(this.metadata.storage ?? {}));
     const ids = await storageList(this.host, name);
     return Promise.all(ids.map(async (id) => ({ id, storage: await storageGet(this.host, id) })));
   });
@@ -85,7 +87,7 @@ export class Model {
     private readonly host: Host,
     env: Environment,
     event: JujuEvent,
-    metadata: Metadata,
+    private readonly metadata: Metadata,
     private readonly redactor: Redactor,
     /** Whether this is an action that only looks. */
     readonly isReadOnly = false,
@@ -113,7 +115,10 @@ export class Model {
     this.app = {
       leaderSettings: this.#leaderSettings,
       name: appOf(unit),
-      setStatus: ({ name, message }) => statusSet(host, { name, message: redactor.redact(message) }, "application"),
+      setStatus(status) {
+        const { name, message } = statusOf(status);
+        return statusSet(host, { name, message: redactor.redact(message) }, "application");
+      },
       stampLeader: once(async () => this.#stampLeader(await firstPeers())),
     };
     this.goalStateIfKnown = once(async () => {
@@ -126,8 +131,10 @@ export class Model {
     this.#unusedRevisions = new UnusedRevisions(host, this.unit.state, this.#commitGuard);
     this.secrets = new Secrets(host, this, redactor, this.goalStateIfKnown, this.#commitGuard, this.#unusedRevisions);
 
+    const endpoints = [...Object.keys({ ...metadata.provides, ...metadata.requires, ...metadata.peers }), "juju-info"];
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
     this.relations = oncePer(async (endpoint: string) => {
+      checkName("endpoint", endpoint, endpoints);
       const isPeer = endpoint in (metadata.peers ?? {});
       const ids = await cache.read(["relations", endpoint], async () =>
         (await relationIds(host, endpoint)).filter((id) => id !== broken),
@@ -138,6 +145,7 @@ export class Model {
       return relations;
     });
     this.resource = oncePer(async (name: string) => {
+      checkName("resource", name, Object.keys(metadata.resources ?? {}));
       const path = await cache.read(["resource", name], async () => (await resourceGet(host, name)) ?? "");
       return path && host.files.stat(path)?.size ? path : undefined;
     });

@@ -2,7 +2,7 @@ import type { Host } from "../../machine/host.ts";
 import { type Address, readAddress } from "../../net/address.ts";
 import type { Cache } from "../memory/cache.ts";
 import type { Redactor } from "../redactor.ts";
-import type { Status } from "../status.ts";
+import { type Status, statusOf, type Unmet } from "../status.ts";
 import { closePort, openedPorts, openPort, publicAddress } from "../tools/network.ts";
 import * as tools from "../tools/unit.ts";
 import { BufferedBag, type Databag } from "./databag.ts";
@@ -41,7 +41,8 @@ export class Unit {
   }
 
   /** Shows at once, which suits progress. The hook's final status comes from its steps. */
-  async setStatus({ name, message }: Status): Promise<void> {
+  async setStatus(status: Status | Unmet): Promise<void> {
+    const { name, message } = statusOf(status);
     const wanted = { name, message: this.redactor.redact(message) };
     // `status-get` goes on returning what it first read, so even within a hook only the cache knows the last value.
     const shown = await this.cache.read(["status"], () => tools.statusGet(this.host));

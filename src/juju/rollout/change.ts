@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { isServing, patientOf } from "../../machine/daemon.ts";
 import { fingerprint } from "../../machine/fingerprint.ts";
-import { awaitHealth, PATIENCE_AFTER_START_MS, PROBATION_MS } from "../../machine/probation.ts";
+import { awaitHealth, type Failure, PATIENCE_AFTER_START_MS, PROBATION_MS } from "../../machine/probation.ts";
 import { StoredRecord } from "../../machine/record.ts";
 import type { Context, Step } from "../context.ts";
 import type { Advice } from "../doctor/fault.ts";
@@ -37,11 +37,9 @@ export interface Change<C, Note> {
 
 /** Call it in every hook, since it also finishes what a killed one began. It throws if the change waits or was undone. */
 export async function rollOut<C extends Context, Note>(context: C, spec: Change<C, Note>): Promise<void> {
-  const { host, model } = context;
+  const { host } = context;
   const { name, target, undo, isReady } = spec;
-  const trialSchema = v.object({ target: v.string(), daemons: v.array(v.string()), note: undo.schema });
-  const schema = v.object({ trial: v.optional(trialSchema), refusal: v.optional(refusalSchema) });
-  const record = new StoredRecord(host.files, `${model.stateDir}/changes/${name}.json`, 1, schema);
+  const record = recordOf(context, spec);
   const stored = record.read() ?? {};
   const goal = target ?? stored.trial?.target;
   if (!goal) return record.remove();
@@ -76,21 +74,41 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
   record.write({ trial, refusal });
 
   const patients = daemons.map((unit) => patientOf(host, { unit, isReady }));
-  const settle = (probationMs: number) =>
+  const awaitDaemons = (probationMs: number) =>
     awaitHealth(host, patients, { patienceMs: PATIENCE_AFTER_START_MS, probationMs });
-  const setback = await (target ? spec.apply() : spec.resume?.())?.catch((error) => {
-    if (isSetback(error)) return error;
-    throw error;
-  });
-  const failure = setback ? undefined : await settle(PROBATION_MS);
-  if (!setback && !failure) return record.remove();
+  const failure = (await setbackOf(target ? spec.apply() : spec.resume?.())) ?? (await awaitDaemons(PROBATION_MS));
+  if (!failure) return record.remove();
 
   await undo.restore(trial.note);
-  await settle(0);
-  const cause = scrub(setback?.message ?? `${failure?.unit} failed on ${goal}, which was reverted: ${failure?.reason}`);
-  const isFinal = setback
-    ? setback instanceof Unmet && setback.status.name === "blocked"
-    : failure?.isCrashing || !!refusal;
-  record.write({ refusal: refuse(context, change, cause, !isFinal) });
+  await awaitDaemons(0);
+  const cause = scrub(
+    failure instanceof Error
+      ? failure.message
+      : `${failure.unit} failed on ${goal}, which was reverted: ${failure.reason}`,
+  );
+  record.write({ refusal: refuse(context, change, cause, isDoubtful(failure, !!refusal)) });
   throw halting(refused(cause));
+}
+
+/** `trial` is a change that has begun, with the daemons that were well before it and the way back. */
+function recordOf<C, Note>({ host, model }: Context, { name, undo }: Change<C, Note>) {
+  const trial = v.object({ target: v.string(), daemons: v.array(v.string()), note: undo.schema });
+  const schema = v.object({ trial: v.optional(trial), refusal: v.optional(refusalSchema) });
+  return new StoredRecord(host.files, `${model.stateDir}/changes/${name}.json`, 1, schema);
+}
+
+async function setbackOf(work: Promise<void> | undefined): Promise<Error | undefined> {
+  try {
+    await work;
+    return undefined;
+  } catch (error) {
+    if (isSetback(error)) return error;
+    throw error;
+  }
+}
+
+/** Whether it may have been bad luck. A daemon that was only slow gets the benefit of that once. */
+function isDoubtful(failure: Error | Failure, isSecondTry: boolean): boolean {
+  if (failure instanceof Unmet) return failure.status.name !== "blocked";
+  return failure instanceof Error || (!failure.isCrashing && !isSecondTry);
 }

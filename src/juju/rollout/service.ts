@@ -22,7 +22,7 @@ import type { OptionValue } from "../description.ts";
 import { observe } from "../memory/work.ts";
 import { Options, type RawOptions } from "../options.ts";
 import { scrub } from "../redactor.ts";
-import { asUnmet, blocked, isSetback, type Unmet, waiting } from "../status.ts";
+import { asUnmet, blocked, isSetback, refuseReturned, type Unmet, waiting } from "../status.ts";
 import { deservesRetry, refusalSchema, refuse } from "./refusals.ts";
 import type { Turn, Turns } from "./turns.ts";
 
@@ -50,10 +50,12 @@ export interface ServiceSpec<C> {
 }
 
 /** A step that is stopped until the daemon is well on today's facts. Options that have to wait are only reported. */
-export interface Service<C> extends Step<C, void> {
+export interface Service<C extends Context> extends Step<C, void> {
   readonly unit: string;
   /** The same, but content with a daemon that is well on earlier settings. */
   readonly running: Step<C, void>;
+  /** Like `running`, and gives the options as the daemon has them, which may be earlier ones. */
+  readonly optionsInForce: Step<C, C["options"]>;
 }
 
 export function service<C extends Context>(spec: ServiceSpec<C>): Service<C> {
@@ -66,7 +68,12 @@ export function service<C extends Context>(spec: ServiceSpec<C>): Service<C> {
       if (!isSetback(error) || !isSetUp(host, spec.unit) || !(await isServing(host, spec, 0))) throw error;
     });
   }
-  return Object.assign(Object.defineProperty(current, "name", { value: spec.name }), { unit: spec.unit, running });
+  async function optionsInForce(context: C): Promise<C["options"]> {
+    await context.need(running as Step<Context, void>);
+    return Options.of(context).view({}, historyOf(context.host, spec.unit).read()?.good) as C["options"];
+  }
+  Object.defineProperty(current, "name", { value: spec.name });
+  return Object.assign(current, { unit: spec.unit, running, optionsInForce });
 }
 
 const historySchema = v.object({
@@ -146,8 +153,10 @@ class Rollout<C extends Context> {
       this.#note({ refusal: { ...refusal, run: invocationOf(context.host, spec.unit) } });
   }
 
-  #render(read: Record<string, OptionValue | null>, earlier?: RawOptions): Settings | Promise<Settings> {
-    return this.spec.settings({ ...this.context, options: Options.of(this.context).view(read, earlier) });
+  async #render(read: Record<string, OptionValue | null>, earlier?: RawOptions): Promise<Settings> {
+    const { context, spec } = this;
+    const options = Options.of(context).view(read, earlier);
+    return refuseReturned(spec.name, await spec.settings({ ...context, options }));
   }
 
   #differences(read: RawOptions): [name: string, value: OptionValue | null][] {

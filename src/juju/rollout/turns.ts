@@ -10,7 +10,7 @@ import { serveUnits } from "../memory/work.ts";
 import { isSameUnit } from "../model/names.ts";
 import type { Excerpt, Relation } from "../model/relation.ts";
 import { Options } from "../options.ts";
-import { waiting } from "../status.ts";
+import { refuseReturned, waiting } from "../status.ts";
 import * as queue from "./queue.ts";
 
 /** Shows at once who is restarting, as relation data cannot while an action runs. The workload has to provide it. */
@@ -44,6 +44,7 @@ export function turns<C extends Context = Context>(peerEndpoint: string, policy:
   async function myTurn(context: C): Promise<Turn> {
     const want = <T>(step?: Step<C, T>) => (step ? context.want(step as Step<Context, T>) : undefined);
     const [peers] = await context.model.relations(peerEndpoint);
+    if (peers && !peers.isPeer) throw new Error(`Turns need a peer endpoint, which "${peerEndpoint}" is not`);
     const far = await want(policy.via);
     const isAnswered = far && queue.GRANT in (await far.appData(GRANT_ONLY));
     const turn = new Turn(context, {
@@ -122,7 +123,7 @@ export class Turn {
     const wasAwaited = this.#isAwaited;
     if (!this.#isSeized) await this.#queue(relation, change, units);
     await this.#lock(HOOK_PATIENCE_MS);
-    await check?.();
+    refuseReturned("The check before a turn", await check?.());
     this.#isAwaited = wasAwaited;
     this.#wasTaken = true;
   }

@@ -10,7 +10,14 @@ import { isHookTool } from "../juju/tools/index.ts";
 import type { World } from "../juju/world.ts";
 import { declareRelations, loadRelation, readRelation, StandIns, splitUnitName } from "./relations.ts";
 import { loadSecret, readSecret } from "./secrets.ts";
-import { InconsistentState, type OutputState, type RelationState, type SecretState, type State } from "./state.ts";
+import {
+  checkFields,
+  InconsistentState,
+  type OutputState,
+  type RelationState,
+  type SecretState,
+  type State,
+} from "./state.ts";
 
 /** A `State`, loaded into a controller. */
 export interface Scene {
@@ -32,6 +39,7 @@ function loadStorage(unit: Unit, state: State): void {
 }
 
 export function loadScene(world: World, charm: CharmDescription, unitName: string, state: State): Scene {
+  checkFields(state);
   const { config = {}, resources, status, appStatus } = state;
   for (const [name, value] of Object.entries(config)) {
     const { type } = optionOf(charm, name);

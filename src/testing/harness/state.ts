@@ -1,3 +1,4 @@
+import { describeUnknown } from "../../juju/spelling.ts";
 import type { Config, Data } from "../juju/state.ts";
 
 export interface StatusState {
@@ -85,4 +86,25 @@ export interface OutputState
 /** The state or the event is one that Juju could never produce. */
 export class InconsistentState extends Error {
   override readonly name = "InconsistentState";
+}
+
+const FIELDS = {
+  state: [
+    ...["leader", "dying", "config", "relations", "secrets", "storage", "resources", "addresses", "unitState"],
+    ...["leaderSettings", "ports", "status", "appStatus", "workloadVersion", "goalState", "toolErrors"],
+  ],
+  relation: ["endpoint", "id", "remoteApp", "remoteAppData", "remoteUnits", "localUnitData", "localAppData"],
+  secret: [
+    ...["uri", "owner", "label", "content", "trackedContent"],
+    ...["revisions", "grants", "description", "rotate", "expire"],
+  ],
+};
+
+/** A misspelt field would leave its test to pass on an empty one. */
+export function checkFields(state: State): void {
+  const parts = { state: [state], relation: state.relations ?? [], secret: state.secrets ?? [] };
+  for (const kind of ["state", "relation", "secret"] as const) {
+    const unknown = parts[kind].flatMap(Object.keys).find((name) => !FIELDS[kind].includes(name));
+    if (unknown) throw new InconsistentState(describeUnknown(`field of a ${kind}`, unknown, FIELDS[kind]));
+  }
 }

@@ -1,8 +1,9 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { decoded } from "./data.ts";
 import type { StorageInstance } from "./driver.ts";
+import { JujuError } from "./errors.ts";
 import { applicationStatus, workloadStatus } from "./goal-state.ts";
-import { effectiveConfig } from "./metadata.ts";
+import { declares, effectiveConfig } from "./metadata.ts";
 import { parseAddresses, preferredAddress } from "./network.ts";
 import { portTexts } from "./ports.ts";
 import { fullUri } from "./secrets.ts";
@@ -283,7 +284,10 @@ export class Views {
   relations(spec?: string): RelationView[] {
     if (spec === undefined) return Array.from(this.#world.relations.values(), relationView);
     const [id = "", name] = spec.split(":");
-    const sides = [...this.#world.application(id).sides].filter(({ endpoint }) => !name || endpoint.name === name);
+    const application = this.#world.application(id);
+    if (name && !declares(application.charm.description, name))
+      throw new JujuError(`application "${id}" has no "${name}" relation`);
+    const sides = [...application.sides].filter(({ endpoint }) => !name || endpoint.name === name);
     return sides.map(({ relation }) => relationView(relation));
   }
 

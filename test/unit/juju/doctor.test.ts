@@ -39,11 +39,9 @@ test("each probe has a deadline", async () => {
 });
 
 test("it runs on a unit that a guard stops, and passes the guard's word on", async () => {
-  const message = "Cannot take over: juju refresh patient --switch patient";
-  const guard = () => Promise.reject(blocked(message));
-  const run = await harnessWith({}, { guards: [guard] }).run(on.action("doctor"), {
-    status: { name: "blocked", message },
-  });
+  const guard = () => Promise.reject(blocked("Cannot take over", { mend: "juju refresh patient --switch patient" }));
+  const harness = harnessWith({}, { guards: [guard] });
+  const run = await harness.run(on.action("doctor"), (await harness.run(on.upgradeCharm())).state);
   expect(run.results.report).toBe(
     "patient/0 is blocked: Cannot take over. Mend: juju refresh patient --switch patient",
   );

@@ -75,7 +75,7 @@ async function chooseStage(context: ControlPlane): Promise<Stage> {
   const { host, model, need } = context;
   const own = lastConfirmed(context).read()?.stage ?? (await need(readLocalConfig))?.stage;
   if ((await need(readAgreement)).isWriting || (own ? own === "writing" : hadConfig(host.files))) return "writing";
-  return (await model.unit.isLeader()) && !(await need(checkReaders)) ? "writing" : "reading";
+  return (await model.unit.isLeader()) && !(await need(checkReaders)).fault ? "writing" : "reading";
 }
 
 async function keepInherited(context: ControlPlane, local: LocalConfig, isRelated: boolean): Promise<HeldKey> {
@@ -99,13 +99,13 @@ async function keepInherited(context: ControlPlane, local: LocalConfig, isRelate
 }
 
 /** What keeps the leader from encrypting, if anything does. */
-async function checkReaders(context: ControlPlane): Promise<Unmet | undefined> {
+async function checkReaders(context: ControlPlane) {
   const confirmed = [context.model.unit.name, ...(await context.need(readAgreement)).holders];
-  return (await everyServer.check(context, { stage: "reading", confirmed })).fault;
+  return everyServer.check(context, { stage: "reading", confirmed });
 }
 
 export async function waitingForReaders({ need }: ControlPlane): Promise<Unmet> {
-  return (await need(checkReaders)) ?? waiting(`Waiting for the leader to ${LOAD}`, about("unconfirmed"));
+  return (await need(checkReaders)).fault ?? waiting(`Waiting for the leader to ${LOAD}`, about("unconfirmed"));
 }
 
 /**

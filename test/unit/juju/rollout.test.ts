@@ -1,0 +1,127 @@
+import * as v from "valibot";
+import { describe, expect, test } from "vitest";
+import { blocked, ensureDaemon, RolledBack, rollOut, SetupError, systemctl, turns } from "../../../src/index.ts";
+import { charmWith } from "./probe.ts";
+import { declarations, FACT, Shops, shopCharm, shopSettings, UNIT } from "./shop.ts";
+
+describe("a change by other means", () => {
+  const WANTED = "/etc/wanted-version";
+  const packageStep = (restarts) => (context) => {
+    const host = context.host;
+    const installed = () => host.files.read("/version") ?? "1";
+    const wanted = host.files.read(WANTED) ?? "1";
+    const install = async (version) => {
+      if (version === "missing") throw new SetupError("There is no such version");
+      await host.run("install-shop", [version]);
+      await systemctl(host, "restart", UNIT);
+    };
+    return rollOut(context, {
+      name: "package",
+      target: wanted === installed() ? undefined : wanted,
+      daemons: [UNIT],
+      turns: restarts,
+      apply: () => install(wanted),
+      resume: () => systemctl(host, "restart", UNIT),
+      undo: { schema: v.string(), note: installed, restore: install },
+    });
+  };
+
+  async function wanting(version, units) {
+    const shops = await Shops.up(shopCharm({ steps: (restarts) => [packageStep(restarts)] }), units);
+    for (const host of shops.hosts) {
+      host.onCommand("install-shop", ([version]) => {
+        host.version = version;
+        host.disk.write("/version", version);
+      });
+      host.disk.write(WANTED, version);
+    }
+    return shops;
+  }
+  const versionsOf = ({ hosts }) => hosts.map(({ version = "1" }) => version);
+
+  test("reaches every unit", async () => {
+    const shops = await wanting("2", 3);
+    expect(await shops.later()).toHaveLength(3);
+    expect([versionsOf(shops), new Set(shops.statuses)]).toEqual([["2", "2", "2"], new Set(["active: Ready"])]);
+  });
+
+  test.each([
+    ["bad", `blocked: ${UNIT} failed on bad, which was reverted: error: cannot start`],
+    ["missing", "blocked: There is no such version"],
+  ])("that is %s is undone, and no other unit tries it", async (version, status) => {
+    const shops = await wanting(version, 3);
+    expect(await shops.later()).toHaveLength(1);
+    expect([versionsOf(shops), shops.modes]).toEqual([Array(3).fill("1"), Array(3).fill("calm")]);
+    expect(shops.statuses.filter((each) => each === status)).toHaveLength(1);
+    expect(await shops.later()).toEqual([]);
+  });
+
+  test.each([
+    ["2", "2", /^active/],
+    ["bad", "1", /^blocked: .* failed on bad, which was reverted/],
+  ])("to version %s may be killed at any effect", async (version, outcome, status) => {
+    for (let effect = 1, wasKilled = true; wasKilled; effect++) {
+      const shops = await wanting(version, 1);
+      shops.hosts[0].killAt(effect);
+      shops.model.updateStatus();
+      wasKilled = (await shops.model.settle({ retries: 1 })).some(({ exit }) => exit === 137);
+      const expected = [[outcome], ["calm"], [expect.stringMatching(status)]];
+      expect([versionsOf(shops), shops.modes, shops.statuses], `at effect ${effect}`).toEqual(expected);
+    }
+  });
+});
+
+describe.each(["first", "last", "nowhere"])("turns taken by hand, with passTurn listed %s,", (place) => {
+  function byHand({ type, check, configure, afterwards } = {}) {
+    const { myTurn, passTurn } = turns("peers");
+    async function runServer(context) {
+      const { host, need, options } = context;
+      const server = { ...shopSettings(context, { type }), unit: UNIT, configure: async () => configure?.(options) };
+      const turn = await need(myTurn);
+      try {
+        await ensureDaemon(host, { ...server, beforeRestart: () => turn.take(check) });
+      } catch (error) {
+        if (error instanceof RolledBack) turn.halt();
+        throw error;
+      }
+      afterwards?.(options);
+    }
+    const steps = { first: [passTurn, runServer], last: [runServer, passTurn], nowhere: [runServer] }[place];
+    return charmWith({ ...declarations, steps });
+  }
+  const failing = (error) => (options) => {
+    if (options?.mode !== "calm") throw error;
+  };
+
+  test("bring a good option to every unit", async () => {
+    const shops = await Shops.up(byHand(), 3);
+    await shops.configure("busy");
+    expect([shops.modes, new Set(shops.statuses)]).toEqual([Array(3).fill("busy"), new Set(["active: Ready"])]);
+  });
+
+  test.each([
+    ["the daemon crashes", "crash", {}, 1],
+    ["systemctl fails with it", "crash", { type: "notify" }, 1],
+    ["it exits after a moment", "brief", {}, 1],
+    ["it never answers", "deaf", {}, 1],
+    ["its settings cannot be put in place", "busy", { configure: failing(new SetupError("Cannot set")) }, 0],
+    ["the last check refuses", "busy", { check: failing(blocked("No quorum")) }, 0],
+    ["the step is stopped after its restart", "busy", { afterwards: failing(blocked("No licence")) }, 3],
+  ])("come to rest when %s, and recover", async (_, mode, faults, restarted) => {
+    const shops = await Shops.up(byHand(faults), 3);
+    expect(await shops.configure(mode, { maxHooks: 150 })).toHaveLength(restarted);
+    expect(shops.statuses.join()).toMatch(/blocked/);
+    expect(shops.modes).not.toContain(undefined);
+    await shops.later();
+
+    await shops.configure("calm", { maxHooks: 150 });
+    expect([shops.modes, new Set(shops.statuses)]).toEqual([Array(3).fill("calm"), new Set(["active: Ready"])]);
+  });
+
+  test("come to rest when the daemon is down on the old settings too", async () => {
+    const shops = await Shops.up(byHand(), 3);
+    for (const host of shops.hosts) host.disk.write(FACT, "gone");
+    await shops.configure("busy", { maxHooks: 150 });
+    expect(shops.modes).toEqual(["calm", "calm", "calm"]);
+  });
+});
