@@ -1,29 +1,4 @@
 # Generated from the charm's declarations. Do not edit.
-apply-manifest:
-  description: Apply a manifest as `kubectl apply` does.
-  params:
-    json:
-      type: string
-      description: One object, or a List of them, as JSON.
-  required:
-    - json
-  additionalProperties: false
-cis-benchmark:
-  description: Check this unit against the CIS Kubernetes Benchmark with kube-bench, or mend what that finds.
-  params:
-    apply:
-      type: string
-      default: none
-      description: none only reports, and is assumed. conservative adds the flags that are safe, and restarts their daemons. dangerous also adds those that can break workloads, such as AlwaysPullImages. reset takes them all away.
-    config:
-      type: string
-      default: https://github.com/charmed-kubernetes/kube-bench-config/archive/cis-1.23.zip#sha1=3cda2fc68b4ca36f69f5913bfc0b02576e7a3b3d
-      description: "The https, http or file URL of a zip or tar archive of kube-bench's checks. An ending such as #sha256=SUM is verified, and http needs one."
-    release:
-      type: string
-      default: https://github.com/aquasecurity/kube-bench/releases/download/v0.11.2/kube-bench_0.11.2_linux_amd64.tar.gz#sha256=26ecc7074560c761bd9fbc0f9dd4bb6b951b092c32654d96864607482e79ae42
-      description: The URL of an archive that holds kube-bench, in the same form as config. The default is for amd64. upstream builds the latest release with the go snap.
-  additionalProperties: false
 doctor:
   description: Check this unit, and show each fault with its cause and the command that mends it. It changes nothing and shows no secret.
   additionalProperties: false
@@ -46,14 +21,17 @@ drain:
       default: false
       description: Evict pods that have emptyDir volumes, too, whose data is then lost.
   additionalProperties: false
-rotate-encryption-key:
-  description: Add a key for `encrypt-secrets`. Once every API server has it, all Secrets are encrypted with it; the leader's status shows the progress. Old keys stay, for etcd snapshots. Run it on the leader.
+uncordon:
+  description: Let pods be scheduled on this unit's Node again.
   additionalProperties: false
-finish-migration:
-  description: Close the way back to the Python charm. It deletes the signing key from peer data and leader settings, which leaves it in a Juju secret alone. Run it on the leader.
-  additionalProperties: false
-get-kubeconfig:
-  description: Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.
+apply-manifest:
+  description: Apply a manifest as `kubectl apply` does.
+  params:
+    json:
+      type: string
+      description: One object, or a List of them, as JSON.
+  required:
+    - json
   additionalProperties: false
 namespace-create:
   description: Create a namespace, labelled with its name. The result lists the namespaces as they were before.
@@ -81,20 +59,11 @@ pre-upgrade-check:
   additionalProperties: false
 restart:
   description: Restart this unit's API server, controller manager and scheduler in turn. It waits while the action runs on another unit, and fails at the first daemon that does not come back.
-  additionalProperties: false
-rotate-tokens:
-  description: Replace the tokens of one unit, or of every unit and daemon. An old token is revoked once its holder runs on the new one. Run it on the leader.
   params:
-    unit:
-      type: string
-      description: Only this unit's tokens, such as kubernetes-worker/3.
-    admin:
+    force:
       type: boolean
       default: false
-      description: Replace the admin token too. Every kubeconfig from `get-kubeconfig` then has to be fetched again.
-  additionalProperties: false
-uncordon:
-  description: Let pods be scheduled on this unit's Node again.
+      description: Go ahead even if that stops the last API server that is ready.
   additionalProperties: false
 upgrade:
   description: Move this unit's Kubernetes snaps to their resources or to the channel option, even to the next minor version. Restarts its daemons.
@@ -102,7 +71,7 @@ upgrade:
     force:
       type: boolean
       default: false
-      description: Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, or stops the last API server that is ready.
+      description: Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, has failed on another unit, or stops the last API server that is ready.
   additionalProperties: false
 user-create:
   description: Give a new user a token, and leave a kubeconfig for it in /home/ubuntu. It grants no rights by itself.
@@ -130,4 +99,40 @@ user-delete:
   additionalProperties: false
 user-list:
   description: List every user that has a token, the cluster's own included.
+  additionalProperties: false
+cis-benchmark:
+  description: Check this unit against the CIS Kubernetes Benchmark with kube-bench, or mend what that finds.
+  params:
+    apply:
+      type: string
+      default: none
+      description: none only reports, and is assumed. conservative adds the flags that are safe, and restarts their daemons. dangerous also adds those that can break workloads, such as AlwaysPullImages. reset takes them all away.
+    config:
+      type: string
+      default: https://github.com/charmed-kubernetes/kube-bench-config/archive/cis-1.23.zip#sha1=3cda2fc68b4ca36f69f5913bfc0b02576e7a3b3d
+      description: "The https, http or file URL of a zip or tar archive of kube-bench's checks. An ending such as #sha256=SUM is verified, and http needs one."
+    release:
+      type: string
+      default: https://github.com/aquasecurity/kube-bench/releases/download/v0.11.2/kube-bench_0.11.2_linux_amd64.tar.gz#sha256=26ecc7074560c761bd9fbc0f9dd4bb6b951b092c32654d96864607482e79ae42
+      description: The URL of an archive that holds kube-bench, in the same form as config. The default is for amd64. upstream builds the latest release with the go snap.
+  additionalProperties: false
+finish-migration:
+  description: Close the way back to the Python charm. It deletes the signing key from peer data and leader settings, which leaves it in a Juju secret alone. Run it on the leader.
+  additionalProperties: false
+get-kubeconfig:
+  description: Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.
+  additionalProperties: false
+rotate-encryption-key:
+  description: Add a key for `encrypt-secrets`. Once every API server has it, all Secrets are encrypted with it; the leader's status shows the progress. Old keys stay, for etcd snapshots. Run it on the leader.
+  additionalProperties: false
+rotate-tokens:
+  description: Replace the tokens of one unit, or of every unit and daemon. An old token is revoked once its holder runs on the new one. Run it on the leader.
+  params:
+    unit:
+      type: string
+      description: Only this unit's tokens, such as kubernetes-worker/3.
+    admin:
+      type: boolean
+      default: false
+      description: Replace the admin token too. Every kubeconfig from `get-kubeconfig` then has to be fetched again.
   additionalProperties: false

@@ -29,16 +29,10 @@ requires:
     interface: azure-integration
   ha:
     interface: hacluster
-  dns-provider:
-    interface: kube-dns
   vault-kv:
     interface: vault-kv
-  ceph-client:
-    interface: ceph-client
-  keystone-credentials:
-    interface: keystone-credentials
-  openstack:
-    interface: openstack-integration
+  dns-provider:
+    interface: kube-dns
   etcd:
     interface: etcd
     limit: 1
@@ -50,6 +44,12 @@ requires:
   loadbalancer-internal:
     interface: loadbalancer
     limit: 1
+  ceph-client:
+    interface: ceph-client
+  keystone-credentials:
+    interface: keystone-credentials
+  openstack:
+    interface: openstack-integration
 peers:
   peer:
     interface: kubernetes-control-plane-peer

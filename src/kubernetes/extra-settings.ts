@@ -22,12 +22,17 @@ const MOST_CHARACTERS = 16_384;
 /** The operator's list is added to the charm's own, where any other value takes its place. */
 const ADDITIVE = ["enable-admission-plugins", "feature-gates"];
 
-export const extraArgsOption = (daemon: string) =>
+/** `check` throws to refuse flags that the charm cannot follow. */
+export const extraArgsOption = (daemon: string, check?: (args: Arguments) => void) =>
   option.string({
     description: `More flags for ${daemon}, as \`name=value\` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.`,
     default: "",
     maxLength: MOST_CHARACTERS,
-    parse: parseArguments,
+    parse(text) {
+      const args = parseArguments(text);
+      check?.(args);
+      return args;
+    },
   });
 
 export function parseArguments(text: string): Arguments {

@@ -147,7 +147,7 @@ async function moveSnaps<C extends SnapContext>(
     if (file) await sideloadFoundation(host, file);
   }
   const pending = targets.filter(({ isReached }) => !isReached);
-  const version = pending.length > 0 ? await checkVersions(context, targets, gate) : undefined;
+  const { version, leap } = pending.length > 0 ? await checkVersions(context, targets) : {};
   const names = set.snaps.map(({ name }) => name);
   const isFromStore = pending.every(({ file }) => !file);
   await rollOut(context, {
@@ -156,6 +156,7 @@ async function moveSnaps<C extends SnapContext>(
     target: version && `Kubernetes ${version} from ${isFromStore ? options.channel : "the resources"}`,
     daemons: names.filter((name) => host.files.read(argsFileOf(name))?.trim()).map(unitOf),
     insists,
+    permit: async () => leap && gate(leap.from, leap.to),
     advice: isFromStore ? adviceToKeepChannel(context) : undefined,
     async apply() {
       for (const { snap, file } of pending) {
@@ -177,8 +178,7 @@ async function moveSnaps<C extends SnapContext>(
 async function checkVersions(
   context: SnapContext,
   targets: readonly Target[],
-  gate: Gate,
-): Promise<string | undefined> {
+): Promise<{ version?: string; leap?: { from: string; to: string } }> {
   const moves = [];
   for (const target of targets) {
     const from = installedSnap(context.host, target.snap.name)?.version;
@@ -192,8 +192,7 @@ async function checkVersions(
     );
   }
   const gated = moves.find(({ from, to }) => from && minorOf(from) !== minorOf(to));
-  if (gated?.from) await gate(gated.from, gated.to);
-  return first?.to;
+  return { version: first?.to, leap: gated?.from ? { from: gated.from, to: gated.to } : undefined };
 }
 
 async function versionOf(context: SnapContext, { snap: { name }, file }: Target): Promise<string> {
@@ -222,7 +221,7 @@ type Locate<C> = (context: C) => Promise<{ name: string; api: KubeClient } | und
 const params = {
   force: param.boolean({
     description:
-      "Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, or stops the last API server that is ready.",
+      "Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, has failed on another unit, or stops the last API server that is ready.",
     default: false,
   }),
 };
@@ -239,7 +238,7 @@ export function upgradeAction<C extends SnapContext>(set: SnapSet<C>, locate: Lo
         if (objection)
           throw new ActionFailure(`Not moving from ${from} to ${to}: ${objection}. To insist, add force=true`);
       };
-      await (await context.need(set.turns.myTurn as Step<SnapContext, Turn>)).seize(call.progress);
+      await (await context.need(set.turns.myTurn as Step<SnapContext, Turn>)).seize(call.progress, call.params.force);
       const mayStop = () =>
         set.gate?.(context).catch((error) => {
           throw error instanceof Unmet

@@ -59,6 +59,9 @@ export function kindOf(address: Address): AddressKind {
   return /^[\d.]+$/.test(address) ? "ipv4" : "name";
 }
 
+/** Whether a server that listens there is on every address, loopback included. */
+export const isWildcard = (text: string): boolean => [ANY_ADDRESS, "::"].includes(readAddress(text) ?? "");
+
 export const isIp = (address: Address): boolean => kindOf(address) !== "name";
 
 /** IPv4, then IPv6, then names; numerically within a family. Gives one order however Juju lists them. */

@@ -123,7 +123,7 @@ describe("a running control plane", () => {
     cp.relate(workers(0));
     const living = cp.state;
     const { requests } = await cp.fire(on.updateStatus(), { dying: true });
-    expect(requests.filter(({ method }) => method !== "GET")).toEqual([]);
+    expect(requests.filter(({ method, url }) => method !== "GET" && !url.endsWith("/maintenance/status"))).toEqual([]);
     expect(stage.daemons.tokens).toEqual(before);
 
     await cp.fire(on.updateStatus(), { ...living, dying: false });

@@ -34,14 +34,14 @@ beforeAll(async () => {
   cluster.model.deploy(neighbour);
 }, 60_000);
 
-/** What `change` leads to: restarts, runs of the snap, and writes to the API as `unit METHOD name`. */
+/** What `change` leads to: restarts, runs of the snap, and writes to the API as `unit METHOD name`, but for locks and receipts. */
 async function effectsOf(change) {
   const runs = addons.runs.length;
   await change();
   const hooks = await cluster.settle();
   const writes = hooks.flatMap(({ unit, requests }) =>
     requests
-      .filter(({ method, url }) => method !== "GET" && /\/apis?\//.test(url) && !url.includes("juju-addons"))
+      .filter(({ method, url }) => method !== "GET" && /\/apis?\//.test(url) && !/juju-addons|\/leases/.test(url))
       .map(({ method, url }) => `${unit} ${method} ${new URL(url).pathname.split("/").at(-1)}`),
   );
   return { restarts: restartsIn(hooks).sort(), runs: addons.runs.length - runs, writes };

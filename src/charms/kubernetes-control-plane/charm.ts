@@ -1,45 +1,42 @@
-import { defineCharm, grantTurns } from "../../juju/index.ts";
+import { defineCharm, doctorActionsOf, grantTurns } from "../../juju/index.ts";
 import { cisBenchmark } from "../../kubernetes/cis/action.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
 import { snapResources } from "../../kubernetes/snaps.ts";
-import { applyManifest } from "./addons/manifest.ts";
-import { ADDONS_SNAP } from "./addons/snap.ts";
+import { ADDONS_SNAP } from "./addons/deployment.ts";
 import { addonSteps } from "./addons/steps.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
-import { noticeKeystone } from "./adopt/keystone.ts";
+import { noticeKeystone } from "./adopt/cluster.ts";
 import { answerRollCall, finishControlPlaneMigration } from "./adopt/migration.ts";
-import { followApiServer, offerToHacluster, requestBalancers, wakeBalancers } from "./api-server/endpoints.ts";
-import { createNamespace, deleteNamespace, listNamespaces } from "./api-server/namespaces.ts";
+import { endpointSteps, requestBalancers } from "./api-server/endpoints.ts";
 import { grantRights } from "./api-server/rbac.ts";
 import { runApiServer, updateApiServer } from "./api-server/server.ts";
 import { keepServiceRanges } from "./api-server/service-ranges.ts";
 import { runWebhook } from "./api-server/webhook.ts";
 import { obtainCertificates } from "./cluster/certificates.ts";
 import { integrateWithCloud } from "./cluster/cloud.ts";
-import { keepClusterSecret } from "./cluster/secret.ts";
+import { requireEtcdWrites } from "./cluster/etcd.ts";
+import { keepClusterSecret, readClusterSecret } from "./cluster/secret.ts";
 import { runControllerManager, runScheduler } from "./controllers.ts";
 import { distributeTokens, settleLeadership } from "./credentials/distribution.ts";
 import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./credentials/own.ts";
 import { confirmOwnTokens, retireOwnTokens, rotateTokens } from "./credentials/rotation.ts";
-import { createUser, deleteUser, listUsers } from "./credentials/users.ts";
-import { peers, provides, requires } from "./declarations.ts";
-import { doctorActions } from "./doctor.ts";
+import { userActions } from "./credentials/users.ts";
+import { type ControlPlane, peers, provides, refuseRetired, requires } from "./declarations.ts";
 import { retireEncryption } from "./encryption/config.ts";
 import { foundKeyring } from "./encryption/keyring-secret.ts";
 import { advanceKeyring, rotateEncryptionKey } from "./encryption/keyring-stages.ts";
 import { announceVaultKey, KEY_LOADER } from "./encryption/vault-stages.ts";
 import { offerMonitoring } from "./monitoring/offer.ts";
-import { drain, nodeSteps, runProxy, uncordon } from "./node/daemons.ts";
+import { nodeActions, nodeSteps, runProxy } from "./node/daemons.ts";
 import { publishClusterFacts } from "./node/facts.ts";
-import { options } from "./options/index.ts";
-import { refuseRetired } from "./retired.ts";
+import { objectActions } from "./objects.ts";
+import { options } from "./options.ts";
 import { installSnaps, SNAPS, staggerRefreshes } from "./rollout/snaps.ts";
 import { retireControlPlane } from "./teardown.ts";
 import { confirmToEtcd, confirmTrust } from "./trust.ts";
-import { restart, upgrade } from "./upgrade/actions.ts";
-import { preUpgradeCheck } from "./upgrade/pre-upgrade-check.ts";
+import { upgradeActions } from "./upgrade/actions.ts";
 import { WEBHOOK } from "./webhook/access.ts";
 
 export const controlPlane = defineCharm({
@@ -55,24 +52,16 @@ export const controlPlane = defineCharm({
   resources: { ...nodeResources, ...snapResources([...SNAPS.snaps, { name: ADDONS_SNAP }]) },
   programs: [WEBHOOK, KEY_LOADER],
   actions: {
-    "apply-manifest": applyManifest,
+    ...doctorActionsOf<ControlPlane>(() => import("./doctor/checks.ts")),
+    ...nodeActions,
+    ...objectActions,
+    ...upgradeActions,
+    ...userActions,
     "cis-benchmark": cisBenchmark("master"),
-    ...doctorActions,
-    drain,
-    "rotate-encryption-key": rotateEncryptionKey,
-    "finish-migration": finishControlPlaneMigration,
+    "finish-migration": finishControlPlaneMigration(readClusterSecret),
     "get-kubeconfig": getKubeconfig,
-    "namespace-create": createNamespace,
-    "namespace-delete": deleteNamespace,
-    "namespace-list": listNamespaces,
-    "pre-upgrade-check": preUpgradeCheck,
-    restart,
+    "rotate-encryption-key": rotateEncryptionKey,
     "rotate-tokens": rotateTokens,
-    uncordon,
-    upgrade,
-    "user-create": createUser,
-    "user-delete": deleteUser,
-    "user-list": listUsers,
   },
   steps: [
     settleLeadership,
@@ -84,14 +73,13 @@ export const controlPlane = defineCharm({
     obtainCertificates,
     foundKeyring,
     keepClusterSecret,
+    requireEtcdWrites,
     runWebhook,
     runApiServer,
     announceVaultKey(updateApiServer),
     advanceKeyring(updateApiServer),
     keepServiceRanges,
-    wakeBalancers,
-    offerToHacluster,
-    followApiServer,
+    ...endpointSteps,
     grantRights,
     distributeTokens,
     writeKubeconfigs,
@@ -110,7 +98,7 @@ export const controlPlane = defineCharm({
     retireOwnTokens,
     grantTurns("kube-control"),
     refuseRetired,
-    noticeKeystone,
+    noticeKeystone(runApiServer),
   ],
   onLeaving: [vacateNode],
   teardown: [vacateNode, retireNode, retireControlPlane, retireEncryption],

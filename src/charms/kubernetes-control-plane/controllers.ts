@@ -1,9 +1,14 @@
+import { blocked } from "../../juju/index.ts";
 import { type ComponentSettings, component, configFile } from "../../kubernetes/component.ts";
-import type { Flags } from "../../kubernetes/extra-settings.ts";
+import { type Arguments, type Flags, valueIn } from "../../kubernetes/extra-settings.ts";
 import { kubeconfigFile } from "../../kubernetes/kubeconfig.ts";
 import { CDK, PORTS, TLS } from "../../kubernetes/paths.ts";
+import type { Probe } from "../../machine/probe.ts";
+import { ANY_ADDRESS, isWildcard, LOOPBACK, readAddress } from "../../net/address.ts";
 import { formatCidrs } from "../../net/cidr.ts";
-import { httpsUrl, onLoopback } from "../../net/url.ts";
+import { httpsUrl, isPort, type Server } from "../../net/url.ts";
+import { certifies } from "../../pki/certificate.ts";
+import { obtainCertificates } from "./cluster/certificates.ts";
 import { hasCloudProvider } from "./cluster/cloud.ts";
 import { serviceNetworks } from "./cluster/networks.ts";
 import { keepClusterSecret } from "./cluster/secret.ts";
@@ -13,6 +18,12 @@ import { choosePodNetwork } from "./node/daemons.ts";
 import { CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, SIGNING_KEY } from "./paths.ts";
 import { turns } from "./rollout/turns.ts";
 
+export const CONTROLLERS = ["kube-scheduler", "kube-controller-manager"] as const;
+type Controller = (typeof CONTROLLERS)[number];
+
+export const runControllerManager = component({ name: "kube-controller-manager", turns, settings: managerSettings });
+export const runScheduler = component({ name: "kube-scheduler", turns, settings: schedulerSettings });
+
 /** How both daemons serve their metrics, and check who asks. They follow the pair as it is renewed. */
 const servingFlags = (kubeconfig: string): Flags => ({
   "authentication-kubeconfig": kubeconfig,
@@ -21,8 +32,21 @@ const servingFlags = (kubeconfig: string): Flags => ({
   "tls-private-key-file": TLS.server.key,
 });
 
-export const runControllerManager = component({ name: "kube-controller-manager", turns, settings: managerSettings });
-export const runScheduler = component({ name: "kube-scheduler", turns, settings: schedulerSettings });
+/** Where a daemon with these flags answers on this machine. With a port of 0 it serves nothing. */
+export function servingAt(name: Controller, flag: (name: string) => string | undefined): Server | undefined {
+  const [bound = ANY_ADDRESS, port] = [flag("bind-address"), Number(flag("secure-port") ?? PORTS[name])];
+  const address = isWildcard(bound) ? LOOPBACK : readAddress(bound);
+  return address && isPort(port) ? { address, port } : undefined;
+}
+
+async function probeFor({ need }: ControlPlane, name: Controller, extraArgs: Arguments): Promise<Probe | undefined> {
+  const server = servingAt(name, (flag) => valueIn(extraArgs, flag));
+  if (server && !certifies(await need(obtainCertificates), server.address)) {
+    const cause = `${name} cannot have bind-address=${server.address}, which this unit's certificate does not name`;
+    throw blocked(`${cause}: take the flag out, or add the address to extra_sans`, { code: "invalid-option" });
+  }
+  return server && { url: `${httpsUrl(server)}/healthz`, ca: TLS.ca };
+}
 
 async function managerSettings(context: ControlPlane): Promise<ComponentSettings> {
   const { options, need, want } = context;
@@ -46,7 +70,7 @@ async function managerSettings(context: ControlPlane): Promise<ComponentSettings
     extraArgs: options["controller-manager-extra-args"],
     files: [kubeconfigFile(CONTROLLER_MANAGER_KUBECONFIG, "kube-controller-manager", access)],
     reads: [SIGNING_KEY],
-    probe: { url: `${httpsUrl(onLoopback(PORTS["kube-controller-manager"]))}/healthz`, ca: TLS.ca },
+    probe: await probeFor(context, "kube-controller-manager", options["controller-manager-extra-args"]),
   };
 }
 
@@ -64,6 +88,6 @@ async function schedulerSettings(context: ControlPlane): Promise<ComponentSettin
     flags: { ...servingFlags(SCHEDULER_KUBECONFIG), config: config.path },
     extraArgs: options["scheduler-extra-args"],
     files: [config, kubeconfigFile(SCHEDULER_KUBECONFIG, "kube-scheduler", access)],
-    probe: { url: `${httpsUrl(onLoopback(PORTS["kube-scheduler"]))}/healthz`, ca: TLS.ca },
+    probe: await probeFor(context, "kube-scheduler", options["scheduler-extra-args"]),
   };
 }

@@ -1,6 +1,8 @@
 import { CDK } from "../../kubernetes/paths.ts";
 import { UBUNTU_HOME } from "../../machine/paths.ts";
 
+export const API_PORT = 6443;
+
 export const SIGNING_KEY = `${CDK}/serviceaccount.key`;
 export const ETCD_TLS = `${CDK}/etcd`;
 export const AUDIT_HOME = `${CDK}/audit`;

@@ -2,7 +2,7 @@ import { unitOf } from "../../kubernetes/component.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { removeProgram } from "../../machine/program.ts";
-import { drainingFiles } from "./api-server/draining.ts";
+import { DRAIN_SCRIPT, drainDropIn } from "./api-server/draining.ts";
 import type { ControlPlane } from "./declarations.ts";
 import {
   ADMIN_KUBECONFIG,
@@ -27,7 +27,8 @@ export async function retireControlPlane({ host }: ControlPlane): Promise<void> 
     CONTROLLER_MANAGER_KUBECONFIG,
     SCHEDULER_KUBECONFIG,
     ADMIN_KUBECONFIG,
-    ...drainingFiles([]).map(({ path }) => path),
+    drainDropIn([]).path,
+    DRAIN_SCRIPT,
   ]) {
     ensureAbsent(host.files, path);
   }

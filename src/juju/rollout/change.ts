@@ -23,6 +23,8 @@ export interface Change<C, Note> {
   /** What else the outcome depends on, as JSON. A change that has failed is tried again once this differs. */
   readonly on?: unknown;
   readonly turns: Turns<C>;
+  /** It throws if the change may not begin at all. One that has failed here is halted whatever this would say. */
+  permit?(): Promise<void>;
   gate?(context: C): Promise<void>;
   /** If it throws `blocked`, that is final. Any other failure of its own gets another try after some minutes. */
   apply(): Promise<void>;
@@ -57,6 +59,8 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
     if (!spec.insists && !deservesRetry(context, refusal)) throw halting(refused(refusal.cause));
     record.write({ refusal: { ...refusal, until: 0 } });
   }
+
+  if (stored.trial?.target !== goal) await spec.permit?.();
 
   const serving: string[] = [];
   if (target) for (const unit of spec.daemons) if (await isServing(host, { unit, isReady })) serving.push(unit);

@@ -22,7 +22,7 @@ import type { OptionValue } from "../description.ts";
 import { observe } from "../memory/work.ts";
 import { Options, type RawOptions } from "../options.ts";
 import { scrub } from "../redactor.ts";
-import { asUnmet, blocked, isSetback, refuseReturned, type Unmet, waiting } from "../status.ts";
+import { asUnmet, blocked, type Details, isSetback, refuseReturned, type Unmet, waiting } from "../status.ts";
 import { deservesRetry, refusalSchema, refuse } from "./refusals.ts";
 import type { Turn, Turns } from "./turns.ts";
 
@@ -133,7 +133,7 @@ class Rollout<C extends Context> {
     } catch (error) {
       if (!isSetback(error) || this.#differences(read).length === 0) throw error;
       if (this.spec.whenUnready && asUnmet(error).fault.code === "daemon-unready") throw error;
-      if (!this.#isDown && !(error instanceof RolledBack)) return asUnmet(error);
+      if (!this.#isDown && !(error instanceof RolledBack)) return this.#advised(asUnmet(error), read);
       this.#refuse(read, error);
       return this.#refusedFault(read);
     }
@@ -196,13 +196,22 @@ class Rollout<C extends Context> {
   }
 
   #refusedFault(read: RawOptions): Unmet {
-    const { good = {}, refusal } = this.#history;
+    return blocked(scrub(this.#history.refusal?.cause ?? ""), { code: "rolled-back", ...this.#wayBack(read) });
+  }
+
+  /** `settings` may refuse an option, but cannot know its last good value. */
+  #advised(obstacle: Unmet, read: RawOptions): Unmet {
+    const { cause, code, mend } = obstacle.fault;
+    return code === "invalid-option" && !mend ? blocked(cause, { code, ...this.#wayBack(read) }) : obstacle;
+  }
+
+  #wayBack(read: RawOptions): Details {
+    const { good = {} } = this.#history;
     const names = this.#differences(read).map(([name]) => name);
     const advice = Options.of(this.context).adviceToRestore(
       Object.fromEntries(names.map((name) => [name, good[name] ?? null])),
     );
-    const details = { code: "rolled-back", subject: `option ${names.join()}`, isBrief: true, ...advice };
-    return blocked(scrub(refusal?.cause ?? ""), details);
+    return { subject: `option ${names.join()}`, isBrief: true, ...advice };
   }
 
   async #apply(settings: Settings, change: string, hasNewOptions: boolean): Promise<void> {

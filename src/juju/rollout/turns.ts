@@ -102,6 +102,7 @@ export class Turn {
   #isAwaited = false;
   #wasTaken = false;
   #isSeized = false;
+  #ignoresHalts = false;
   #isLocked = false;
   readonly #halts = new Set<string>();
 
@@ -121,6 +122,7 @@ export class Turn {
     const units = await this.#countUnits();
     if (!relation || units === 1) return;
     const wasAwaited = this.#isAwaited;
+    if (!this.#ignoresHalts) await this.#heedHalt(relation, change);
     if (!this.#isSeized) await this.#queue(relation, change, units);
     await this.#lock(HOOK_PATIENCE_MS);
     refuseReturned("The check before a turn", await check?.());
@@ -128,8 +130,11 @@ export class Turn {
     this.#wasTaken = true;
   }
 
-  /** For an action, which cannot queue: it waits for the lock. Without one, it fails while another unit has the turn. */
-  async seize(progress: (line: string) => Promise<void>): Promise<void> {
+  /**
+   * For an action, which cannot queue: it waits for the lock. Without one, it fails while another unit has the turn.
+   * Only with `force` does it go on to make a change that has failed elsewhere.
+   */
+  async seize(progress: (line: string) => Promise<void>, force = false): Promise<void> {
     const { place, context } = this;
     if (place.relation && (await this.#countUnits()) > 1 && !(await this.#lock(ACTION_PATIENCE_MS, progress))) {
       const grant = await this.#readGrant(place.relation);
@@ -138,6 +143,7 @@ export class Turn {
       if (isLive && !holders.some(this.#isSelf)) throw waiting(`${some(holders)} has the turn to restart: try again`);
     }
     this.#isSeized = true;
+    this.#ignoresHalts = force;
   }
 
   /** Whether this unit has been given the turn and has not passed it on. */
@@ -182,14 +188,15 @@ export class Turn {
     return 1 + ((await this.place.peers?.unitNames())?.length ?? 0);
   }
 
-  async #queue(relation: Relation, change: string, units: number): Promise<void> {
-    const { halts, lapsed } = await this.#readGrant(relation);
-    const failed = halts[change];
-    if (failed && !this.#isSelf(failed)) {
-      const details = { code: "rollout-halted", look: consult(failed) };
-      throw waiting(`Not restarting, since ${failed} failed on the new settings`, details);
-    }
+  async #heedHalt(relation: Relation, change: string): Promise<void> {
+    const failed = (await this.#readGrant(relation)).halts[change];
+    if (!failed || this.#isSelf(failed)) return;
+    const details = { code: "rollout-halted", look: consult(failed) };
+    throw waiting(`Not restarting, since ${failed} failed on the new settings`, details);
+  }
 
+  async #queue(relation: Relation, change: string, units: number): Promise<void> {
+    const { lapsed } = await this.#readGrant(relation);
     this.#isAwaited = true;
     if (!this.#ticket) {
       const claim = queue.readClaim(await relation.ownUnit.read());

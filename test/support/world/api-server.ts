@@ -127,7 +127,9 @@ export class FakeApiServers {
         if (this.isDown || !storage) return json(503, { message: "etcdserver: request timed out" });
         if (request.tls.cert && request.path === "/readyz")
           return json(verifyPair(request.tls, clientCa()) ? 200 : 401, {});
-        const { objects } = storage[1].cluster;
+        const { objects, alarms } = storage[1].cluster;
+        if (alarms.length > 0 && /^P/.test(request.method) && !request.path.endsWith("reviews"))
+          return json(500, { message: "etcdserver: mvcc: database space exceeded" });
         const token = request.headers?.authorization?.replace("Bearer ", "");
         const user = authenticate(objects, bootstrap(), token, host.clock.now());
         return user ? this.#serve(objects, user, request) : json(401, { message: "Unauthorized" });

@@ -36,6 +36,7 @@ export function addEtcdTools(host, { network, etcd }) {
     if (noun === "version") return `etcdctl version: ${version}\nAPI version: 3.${seriesOf(version)}\n`;
     if (noun === "backup") return void disk.write(`${flagIn(args, "backup-dir")}/member/snap/db`, databaseOf({}));
     if (noun === "endpoint") return JSON.stringify([{ Status: { header: { revision: 7 } } }]);
+    if (noun === "defrag") member().cluster.size = 2 ** 20;
     if (noun === "alarm" && verb === "disarm") member().cluster.alarms = [];
     if (noun !== "snapshot") return `${args.filter((arg) => !/^--(endpoints|cacert|cert|key)=/.test(arg)).join(" ")}\n`;
     return verb === "save" ? void disk.write(file, databaseOf(member().cluster.keys)) : readSnapshot(host, args);

@@ -32,6 +32,10 @@ const fatalOn = (host, error) =>
         stacktrace: "…",
       });
 const asNode = (path) => ({ key: path.replace("keys", "") });
+const metricsOf = ({ size }, version) => `etcd_mvcc_db_total_size_in_bytes ${size.toExponential()}
+etcd_server_quota_backend_bytes 2.147483648e+09
+etcd_server_version{server_version="${version}"} 1
+`;
 const isMajority = (up, of) => up >= Math.floor(of / 2) + 1;
 
 /** The membership rules of etcd with `strict-reconfig-check`. `objects` is what Kubernetes keeps in it. */
@@ -47,6 +51,7 @@ class Cluster {
   /** The members that have been added since the last write of a v3 key. */
   unwritten = [];
   alarms = [];
+  size = 2 ** 20;
 
   /** `series` is the one that the members have agreed on, such as 5 for 3.5. */
   constructor(id, series) {
@@ -151,6 +156,8 @@ export class FakeEtcd {
         hasServed ||= cluster.hasQuorum;
         if (!hasServed || !tls.cert) return json(503, {});
         if (path === "/version") return json(200, { etcdserver: version, etcdcluster: `3.${cluster.series}.0` });
+        if (path === "/metrics") return { status: 200, body: metricsOf(cluster, version) };
+        if (path === "/health") return json(200, { health: `${cluster.hasQuorum && cluster.alarms.length === 0}` });
         if (path.startsWith("/v2/"))
           return config["enable-v2"] && series < 6
             ? this.#answerV2(cluster, method, path.replace("/v2/", ""))

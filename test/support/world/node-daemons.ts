@@ -1,3 +1,5 @@
+import { installedSnap } from "../../../src/machine/snaps.ts";
+import { isWildcard } from "../../../src/net/address.ts";
 import { NODES } from "./api-server.ts";
 import { json } from "./network.ts";
 import { following, readFlags, readKubeconfig, readSettings, readYaml, refuseUnknownFlag } from "./reading.ts";
@@ -54,6 +56,11 @@ function readiness(host, { needsPodNetwork, readyAfterMs }, sinceMs) {
   return { type: "Ready", status: "True" };
 }
 
+function refuseBadValue(host, { v = "0", "client-ca-file": ca }) {
+  if (!/^\d+$/.test(v)) throw new Error(`Error: invalid argument "${v}" for "-v, --v" flag`);
+  if (ca && !host.disk.stat(ca)) throw new Error(`E0101 "command failed" err="open ${ca}: no such file or directory"`);
+}
+
 /** Returns what makes the kubelet talk to the API. A real one tries to register until it first succeeds, and never after. */
 export function attachNodeDaemons(host, daemons) {
   const { network } = daemons;
@@ -66,9 +73,14 @@ export function attachNodeDaemons(host, daemons) {
         const flags = readFlags(host, snap);
         if (!flags) return;
         refuseUnknownFlag(flags);
+        refuseBadValue(host, flags);
+        if (daemons.brokenBuilds.has(`${snap} ${installedSnap(host, snap).version}`))
+          throw new Error("panic: a broken build");
         port = Number(start(flags, (flags.config && readYaml(host, flags.config)) ?? {}));
         const { "tls-cert-file": cert, "tls-private-key-file": key } = flags;
-        network.listen(host, port, key ? following(host, { cert, key }, handle) : { handle });
+        const listener = key ? following(host, { cert, key }, handle) : { handle };
+        const address = isWildcard(flags["bind-address"] ?? "::") ? undefined : flags["bind-address"];
+        network.listen(host, port, Object.assign(listener, { address }));
       },
       stop: () => network.close(host, port),
       live,

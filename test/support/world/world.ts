@@ -40,6 +40,8 @@ export class Daemons {
   etcd = new FakeEtcd(this.network, this.watchers);
   api = new FakeApiServers(this.network, this.watchers);
   addons = new FakeAddons(this.network);
+  /** Snaps whose daemon does not start, such as `kube-scheduler 1.35.1`. */
+  brokenBuilds = new Set();
   /** Whether a Node is Ready only with a file in /etc/cni/net.d, and how long after its kubelet starts. */
   needsPodNetwork = false;
   readyAfterMs = 0;

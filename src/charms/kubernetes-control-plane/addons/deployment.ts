@@ -1,19 +1,45 @@
 import type { KubernetesObject, V1ConfigMap } from "@kubernetes/client-node";
 import * as v from "valibot";
+import { reconcile } from "../../../juju/doctor/fault.ts";
 import { blocked, maintenance } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
 import { kubeconfigFile } from "../../../kubernetes/kubeconfig.ts";
+import { minorOf } from "../../../kubernetes/snaps.ts";
 import { ensureAbsent, ensureFile } from "../../../machine/files.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
 import { oneLine } from "../../../machine/messages.ts";
 import { poll } from "../../../machine/poll.ts";
 import { StoredRecord } from "../../../machine/record.ts";
-import { haveSnapd, installedSnap } from "../../../machine/snaps.ts";
-import { recallFromApi } from "../api-server/server.ts";
+import {
+  haveSnapd,
+  inspectSnapFile,
+  installedSnap,
+  installSnap,
+  sideloadSnap,
+  snapFile,
+  surveySnap,
+} from "../../../machine/snaps.ts";
+import { convergeApi } from "../api-server/server.ts";
 import { keepClusterSecret } from "../cluster/secret.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { ADDONS_SNAP, installAddonsSnap } from "./snap.ts";
+import { installSnaps } from "../rollout/snaps.ts";
+
+export const ADDONS_SNAP = "cdk-addons";
+
+type SnapSettings = Readonly<Record<string, string | boolean>>;
+
+const COMMAND = `/snap/bin/${ADDONS_SNAP}.apply`;
+/** Where the strictly confined snap can read it. */
+const KUBECONFIG = `/root/snap/${ADDONS_SNAP}/common/kubeconfig`;
+
+const RUN = { timeoutMs: 3 * 60_000 };
+/** Outlasts what a new API server or a new token may need. */
+const PATIENCE_MS = 20_000;
+/** After a failure, so that a burst of hooks does not pay for one run each. */
+const PAUSE_MS = 60_000;
+
+const failure = v.object({ inputs: v.string(), reason: v.string(), atMs: v.number() });
 
 /** Says what the snap last ran on, and what that left. It is in the cluster, so it outlasts leaders but no restore. */
 const RECEIPT = { name: "juju-addons", namespace: "kube-system" };
@@ -24,6 +50,32 @@ const COUNTED = ["kube-system", "kubernetes-dashboard"].flatMap((namespace) => [
   `/api/v1/namespaces/${namespace}/services`,
   `/apis/apps/v1/namespaces/${namespace}/deployments`,
 ]);
+
+/**
+ * Every unit has the snap, so that a new leader needs no store. It follows the Kubernetes that is installed rather than
+ * the `channel` option, and so waits for the `upgrade` action.
+ */
+export async function installAddonsSnap({ host, model, options, need }: ControlPlane): Promise<void> {
+  await need(installSnaps);
+  const kubernetes = installedSnap(host, "kube-apiserver");
+  const minor = minorOf(kubernetes?.version ?? "");
+  const channel = `${minor}/${kubernetes?.channel?.split("/")[1] ?? "stable"}`;
+  const path = await model.resource(ADDONS_SNAP);
+  const file = path ? snapFile(host, path) : undefined;
+
+  const installed = await surveySnap(host, ADDONS_SNAP);
+  if (installed?.channel === (file?.source ?? channel)) return;
+  const isWanted =
+    options["dns-provider"] !== "none" || options["enable-dashboard-addons"] || options["enable-metrics"];
+  if (!installed && !isWanted) return;
+
+  const held = file && (await inspectSnapFile(host, file));
+  if (held?.name === ADDONS_SNAP && minorOf(held.version) !== minor) {
+    throw blocked(`Resource ${ADDONS_SNAP} is ${held.version}: attach one for Kubernetes ${minor}, or upgrade that`);
+  }
+  await model.unit.setStatus(maintenance(`Installing ${ADDONS_SNAP}`));
+  await (file ? sideloadSnap(host, { name: ADDONS_SNAP }, file) : installSnap(host, { name: ADDONS_SNAP }, channel));
+}
 
 /** Has the leader run the snap if its inputs have changed or an add-on has gone. Resolves to their fingerprint. */
 export async function deployAddons(context: ControlPlane): Promise<string | undefined> {
@@ -36,7 +88,7 @@ export async function deployAddons(context: ControlPlane): Promise<string | unde
 
   const settings = await need(chooseSettings);
   const inputs = fingerprint(settings, snap.version);
-  await recallFromApi(context, ["add-ons", inputs], async (api) => {
+  await convergeApi(context, ["add-ons", inputs], async (api) => {
     const receipt = (await api.get<V1ConfigMap>(RECEIPT_PATH))?.data;
     if (receipt?.version === VERSION && receipt.inputs === inputs && receipt.objects === (await census(api))) return;
 
@@ -73,36 +125,22 @@ async function census(api: KubeClient): Promise<string> {
   return paths.sort().join("\n");
 }
 
-export type SnapSettings = Readonly<Record<string, string | boolean>>;
-
-const COMMAND = `/snap/bin/${ADDONS_SNAP}.apply`;
-/** Where the strictly confined snap can read it. */
-const KUBECONFIG = `/root/snap/${ADDONS_SNAP}/common/kubeconfig`;
-
-const RUN = { timeoutMs: 3 * 60_000 };
-/** Outlasts what a new API server or a new token may need. */
-const PATIENCE_MS = 20_000;
-/** After a failure, so that a burst of hooks does not pay for one run each. */
-const PAUSE_MS = 60_000;
-
-const failure = v.object({ inputs: v.string(), reason: v.string(), atMs: v.number() });
-
 /** The snap applies the add-ons that are switched on, and deletes the others. Stops the step if that fails. */
-export async function runAddonsSnap(context: ControlPlane, settings: SnapSettings, inputs: string): Promise<void> {
-  const { host, model } = context;
+async function runAddonsSnap(context: ControlPlane, settings: SnapSettings, inputs: string): Promise<void> {
+  const { event, host, model } = context;
   const record = new StoredRecord(host.files, `${model.stateDir}/addons-failure.json`, 1, failure);
   const last = record.read();
   const isRetry = last?.inputs === inputs;
   const now = () => host.clock.now().getTime();
-  if (isRetry && Math.abs(now() - last.atMs) < PAUSE_MS) throw cannotDeploy(last.reason);
+  const details = { code: "addons-failed", subject: "add-ons", mend: reconcile(model.unit.name), isBrief: true };
+  const cannotDeploy = (reason: string) => blocked(`Cannot deploy the add-ons: ${reason}`, details);
+  if (isRetry && event.name !== "reconcile" && Math.abs(now() - last.atMs) < PAUSE_MS) throw cannotDeploy(last.reason);
 
   const reason = await attempt(context, settings, isRetry ? 0 : PATIENCE_MS);
   if (reason === undefined) return record.remove();
   record.write({ inputs, reason, atMs: now() });
   throw cannotDeploy(reason);
 }
-
-const cannotDeploy = (reason: string) => blocked(`Cannot deploy the add-ons: ${reason}`);
 
 /** Resolves to the reason if it fails. */
 async function attempt(

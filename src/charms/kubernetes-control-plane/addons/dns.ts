@@ -2,7 +2,7 @@ import type { V1Service } from "@kubernetes/client-node";
 import { waiting } from "../../../juju/index.ts";
 import { KUBELET_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { type Address, readAddress } from "../../../net/address.ts";
-import { recallFromApi } from "../api-server/server.ts";
+import { observeApi } from "../api-server/server.ts";
 import { findDnsDomain, readDnsOffer } from "../cluster/networks.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { deployAddons } from "./deployment.ts";
@@ -33,7 +33,7 @@ async function findCoreDns(context: ControlPlane): Promise<Address | undefined> 
   if (options["dns-provider"] === "none") return undefined;
   const [peers] = await model.relations("peer");
   const announced = (await peers?.appData())?.[ANNOUNCEMENT];
-  const clusterIp = await recallFromApi(context, ["dns", announced, await want(deployAddons)], async (api) => {
+  const clusterIp = await observeApi(context, ["dns", announced, await want(deployAddons)], async (api) => {
     const service = await api.get<V1Service>("/api/v1/namespaces/kube-system/services/kube-dns");
     return service?.spec?.clusterIP;
   });

@@ -1,7 +1,7 @@
 import type { V1StorageClass } from "@kubernetes/client-node";
 import { active } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { recallFromApi } from "../api-server/server.ts";
+import { convergeApi } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 const CLASSES = "/apis/storage.k8s.io/v1/storageclasses";
@@ -17,7 +17,7 @@ export async function chooseDefaultStorage(context: ControlPlane): Promise<void>
   const { model, options, report } = context;
   const choice = options["default-storage"];
   if (!choice || !(await model.unit.isLeader())) return;
-  const { exists } = await recallFromApi(context, ["default-storage", choice], (api) => markDefault(api, choice));
+  const { exists } = await convergeApi(context, ["default-storage", choice], (api) => markDefault(api, choice));
   if (!exists && choice !== "auto") report(active(`Ready, but default-storage ${choice} is not a StorageClass yet`));
 }
 

@@ -1,7 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { waiting } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { recallFromApi } from "../api-server/server.ts";
+import { observeApi } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 
 const PODS = "/api/v1/namespaces/kube-system/pods";
@@ -18,11 +18,13 @@ export async function watchSystemPods(context: ControlPlane): Promise<void> {
   const { host, model, options, report } = context;
   if (!(await model.unit.isLeader())) return;
   const ignored = options["ignore-kube-system-pods"];
-  const all = await recallFromApi(context, ["system-pods"], (api) => findStuckPods(api, host.clock.now()));
+  const all = await observeApi(context, ["system-pods"], (api) => findStuckPods(api, host.clock.now()));
   const stuck = all.filter((name) => !ignored.some((prefix) => name.startsWith(prefix)));
   if (stuck.length === 0) return;
   const names = [...stuck.slice(0, MOST_PODS_NAMED), ...(stuck.length > MOST_PODS_NAMED ? ["…"] : [])].join(", ");
-  report(waiting(`Waiting for ${stuck.length} kube-system pod${stuck.length > 1 ? "s" : ""} to start: ${names}`));
+  const cause = `Waiting for ${stuck.length} kube-system pod${stuck.length > 1 ? "s" : ""} to start: ${names}`;
+  const look = `juju exec --unit ${model.unit.name} -- /snap/bin/kubectl describe pod --namespace=kube-system ${stuck[0]}`;
+  report(waiting(cause, { code: "pods-stuck", subject: "add-ons", look }));
 }
 
 async function findStuckPods(api: KubeClient, now: Date): Promise<string[]> {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ranPython, waiting } from "../../../juju/index.ts";
+import { waiting } from "../../../juju/index.ts";
 import { unitOf } from "../../../kubernetes/component.ts";
 import { frontAddress, publishHaResources } from "../../../kubernetes/front-address.ts";
 import { runTo } from "../../../machine/command.ts";
@@ -7,10 +7,17 @@ import { RECORDS, StoredRecord } from "../../../machine/record.ts";
 import { activeState, invocationOf } from "../../../machine/systemd.ts";
 import { type Server, uniqueServers } from "../../../net/url.ts";
 import { certifies } from "../../../pki/certificate.ts";
-import { API_PORT, externalBalancer, findOwnAddresses, internalBalancer, WISHES } from "../cluster/addresses.ts";
+import { mayInheritStandby } from "../adopt/cluster.ts";
+import { externalBalancer, findOwnAddresses, internalBalancer, WISHES } from "../cluster/addresses.ts";
 import { obtainCertificates } from "../cluster/certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { API_PORT } from "../paths.ts";
 import { runApiServer } from "./server.ts";
+
+const CRM = "/usr/sbin/crm";
+
+/** Tell what stands in front of the API server how it is. */
+export const endpointSteps = [wakeBalancers, offerToHacluster, followApiServer];
 
 export async function requestBalancers({ model, relations }: ControlPlane): Promise<void> {
   if (!(await model.unit.isLeader())) return;
@@ -18,13 +25,13 @@ export async function requestBalancers({ model, relations }: ControlPlane): Prom
     await relations[endpoint].request(WISHES[endpoint]);
 }
 
-export async function wakeBalancers({ host, relations, need }: ControlPlane): Promise<void> {
+async function wakeBalancers({ host, relations, need }: ControlPlane): Promise<void> {
   await need(runApiServer);
   for (const endpoint of ["loadbalancer-internal", "loadbalancer-external"] as const)
     await relations[endpoint].announceBackend(invocationOf(host, unitOf("kube-apiserver")));
 }
 
-export async function offerToHacluster(context: ControlPlane): Promise<void> {
+async function offerToHacluster(context: ControlPlane): Promise<void> {
   await context.need(runApiServer);
   await publishHaResources(context, []);
 }
@@ -56,19 +63,17 @@ async function sharedEndpoint(
   return server;
 }
 
-const CRM = "/usr/sbin/crm";
-
 /**
  * Has Pacemaker move the shared address off a unit whose API server will not run. Only a standby that a charm asked
  * for is ended here, so one that an operator asked for stands.
  */
-export async function followApiServer(context: ControlPlane): Promise<void> {
+async function followApiServer(context: ControlPlane): Promise<void> {
   const { host, relations, want } = context;
   if (!host.files.stat(CRM) || !(await relations.ha.isClustered())) return;
   const isUp = !!(await want(runApiServer)) || (await activeState(host, unitOf("kube-apiserver"))) === "active";
   const wanted = isUp ? "online" : "standby";
   const asked = new StoredRecord(host.files, `${RECORDS}/pacemaker-node.json`, 1, v.string());
-  if ((asked.read() ?? (ranPython(context) ? "unknown" : "online")) === wanted) return;
+  if ((asked.read() ?? (mayInheritStandby(context) ? "unknown" : "online")) === wanted) return;
   asked.write("unknown");
   await runTo(`put this node ${isUp ? "online" : "on standby"}`, host, [CRM, "--wait", "--force", "node", wanted]);
   asked.write(wanted);

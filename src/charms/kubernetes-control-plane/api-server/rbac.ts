@@ -2,7 +2,7 @@ import type { V1ClusterRoleBinding } from "@kubernetes/client-node";
 import type { KubeClient } from "../../../kubernetes/client.ts";
 import { API_SERVER_USER } from "../cluster/certificates.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { recallFromApi } from "./server.ts";
+import { convergeApi } from "./server.ts";
 
 export const API_GROUP = "rbac.authorization.k8s.io";
 export const PROXIES_GROUP = "juju:node-proxiers";
@@ -19,7 +19,7 @@ const GRANTS = [
 ];
 
 export function grantRights(context: ControlPlane): Promise<void> {
-  return recallFromApi(context, ["rights"], bindRoles);
+  return convergeApi(context, ["rights"], bindRoles);
 }
 
 async function bindRoles(api: KubeClient): Promise<void> {

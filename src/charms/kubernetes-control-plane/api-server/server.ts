@@ -1,12 +1,12 @@
 import { converge, observe } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { component, unitOf } from "../../../kubernetes/component.ts";
+import { component } from "../../../kubernetes/component.ts";
 import { invocationOf } from "../../../machine/systemd.ts";
-import { API_PORT, findOwnAddresses } from "../cluster/addresses.ts";
+import { findOwnAddresses } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { API_PORT } from "../paths.ts";
 import { awaitOtherApiServer, connectLocally, turns } from "../rollout/turns.ts";
-import { removeUnusedDocuments } from "./access.ts";
-import { apiServerSettings } from "./settings.ts";
+import { apiServerSettings, removeUnusedDocuments } from "./settings.ts";
 import { runWebhook } from "./webhook.ts";
 
 const apiServer = component<ControlPlane>({
@@ -30,7 +30,7 @@ export async function runApiServer(context: ControlPlane): Promise<KubeClient> {
   removeUnusedDocuments(context);
   await model.unit.setPorts([API_PORT], { among: [API_PORT] });
   const server = { address: (await need(findOwnAddresses)).primary, port: API_PORT };
-  await relations.peer.announceApiServer(server, invocationOf(host, unitOf("kube-apiserver")));
+  await relations.peer.announceApiServer(server, invocationOf(host, apiServer.unit));
   return need(connectLocally);
 }
 
@@ -53,13 +53,3 @@ export async function convergeApi<T>(context: ControlPlane, on: readonly unknown
 }
 
 type ApiWork<T> = (api: KubeClient) => Promise<T>;
-
-/** What the API server said to an earlier hook, unless it has restarted since, perhaps on other data. */
-export async function recallFromApi<T>(
-  context: ControlPlane,
-  inputs: readonly unknown[],
-  ask: (api: KubeClient) => Promise<T>,
-): Promise<T> {
-  const api = await context.need(runApiServer);
-  return observe(context, { on: inputs, daemon: unitOf("kube-apiserver") }, () => ask(api));
-}

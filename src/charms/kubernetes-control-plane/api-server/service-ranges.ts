@@ -3,7 +3,7 @@ import { readAddress } from "../../../net/address.ts";
 import { firstHost, formatCidrs } from "../../../net/cidr.ts";
 import { serviceNetworks } from "../cluster/networks.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { recallFromApi } from "./server.ts";
+import { convergeApi } from "./server.ts";
 
 const API_VERSION = "networking.k8s.io/v1";
 
@@ -12,7 +12,7 @@ export async function keepServiceRanges(context: ControlPlane): Promise<void> {
   const { model, relations, need } = context;
   if (!(await model.unit.isLeader())) return;
   const { first, current, added } = await need(serviceNetworks);
-  const live = await recallFromApi(context, ["service ranges", added], async (api) => {
+  const live = await convergeApi(context, ["service ranges", added], async (api) => {
     for (const network of added) {
       const cidr = formatCidrs([network]);
       await api.create<V1ServiceCIDR>(`/apis/${API_VERSION}/servicecidrs`, {

@@ -1,54 +1,59 @@
-import { blocked } from "../../../juju/index.ts";
+import { active, blocked } from "../../../juju/index.ts";
 import type { ComponentSettings } from "../../../kubernetes/component.ts";
+import { argsFileOf } from "../../../kubernetes/component.ts";
+import type { Flags } from "../../../kubernetes/extra-settings.ts";
 import { valueIn } from "../../../kubernetes/extra-settings.ts";
 import { TLS } from "../../../kubernetes/paths.ts";
-import { ensureFile, PRIVATE, PUBLIC } from "../../../machine/files.ts";
+import { ensureAbsent, type FileSpec, PRIVATE, PUBLIC } from "../../../machine/files.ts";
 import { kindOf } from "../../../net/address.ts";
 import { formatCidrs } from "../../../net/cidr.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { CIPHER_SUITES } from "../../../pki/ciphers.ts";
 import { findOwnAddresses, LOCAL_API } from "../cluster/addresses.ts";
 import { API_SERVER_USER, obtainCertificates } from "../cluster/certificates.ts";
-import { connectToEtcd } from "../cluster/etcd.ts";
+import { connectToEtcd, ETCD_CLIENT, installEtcdClient } from "../cluster/etcd.ts";
 import { serviceNetworks } from "../cluster/networks.ts";
 import { keepClusterSecret } from "../cluster/secret.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { prepareEncryption } from "../encryption/config.ts";
-import { ETCD_TLS, SIGNING_KEY } from "../paths.ts";
+import { AUDIT_HOME, ETCD_TLS, SIGNING_KEY, WEBHOOK_HOME } from "../paths.ts";
 import { installSnaps } from "../rollout/snaps.ts";
 import { BOOTSTRAP_TOKEN, keepBootstrapToken, webhookConfig } from "../webhook/access.ts";
-import { accessSettings } from "./access.ts";
-import { DELAY_FLAG, DELAY_SECONDS, drainingFiles } from "./draining.ts";
+import { DELAY_FLAG, DELAY_SECONDS, DRAIN_SCRIPT, drainDropIn, installDrainScript } from "./draining.ts";
 
-export async function apiServerSettings(context: ControlPlane): Promise<ComponentSettings> {
-  const { host, options, need } = context;
+const AUDIT_POLICY = `${AUDIT_HOME}/audit-policy.yaml`;
+const AUDIT_WEBHOOK = `${AUDIT_HOME}/audit-webhook-config.yaml`;
+const AUTHORIZER = `${WEBHOOK_HOME}/authz-webhook-conf.yaml`;
+
+/** All that the API server needs to start, on whichever options. */
+export async function apiServerFacts({ need }: ControlPlane) {
   const etcd = await need(connectToEtcd);
   await need(installSnaps);
   await need(obtainCertificates);
   const { signingKey } = await need(keepClusterSecret);
-  const webhook = webhookConfig();
   const encryption = await need(prepareEncryption);
-  if (
-    encryption &&
-    (valueIn(options["api-extra-args"], "encryption-provider-config") ?? encryption.path) !== encryption.path
-  )
-    throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args");
   const services = await need(serviceNetworks);
-  const access = accessSettings(context);
-  const addresses = await need(findOwnAddresses);
-
-  const advertised = addresses.ips.find((ip) => kindOf(ip) === kindOf(services.first[0].network));
+  const advertised = (await need(findOwnAddresses)).ips.find((ip) => kindOf(ip) === kindOf(services.first[0].network));
   if (!advertised)
     throw blocked("This machine has no address in the IP family of the first service-cidr: change that option");
+  for (const step of [keepBootstrapToken, installEtcdClient, installDrainScript]) await need<unknown>(step);
+  return { etcd, signingKey, encryption, services, advertised };
+}
 
+/** It reads the options itself, so that they can be rolled back. */
+export async function apiServerSettings(context: ControlPlane): Promise<ComponentSettings> {
+  const { options, need } = context;
+  const { etcd, signingKey, encryption, services, advertised } = await need(apiServerFacts);
+  const extraArgs = options["api-extra-args"];
+  if (encryption && (valueIn(extraArgs, "encryption-provider-config") ?? encryption.path) !== encryption.path)
+    throw blocked("Secrets are encrypted with the charm's key: take encryption-provider-config out of api-extra-args", {
+      code: "invalid-option",
+    });
+
+  const access = accessSettings(context);
+  const webhook = webhookConfig();
   const etcdCa = { path: `${ETCD_TLS}/client-ca.pem`, content: etcd.ca, mode: PUBLIC };
-  const etcdCert = { path: `${ETCD_TLS}/client-cert.pem`, content: etcd.client.cert, mode: PUBLIC };
-  const etcdKey = { path: `${ETCD_TLS}/client-key.pem`, content: etcd.client.key, mode: PRIVATE };
   const signing = { path: SIGNING_KEY, content: signingKey, mode: PRIVATE };
-  await need(keepBootstrapToken);
-
-  // The server reads these for each connection, as it does its own pairs, so a renewal restarts nothing.
-  for (const file of [etcdKey, etcdCert]) ensureFile(host.files, file);
   return {
     flags: {
       "advertise-address": advertised,
@@ -64,8 +69,8 @@ export async function apiServerSettings(context: ControlPlane): Promise<Componen
 
       "etcd-servers": etcd.servers.map(httpsUrl),
       "etcd-cafile": etcdCa.path,
-      "etcd-certfile": etcdCert.path,
-      "etcd-keyfile": etcdKey.path,
+      "etcd-certfile": ETCD_CLIENT.cert,
+      "etcd-keyfile": ETCD_CLIENT.key,
       "encryption-provider-config": encryption?.path,
 
       "anonymous-auth": false,
@@ -100,13 +105,10 @@ export async function apiServerSettings(context: ControlPlane): Promise<Componen
       "requestheader-group-headers": "X-Remote-Group",
       "requestheader-username-headers": "X-Remote-User",
     },
-    extraArgs: options["api-extra-args"],
-    files: [
-      ...[etcdCa, webhook, signing, ...access.files, ...(encryption?.files ?? [])],
-      ...drainingFiles(options["api-extra-args"]),
-    ],
+    extraArgs,
+    files: [etcdCa, webhook, signing, ...access.files, ...(encryption?.files ?? []), drainDropIn(extraArgs)],
     reads: [TLS.ca, ...(encryption?.reads ?? [])],
-    probe: { url: `${httpsUrl(LOCAL_API)}/readyz`, ca: TLS.ca, token: BOOTSTRAP_TOKEN },
+    probe: { url: `${httpsUrl(LOCAL_API)}/readyz`, ca: TLS.ca, token: BOOTSTRAP_TOKEN, onSilence: DRAIN_SCRIPT },
   };
 }
 
@@ -117,4 +119,59 @@ async function allowsPrivileged({ options, relations }: ControlPlane): Promise<b
     networks.some(({ configFile }) => /calico|cilium|kube-ovn/.test(configFile)) ||
     relations["container-runtime"].hasNvidia()
   );
+}
+
+/** Who may do what, and what is recorded. */
+function accessSettings(context: ControlPlane): { flags: Flags; files: FileSpec[] } {
+  const { options, report } = context;
+  const modes = chooseAuthorizers(context);
+  if (options["audit-webhook-config"] && !options["audit-policy"])
+    report(active("Ready. Option audit-webhook-config is unused while audit-policy is empty"));
+
+  const documents = [
+    ["audit-policy-file", AUDIT_POLICY, options["audit-policy"]],
+    ["audit-webhook-config-file", AUDIT_WEBHOOK, options["audit-webhook-config"]],
+    [
+      "authorization-webhook-config-file",
+      AUTHORIZER,
+      modes.includes("Webhook") ? options["authorization-webhook-config-file"] : undefined,
+    ],
+  ] as const;
+  return {
+    files: documents.flatMap(([, path, content]) => (content ? [{ path, content, mode: PRIVATE }] : [])),
+    flags: {
+      ...Object.fromEntries(documents.map(([flag, path, content]) => [flag, content && path])),
+      "authorization-mode": modes,
+      "audit-log-path": `${AUDIT_HOME}/audit.log`,
+      "audit-log-maxage": 30,
+      "audit-log-maxbackup": 10,
+      "audit-log-maxsize": 100,
+    },
+  };
+}
+
+/** Only once the server runs without them, since it may have to go back. They can hold credentials. */
+export function removeUnusedDocuments({ host }: ControlPlane): void {
+  const args = host.files.read(argsFileOf("kube-apiserver")) ?? "";
+  for (const path of [AUDIT_POLICY, AUDIT_WEBHOOK, AUTHORIZER])
+    if (!args.includes(path)) ensureAbsent(host.files, path);
+}
+
+function chooseAuthorizers({ model, options, report }: ControlPlane): readonly string[] {
+  const [modes, webhook] = [options["authorization-mode"], options["authorization-webhook-config-file"]];
+  if (!modes.includes("Webhook")) {
+    if (webhook) report(active("Ready. Option authorization-webhook-config-file is unused without the Webhook mode"));
+    return modes;
+  }
+  if (webhook) return modes;
+  const problem = blocked("Option authorization-mode has Webhook: set authorization-webhook-config-file too", {
+    code: "invalid-option",
+    subject: "option authorization-mode",
+    mend: `juju config ${model.app.name} --reset authorization-mode`,
+    isBrief: true,
+  });
+  // With no authorizer left, the API server would fall back on allowing everything.
+  if (modes.length === 1) throw problem;
+  report(problem);
+  return modes.filter((mode) => mode !== "Webhook");
 }

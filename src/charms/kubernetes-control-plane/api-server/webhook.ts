@@ -12,7 +12,8 @@ import type { ControlPlane } from "../declarations.ts";
 import { awaitOtherApiServer, isInService, turns } from "../rollout/turns.ts";
 import type { WebhookSettings } from "../webhook/access.ts";
 import { keepBootstrapToken, LOCAL_WEBHOOK, nodeFlags, WEBHOOK, WEBHOOK_UNIT } from "../webhook/access.ts";
-import { apiServerSettings } from "./settings.ts";
+import { DRAIN_SCRIPT, installDrainScript } from "./draining.ts";
+import { apiServerFacts } from "./settings.ts";
 
 export const runWebhook = service<ControlPlane>({
   name: "webhook",
@@ -38,6 +39,7 @@ async function webhookSettings(context: ControlPlane): Promise<Settings> {
     staticTokens: readStaticTokens(host.files),
     upstream: url ? { url, trusted } : undefined,
   };
+  await need(installDrainScript);
   const daemon = programDaemon(host, model.charmDir, {
     name: WEBHOOK,
     unit: WEBHOOK_UNIT,
@@ -48,7 +50,7 @@ async function webhookSettings(context: ControlPlane): Promise<Settings> {
 
   return {
     ...daemon,
-    probe: { url: `${httpsUrl(LOCAL_WEBHOOK)}/livez`, ca: TLS.ca },
+    probe: { url: `${httpsUrl(LOCAL_WEBHOOK)}/livez`, ca: TLS.ca, onSilence: DRAIN_SCRIPT },
     isServing: async () => runsProgram(host, WEBHOOK, WEBHOOK_UNIT) && isInService(context),
     beforeRestart: () => stopApiServer(context),
   };
@@ -58,6 +60,6 @@ async function webhookSettings(context: ControlPlane): Promise<Settings> {
 async function stopApiServer(context: ControlPlane): Promise<void> {
   // With no other server to go to, that moment of refusals is the lesser evil.
   if ((await context.relations.peer.everyone()).length === 1) return;
-  await context.need(apiServerSettings);
+  await context.need(apiServerFacts);
   await systemctl(context.host, "stop", unitOf("kube-apiserver"));
 }

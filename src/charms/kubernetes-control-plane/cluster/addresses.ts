@@ -3,8 +3,8 @@ import { type OwnAddresses, ownAddresses } from "../../../juju/index.ts";
 import { sharedAddresses } from "../../../kubernetes/front-address.ts";
 import { onLoopback, type Server } from "../../../net/url.ts";
 import type { ControlPlane } from "../declarations.ts";
+import { API_PORT } from "../paths.ts";
 
-export const API_PORT = 6443;
 export const LOCAL_API = onLoopback(API_PORT);
 
 const BACKEND = { backendPort: API_PORT, healthPath: "/livez" };

@@ -1,12 +1,12 @@
 import type { DnsOffer } from "../../../interfaces/kube-dns.ts";
-import { blocked, ranPython } from "../../../juju/index.ts";
-import { configuredFlag } from "../../../kubernetes/component.ts";
+import { blocked } from "../../../juju/index.ts";
 import { minorNumberOf } from "../../../kubernetes/skew.ts";
 import { installedSnap } from "../../../machine/snaps.ts";
-import { type Address, readAddresses } from "../../../net/address.ts";
+import { type Address, kindOf, readAddresses } from "../../../net/address.ts";
 import { type Cidr, contains, firstHost, formatCidrs } from "../../../net/cidr.ts";
+import { inheritedServiceCidr } from "../adopt/cluster.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { parseServiceCidrs } from "../options/index.ts";
+import { parseServiceCidrs } from "../options.ts";
 
 type Networks = readonly [Cidr, ...Cidr[]];
 
@@ -23,20 +23,23 @@ export interface ServiceNetworks {
 
 /** Services keep their addresses, so a network may only grow. Any other change leaves the last good one in force. */
 export async function serviceNetworks(context: ControlPlane): Promise<ServiceNetworks> {
-  const { host, options, relations, report } = context;
+  const { host, model, options, relations, report } = context;
   const shared = await relations.peer.shared();
-  const inherited = ranPython(context) && configuredFlag(host, "kube-apiserver", "service-cluster-ip-range");
   const wanted = options["service-cidr"];
-  const began = shared["service-cidr"] ?? (inherited || formatCidrs(wanted));
+  const began = shared["service-cidr"] ?? inheritedServiceCidr(context) ?? formatCidrs(wanted);
   const inForce = parseServiceCidrs(shared["service-cidr-widened"] ?? began);
 
-  const isWider = inForce.every((network, family) => wanted[family] && contains(wanted[family], network));
-  if (!isWider) report(blocked(`Option service-cidr can only be widened: set it back to ${formatCidrs(inForce)}`));
-  const current = isWider ? wanted : inForce;
+  const followsFlag = minorNumberOf(installedSnap(host, "kube-apiserver")?.version ?? "") < 33;
+  const objection = objectionTo(wanted, inForce, followsFlag);
+  if (objection) {
+    const mend = `juju config ${model.app.name} service-cidr=${formatCidrs(inForce)}`;
+    const cause = `Option service-cidr ${objection}: set it back to ${formatCidrs(inForce)}`;
+    report(blocked(cause, { code: "invalid-option", subject: "option service-cidr", mend, isBrief: true }));
+  }
+  const current = objection ? inForce : wanted;
   const founding = parseServiceCidrs(began);
   const first: Networks = [...founding, ...current.slice(founding.length)];
 
-  const followsFlag = minorNumberOf(installedSnap(host, "kube-apiserver")?.version ?? "") < 33;
   return {
     first,
     current,
@@ -44,6 +47,15 @@ export async function serviceNetworks(context: ControlPlane): Promise<ServiceNet
     forApiServer: followsFlag ? current : first,
     apiAddresses: readAddresses([...first.map(firstHost), shared["api-service-address"]]),
   };
+}
+
+/** A widening cannot be rolled back, so one on which the API server would not start is refused beforehand. */
+function objectionTo(wanted: Networks, inForce: Networks, followsFlag: boolean): string | undefined {
+  const isWider = inForce.every((network, family) => wanted[family] && contains(wanted[family], network));
+  if (!isWider) return "can only be widened";
+  const isTooLarge = ({ network, prefix }: Cidr, family: number) =>
+    prefix !== inForce[family]?.prefix && prefix < (kindOf(network) === "ipv4" ? 12 : 108);
+  return followsFlag && wanted.some(isTooLarge) ? "cannot exceed /12 or /108 before Kubernetes 1.33" : undefined;
 }
 
 export async function readDnsOffer({ relations, report }: ControlPlane): Promise<DnsOffer> {

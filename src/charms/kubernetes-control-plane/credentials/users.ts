@@ -38,12 +38,12 @@ async function loadStore(context: ControlPlane): Promise<TokenStore> {
   return store;
 }
 
-export const listUsers = defineAction({
+const listUsers = defineAction({
   description: "List every user that has a token, the cluster's own included.",
   run: async (context: ControlPlane) => ({ users: usersIn(await loadStore(context)) }),
 });
 
-export const createUser = defineAction({
+const createUser = defineAction({
   description: `Give a new user a token, and leave a kubeconfig for it in ${UBUNTU_HOME}. It grants no rights by itself.`,
   params: {
     name: userName,
@@ -83,7 +83,7 @@ export const createUser = defineAction({
   },
 });
 
-export const deleteUser = defineAction({
+const deleteUser = defineAction({
   description: "Revoke every token of a user, and delete its kubeconfig from this unit.",
   params: { name: userName },
   async run(context: ControlPlane, { params: { name } }) {
@@ -98,3 +98,5 @@ export const deleteUser = defineAction({
     return { msg: `User "${name}" deleted.`, users: usersIn(store) };
   },
 });
+
+export const userActions = { "user-create": createUser, "user-delete": deleteUser, "user-list": listUsers };

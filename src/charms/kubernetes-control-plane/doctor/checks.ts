@@ -1,21 +1,23 @@
 import { certificateChecks } from "../../../interfaces/tls-certificates/doctor.ts";
 import { checkService } from "../../../juju/doctor/daemons.ts";
-import type { Checks, Exam } from "../../../juju/doctor/exam.ts";
+import type { Check, Checks, Exam } from "../../../juju/doctor/exam.ts";
 import { reconcile } from "../../../juju/doctor/fault.ts";
 import { unitOf } from "../../../kubernetes/component.ts";
 import { describeRefusals, readKubeconfigs, tryKubeconfigs } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import * as node from "../../../kubernetes/doctor/node.ts";
 import { sharedAddresses } from "../../../kubernetes/front-address.ts";
-import { CDK, PORTS, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
+import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { some } from "../../../machine/messages.ts";
-import { httpsUrl, onLoopback, type Server } from "../../../net/url.ts";
+import { httpsUrl } from "../../../net/url.ts";
 import { findOwnAddresses, LOCAL_API } from "../cluster/addresses.ts";
+import { requireEtcdWrites } from "../cluster/etcd.ts";
 import { SHARED_CLAIMS } from "../credentials/tokens.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG } from "../paths.ts";
-import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK, WEBHOOK_UNIT } from "../webhook/access.ts";
+import { WEBHOOK_UNIT } from "../webhook/access.ts";
+import { surveyBackups, surveyCertificates, surveyClusterNodes, surveyEtcd } from "./cluster.ts";
 import { checkBalancerRelations, checkEtcd, checkFronts, checkOtherApiServers } from "./servers.ts";
-import { checkNodes, checkRequests, checkStaleCopies } from "./workers.ts";
+import { checkRequests, checkStaleCopies } from "./workers.ts";
 
 type OwnExam = Exam<ControlPlane>;
 
@@ -24,26 +26,24 @@ const { checkSupply, checkIdentity } = certificateChecks<ControlPlane>(CDK, asyn
   ...(await need(sharedAddresses)),
 ]);
 
-/** Every daemon here serves the unit's one server certificate. */
-async function requestTo({ given }: OwnExam, daemon: Server, path: string) {
-  const { ca, server } = await given(checkIdentity);
-  return { url: httpsUrl(daemon) + path, tls: { ca }, pin: server.cert };
+/** By the probe that it was started with. Every daemon here serves the unit's one server certificate. */
+async function checkDaemon(exam: OwnExam, unit: string): Promise<boolean> {
+  return checkService(exam, { unit, pin: (await exam.given(checkIdentity)).server.cert });
 }
 
-async function checkWebhook(exam: OwnExam): Promise<boolean> {
-  return checkService(exam, { unit: WEBHOOK_UNIT, request: await requestTo(exam, LOCAL_WEBHOOK, "/livez") });
+const checkWebhook = (exam: OwnExam) => checkDaemon(exam, WEBHOOK_UNIT);
+
+async function checkEtcdWrites({ need, given }: OwnExam): Promise<void> {
+  await given(checkEtcd);
+  await need(requireEtcdWrites);
 }
 
 /** Resolves to the CA if the API server is ready. */
 async function checkApiServer(exam: OwnExam): Promise<string | undefined> {
-  const { host, model, given } = exam;
-  const { ca } = await given(checkIdentity);
-  await given(checkEtcd);
-  await given(checkWebhook);
-  const token = host.files.read(BOOTSTRAP_TOKEN)?.match(/\w+/)?.[0] ?? "";
-  model.conceal(token);
-  const request = { ...(await requestTo(exam, LOCAL_API, "/readyz")), headers: { authorization: `Bearer ${token}` } };
-  return (await checkService(exam, { unit: unitOf("kube-apiserver"), request })) ? ca : undefined;
+  const { ca } = await exam.given(checkIdentity);
+  await exam.given(checkEtcd);
+  await exam.given(checkWebhook);
+  return (await checkDaemon(exam, unitOf("kube-apiserver"))) ? ca : undefined;
 }
 
 async function checkKubeconfigs(exam: OwnExam) {
@@ -76,11 +76,15 @@ async function checkTokens({ host, model, found, given }: OwnExam) {
   return kubeconfigs;
 }
 
-/** These two stop whenever they lose the API. */
-const controller = (name: string, port: number) => async (exam: OwnExam) => {
+/** These two stop whenever they lose the API, or cannot renew their Lease. */
+const controller = (name: string) => async (exam: OwnExam) => {
   await exam.given(checkTokens);
-  await checkService(exam, { unit: unitOf(name), request: await requestTo(exam, onLoopback(port), "/healthz") });
+  await exam.given(checkEtcdWrites);
+  await checkDaemon(exam, unitOf(name));
 };
+
+const onLeader = (check: Check<ControlPlane>) => async (exam: OwnExam) =>
+  (await exam.model.unit.isLeader()) && check(exam);
 
 export const checks: Checks<ControlPlane> = {
   "certificates-relation": checkSupply,
@@ -90,12 +94,13 @@ export const checks: Checks<ControlPlane> = {
   "stale-tokens": checkStaleCopies,
   certificates: checkIdentity,
   etcd: checkEtcd,
+  "etcd-writes": checkEtcdWrites,
   webhook: checkWebhook,
   "kube-apiserver": checkApiServer,
   kubeconfigs: checkKubeconfigs,
   tokens: checkTokens,
-  "kube-controller-manager": controller("kube-controller-manager", PORTS["kube-controller-manager"]),
-  "kube-scheduler": controller("kube-scheduler", PORTS["kube-scheduler"]),
+  "kube-controller-manager": controller("kube-controller-manager"),
+  "kube-scheduler": controller("kube-scheduler"),
   ...node.nodeChecks({ checkIdentity, checkKubeconfigs, checkTokens }),
   async peers(exam) {
     await exam.given(checkEtcd);
@@ -105,9 +110,11 @@ export const checks: Checks<ControlPlane> = {
     const ca = await exam.given(checkApiServer);
     if (ca) await checkFronts(exam, ca);
   },
-  async workers(exam) {
-    if (!(await exam.model.unit.isLeader())) return;
+  workers: onLeader(async (exam) => {
     const admin = (await exam.given(checkTokens)).find(({ path }) => path === ROOT_KUBECONFIG);
-    if (admin) await checkNodes(exam, admin, await checkRequests(exam));
-  },
+    if (admin) await surveyClusterNodes(exam, admin, await checkRequests(exam));
+  }),
+  "cluster-etcd": onLeader(surveyEtcd),
+  "cluster-backups": onLeader(surveyBackups),
+  "cluster-certificates": onLeader(async (exam) => surveyCertificates(exam, await exam.given(checkIdentity))),
 };

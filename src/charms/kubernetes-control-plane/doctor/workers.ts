@@ -1,16 +1,11 @@
 /** What this unit has told workers. The leader works from its own answers, and reads the requests only of units that have none. */
 
-import * as v from "valibot";
 import type { Requester } from "../../../interfaces/credential-exchange.ts";
 import type { Exam } from "../../../juju/doctor/exam.ts";
-import { type Fault, reconcile, restart } from "../../../juju/doctor/fault.ts";
+import { type Fault, reconcile } from "../../../juju/doctor/fault.ts";
 import { firstFew } from "../../../juju/doctor/relations.ts";
-import { appOf, readJson } from "../../../juju/index.ts";
-import type { ApiAccess } from "../../../kubernetes/client.ts";
-import { unitOf } from "../../../kubernetes/component.ts";
+import { appOf } from "../../../juju/index.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
-import { askApi } from "../../../kubernetes/doctor/kubeconfigs.ts";
-import { nodeOfUser } from "../../../kubernetes/node/name.ts";
 import { some } from "../../../machine/messages.ts";
 import type { ControlPlane } from "../declarations.ts";
 
@@ -74,28 +69,4 @@ async function whyUnserved(
   const look = `juju show-unit ${owner} ${model.unit.name}`;
   if (refusal) return { code: "refused", cause: `${owner} is refused: ${refusal}`, look };
   return answer && answer.owner !== owner ? idClash(owner, answer.owner, relation) : undefined;
-}
-
-const nodeList = v.object({ items: v.nullish(v.array(v.object({ metadata: v.object({ name: v.string() }) })), []) });
-
-/** Finds the units that hold a node's token and have no Node. */
-export async function checkNodes({ host, found }: Exam, admin: ApiAccess, served: ReadonlyMap<string, string>) {
-  // Names alone, and from the API server's cache, which keeps a thousand Nodes to one quick request.
-  const accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-  const { response, trouble } = await askApi(host, admin, "/api/v1/nodes?resourceVersion=0", { headers: { accept } });
-  const list = readJson(nodeList, response?.body);
-  if (response?.status !== 200 || !list) throw new Error(trouble?.reason ?? `HTTP ${response?.status}`);
-  const registered = new Set(list.items.map(({ metadata }) => metadata.name));
-  const absent = [...served].flatMap(([unit, user]) => {
-    const node = nodeOfUser(user);
-    return node && !registered.has(node) ? { unit, node } : [];
-  });
-  if (absent.length === 0) return;
-  const cause = `No Node is registered for ${some(absent.map(({ unit, node }) => `${unit} (${node})`))}, in spite of its tokens`;
-  found({
-    code: "node-missing",
-    cause,
-    mend: restart(unitOf("kubelet"), ...absent.map(({ unit }) => unit)),
-    isMinor: true,
-  });
 }

@@ -38,7 +38,7 @@ export const { runKubelet, runProxy, nodeSteps } = defineNode<ControlPlane>({
   admin: runApiServer,
 });
 
-export const { drain, uncordon } = drainActions(async ({ need }: ControlPlane) => {
+export const nodeActions = drainActions(async ({ need }: ControlPlane) => {
   await need(writeKubeconfigs);
   return need(nameNode);
 });

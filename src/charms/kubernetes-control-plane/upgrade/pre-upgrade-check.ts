@@ -1,11 +1,10 @@
-import * as v from "valibot";
-import { defineAction, readJson } from "../../../juju/index.ts";
+import { defineAction } from "../../../juju/index.ts";
 import { KubeClient } from "../../../kubernetes/client.ts";
 import { findSkew, minorNumberOf, surveyNodes } from "../../../kubernetes/skew.ts";
-import { UnreachableError } from "../../../machine/host.ts";
 import { installedSnap } from "../../../machine/snaps.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { runApiServer } from "../api-server/server.ts";
+import { connectToEtcd, healthOf } from "../cluster/etcd.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
 
@@ -43,17 +42,13 @@ function show(findings: readonly Finding[]): string {
   return [...lines.slice(0, MOST_LINES), ...more].join("\n") || "ok";
 }
 
-async function checkEtcd({ host, relations }: ControlPlane): Promise<Finding[]> {
-  const { servers, ca, client } = await relations.etcd.connection();
+async function checkEtcd({ host, need }: ControlPlane): Promise<Finding[]> {
+  const etcd = await need(connectToEtcd);
   const findings: Finding[] = [];
-  for (const url of servers.map(httpsUrl)) {
-    try {
-      const { body } = await host.request({ method: "GET", url: `${url}/health`, tls: { ca, ...client } });
-      if (!readJson(v.object({ health: v.literal("true") }), body)) findings.push(urgent(`${url} is not healthy`));
-    } catch (error) {
-      if (!(error instanceof UnreachableError)) throw error;
-      findings.push(urgent(error.message));
-    }
+  for (const server of etcd.servers) {
+    const health = await healthOf(host, etcd, server);
+    if (!health?.hasQuorum || health.alarms.length > 0)
+      findings.push(urgent(`${httpsUrl(server)} ${health ? "is not healthy" : "does not answer"}`));
   }
   return findings;
 }

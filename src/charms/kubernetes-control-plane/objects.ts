@@ -1,9 +1,14 @@
+/** Actions on the cluster's objects. */
 import type { V1Namespace } from "@kubernetes/client-node";
-import { ActionFailure, defineAction, param } from "../../../juju/index.ts";
-import type { KubeClient } from "../../../kubernetes/client.ts";
-import { poll } from "../../../machine/poll.ts";
-import type { ControlPlane } from "../declarations.ts";
-import { runApiServer } from "./server.ts";
+import * as v from "valibot";
+import { ActionFailure, defineAction, param, readJson } from "../../juju/index.ts";
+import type { KubeClient } from "../../kubernetes/client.ts";
+import { KUBECTL } from "../../kubernetes/paths.ts";
+import { runTo } from "../../machine/command.ts";
+import { poll } from "../../machine/poll.ts";
+import { runApiServer } from "./api-server/server.ts";
+import { writeKubeconfigs } from "./credentials/own.ts";
+import type { ControlPlane } from "./declarations.ts";
 
 const NAMESPACES = "/api/v1/namespaces";
 const PATIENCE_MS = 5 * 60_000;
@@ -27,12 +32,12 @@ async function namesIn(api: KubeClient): Promise<string> {
   return `${names.join(", ")}.`;
 }
 
-export const listNamespaces = defineAction({
+const listNamespaces = defineAction({
   description: "List the namespaces.",
   run: async ({ need }: ControlPlane) => ({ namespaces: await namesIn(await need(runApiServer)) }),
 });
 
-export const createNamespace = defineAction({
+const createNamespace = defineAction({
   description: "Create a namespace, labelled with its name. The result lists the namespaces as they were before.",
   params,
   async run({ need }: ControlPlane, { params: { name } }) {
@@ -44,7 +49,7 @@ export const createNamespace = defineAction({
   },
 });
 
-export const deleteNamespace = defineAction({
+const deleteNamespace = defineAction({
   description:
     "Delete a namespace and all that is in it, and wait until it is gone. The result lists the namespaces as they were before.",
   params,
@@ -59,3 +64,34 @@ export const deleteNamespace = defineAction({
     return { msg: `Namespace "${name}" deleted.`, namespaces };
   },
 });
+
+const applyManifest = defineAction({
+  description: "Apply a manifest as `kubectl apply` does.",
+  params: {
+    json: param.string({
+      description: "One object, or a List of them, as JSON.",
+      required: true,
+      maxLength: 16 << 20,
+      parse(text) {
+        // It is not quoted, since it may be a Secret.
+        if (!readJson(v.object({ kind: v.string() }), text))
+          throw new Error(
+            'it is not a JSON object with a kind (such as {"apiVersion": "v1", "kind": "List", "items": []})',
+          );
+        return text;
+      },
+    }),
+  },
+  async run({ host, need }: ControlPlane, { params: { json } }) {
+    await need(writeKubeconfigs);
+    const apply = [...KUBECTL, "apply", "--filename=-"] as const;
+    return { summary: "Manifest applied.", output: await runTo("apply the manifest", host, apply, { input: json }) };
+  },
+});
+
+export const objectActions = {
+  "apply-manifest": applyManifest,
+  "namespace-create": createNamespace,
+  "namespace-delete": deleteNamespace,
+  "namespace-list": listNamespaces,
+};

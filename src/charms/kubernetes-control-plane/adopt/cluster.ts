@@ -1,0 +1,60 @@
+/** What a Python control plane leaves of the cluster's name, signing key and networks. */
+import { createPrivateKey } from "node:crypto";
+import type { V1Service } from "@kubernetes/client-node";
+import { blocked, observe, ranPython, type Step } from "../../../juju/index.ts";
+import type { KubeClient } from "../../../kubernetes/client.ts";
+import { configuredFlag, unitOf } from "../../../kubernetes/component.ts";
+import type { ControlPlane } from "../declarations.ts";
+import { SIGNING_KEY } from "../paths.ts";
+
+/** Where charms before 1.29 kept the two. The path is the setting's name. */
+export const LEADER_SETTINGS = { name: "cluster_tag", signingKey: SIGNING_KEY };
+
+const KEYSTONE = "/api/v1/namespaces/kube-system/services/k8s-keystone-auth-service";
+
+/** `hadKey` says that there was a key, even if it is nowhere to be adopted from. */
+export async function inheritedIdentity(context: ControlPlane) {
+  const { host, model, relations } = context;
+  const shared = await relations.peer.shared();
+  const older = async (key: string) => (await model.app.leaderSettings.read())[key];
+  const signingKey = shared["service-account-key"] ?? (await older(LEADER_SETTINGS.signingKey));
+  try {
+    if (signingKey) createPrivateKey(signingKey);
+  } catch {
+    throw blocked(`The Python charm's service-account-key is not a key: set it in the peer data from ${SIGNING_KEY}`);
+  }
+  const name = shared["cluster-name"] ?? (await older(LEADER_SETTINGS.name));
+  return { name, signingKey, hadKey: !!name || (ranPython(context) && !!host.files.stat(SIGNING_KEY)) };
+}
+
+/** A Python unit that leads again may make a key of its own. */
+export async function refuseRivalKey({ relations }: ControlPlane, signingKey: string, label: string): Promise<void> {
+  const rival = (await relations.peer.shared())["service-account-key"];
+  if (!rival || rival === signingKey) return;
+  throw blocked(
+    `A Python charm made another signing key: run finish-migration to drop it, or remove the ${label} secret to adopt it`,
+  );
+}
+
+/** The option may have changed since the API server was given it. */
+export function inheritedServiceCidr(context: ControlPlane): string | undefined {
+  return (
+    (ranPython(context) && configuredFlag(context.host, "kube-apiserver", "service-cluster-ip-range")) || undefined
+  );
+}
+
+/** The Python charm puts a unit on Pacemaker's standby too, and keeps no note of that. */
+export const mayInheritStandby = (context: ControlPlane): boolean => ranPython(context);
+
+/** The Python charm finds this Service by itself, and sends it tokens without checking its certificate. */
+export function noticeKeystone(runApiServer: Step<ControlPlane, KubeClient>): Step<ControlPlane> {
+  return async function noticeKeystone(context) {
+    if (!ranPython(context) || context.options["authn-webhook-endpoint"]) return;
+    const api = await context.need(runApiServer);
+    const labels = await observe(context, { on: ["keystone"], daemon: unitOf("kube-apiserver") }, async () => {
+      return (await api.get<V1Service>(KEYSTONE))?.metadata?.labels ?? {};
+    });
+    if (labels["cdk-addons"] === "true")
+      throw blocked("Keystone is no longer asked about tokens: set authn-webhook-endpoint and authn-webhook-ca");
+  };
+}

@@ -1,0 +1,233 @@
+import { oneOf, option, parseDuration, words } from "../../juju/index.ts";
+import { type Arguments, extraArgsOption, valueIn } from "../../kubernetes/extra-settings.ts";
+import { frontOptions } from "../../kubernetes/front-address.ts";
+import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
+import { isDnsName, parseTaints } from "../../kubernetes/node/syntax.ts";
+import { parseMapping } from "../../machine/mapping.ts";
+import { isWildcard, kindOf, withoutLogin } from "../../net/address.ts";
+import { type Cidr, parseCidr } from "../../net/cidr.ts";
+import { parseCertificates, unwrapPem } from "../../pki/pem.ts";
+import { API_PORT } from "./paths.ts";
+
+/** As text, since it is an option's default and every hook would otherwise pay to render it. */
+export const DEFAULT_AUDIT_POLICY = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  # The cluster's own routine reads.
+  - {level: None, users: ["system:apiserver"], verbs: [get, list, watch]}
+  - {level: None, users: ["system:kube-proxy"], verbs: [watch], resources: [{resources: [endpoints, services]}]}
+  - {level: None, userGroups: ["juju:node-proxiers"], verbs: [watch], resources: [{resources: [endpoints, services]}]}
+  - {level: None, userGroups: ["system:nodes"], verbs: [get], resources: [{resources: [nodes]}]}
+  - {level: None, users: ["system:unsecured"], namespaces: [kube-system], verbs: [get], resources: [{resources: [endpoints]}]}
+  # These bodies hold credentials.
+  - level: Metadata
+    resources:
+      - {resources: [secrets, serviceaccounts/token]}
+      - {group: authentication.k8s.io, resources: [tokenreviews]}
+  - level: Request
+`;
+
+const MODES = ["Node", "RBAC", "Webhook", "ABAC", "AlwaysAllow", "AlwaysDeny"] as const;
+
+const parseDnsProvider = oneOf(["auto", "core-dns", "none"]);
+
+const accessOptions = {
+  "audit-policy": option.string({
+    description:
+      "Which requests go into /root/cdk/audit/audit.log, as an audit Policy in YAML. Empty records none. The default leaves out the bodies that hold credentials.",
+    default: DEFAULT_AUDIT_POLICY,
+    verbatim: true,
+    parse: (text) => (text === DEFAULT_AUDIT_POLICY ? text : documentWith("rules", text)),
+  }),
+  "audit-webhook-config": option.string({
+    description: "A kubeconfig that names a service to which audit events are sent as well.",
+    default: "",
+    verbatim: true,
+    parse: (text) => documentWith("clusters", text),
+  }),
+  "authn-webhook-ca": option.string({
+    description:
+      "PEM certificates to trust for authn-webhook-endpoint, besides the machine's and the cluster's. The service's own certificate may be given, and is then accepted under any name.",
+    default: "",
+    verbatim: true,
+    parse: (text) => (text.trim() ? parseCertificates(unwrapPem(text)).map(String) : []),
+  }),
+  "authn-webhook-endpoint": option.string({
+    description:
+      "The URL of a service that is sent a TokenReview for each bearer token that the cluster does not know.",
+    default: "",
+    parse: parseEndpoint,
+  }),
+  "authorization-mode": option.string({
+    description: `The authorizers that the API server asks in turn, out of ${MODES.join(", ")}.`,
+    default: "Node,RBAC",
+    parse: parseModes,
+  }),
+  "authorization-webhook-config-file": option.string({
+    description: "The text, not the path, of a kubeconfig that names the service behind the Webhook authorizer.",
+    default: "",
+    verbatim: true,
+    parse: (text) => documentWith("clusters", text),
+  }),
+  "trust-shared-client-certificate": option.boolean({
+    description:
+      "Let the certificate named `client`, which the CA hands to every related unit, act as a front proxy. Whoever holds it can then speak for any user.",
+    default: false,
+  }),
+};
+
+const addonOptions = {
+  "default-storage": option.string({
+    description:
+      "The StorageClass to mark as the only default, once it exists. `auto` marks `ceph-xfs` if no other is marked. Empty leaves the classes alone.",
+    default: "auto",
+    parse(text) {
+      const name = text.toLowerCase();
+      if (name && !isDnsName(name)) throw new Error(`"${text}" is not the name of a StorageClass (such as ceph-xfs)`);
+      return name;
+    },
+  }),
+  "dns-provider": option.string({
+    description:
+      "The cluster DNS to deploy: `core-dns`, `auto` (the same) or `none`. A dns-provider relation decides what pods use, not what is deployed.",
+    default: "auto",
+    parse: (text) => (parseDnsProvider(text) === "none" ? "none" : "core-dns"),
+  }),
+  "enable-dashboard-addons": option.boolean({
+    description: "Whether to deploy the Kubernetes Dashboard. Switching it off deletes namespace kubernetes-dashboard.",
+    default: true,
+  }),
+  "enable-metrics": option.boolean({
+    description: "Whether to deploy metrics-server and kube-state-metrics.",
+    default: true,
+  }),
+  "enable-nvidia-plugin": option.string({
+    description: "Retired: any value but `false` blocks the unit. Deploy the nvidia-gpu-operator charm instead.",
+    default: "false",
+    parse: (text) => text.toLowerCase() !== "false",
+  }),
+  "ignore-kube-system-pods": option.string({
+    description: "Prefixes, as words, of the names of kube-system pods that the status should not wait for.",
+    default: "",
+    parse: (text) => words(text).map(parsePodPrefix),
+  }),
+};
+
+export const options = {
+  ...nodeOptions,
+  ...frontOptions,
+  ...accessOptions,
+  ...addonOptions,
+  "encrypt-secrets": option.boolean({
+    description:
+      "Encrypt Secrets in etcd, old ones too, with keys that a Juju secret holds. Turning it off decrypts them. It cannot be combined with Vault.",
+    default: false,
+  }),
+  "allow-privileged": option.string({
+    description:
+      "Whether pods may run privileged: `true`, `false`, or `auto`, which allows it if the CNI (Calico, Cilium, Kube-OVN) or an NVIDIA runtime needs it.",
+    default: "auto",
+    parse: oneOf(["auto", "true", "false"]),
+  }),
+  "api-extra-args": extraArgsOption("the API server", refuseMovedApiServer),
+  "controller-manager-extra-args": extraArgsOption("the controller manager"),
+  "default-cni": option.string({
+    description: "With several CNI applications related, the one that pods use. Empty picks the alphabetically first.",
+    default: "",
+    parse(text) {
+      if (!/^[\w.-]*$/.test(text)) throw new Error(`"${text}" is not the name of one application (such as calico)`);
+      return text.toLowerCase();
+    },
+  }),
+  dns_domain: option.string({
+    description: "The DNS domain under which Services are named.",
+    default: "cluster.local",
+    parse(text) {
+      const domain = text.toLowerCase().replace(/\.$/, "");
+      if (!isDnsName(domain)) throw new Error(`"${text}" is not a domain (such as cluster.local)`);
+      return domain;
+    },
+  }),
+  "image-registry": option.string({
+    description: "The registry, with any path, from which nodes pull the cluster's own images.",
+    default: "rocks.canonical.com:443/cdk",
+    parse: parseRegistry,
+  }),
+  labels: labelsOption("node-role.kubernetes.io/control-plane="),
+  "register-with-taints": option.string({
+    description: "Taints, as `key[=value]:effect` words, that each unit's Node gets when it first registers.",
+    default: "node-role.kubernetes.io/control-plane:NoSchedule",
+    parse: parseTaints,
+  }),
+  "scheduler-extra-args": extraArgsOption("the scheduler"),
+  "service-cidr": option.string({
+    description:
+      "The network of Service addresses, or one per IP family with the primary first. Once the cluster is up, a network can only be widened, and a second family added.",
+    default: "10.152.183.0/24",
+    parse: parseServiceCidrs,
+  }),
+  "stagger-snap-refreshes": option.boolean({
+    description:
+      "Give each unit its own 20 minutes of the week in which snapd may apply patch releases, so that no two API servers restart together. If false, the charm does not touch snapd's `refresh.timer`.",
+    default: true,
+  }),
+  "token-grace-period": option.string({
+    description:
+      "How long the tokens of a unit that has left keep working, unless it is a node that can be shown to be gone. It covers a relation that has ended or is cross-model, and a cloud provider's clean-up. Such as `30m` or `2d`.",
+    default: "1h",
+    parse: parseDuration,
+  }),
+};
+
+/** The webhook, the other daemons, the other units and the balancers all look for the API server in one place. */
+function refuseMovedApiServer(args: Arguments): void {
+  const [port, address] = [valueIn(args, "secure-port"), valueIn(args, "bind-address")];
+  if (port !== undefined && Number(port) !== API_PORT)
+    throw new Error(`secure-port cannot be changed from ${API_PORT}: take it out, and use a load balancer`);
+  if (address !== undefined && !isWildcard(address))
+    throw new Error("bind-address can only be 0.0.0.0 or ::, since loopback and other machines both need the server");
+}
+
+function parseRegistry(text: string): string {
+  const registry = text.replace(/(?<!\/)\/+$/, "");
+  if (/^[\w.:[\]-]+(\/[\w.-]+)*$/.test(registry)) return registry;
+  const advice = /:\/\/|@/.test(text) ? ": leave out the scheme and any login" : "";
+  throw new Error(`"${withoutLogin(text)}" is not a registry${advice} (such as registry.example.com:5000/k8s)`);
+}
+
+export function parseServiceCidrs(text: string): [Cidr, ...Cidr[]] {
+  const [first = parseCidr(text), ...others] = words(text).map(parseCidr);
+  const families = new Set([first, ...others].map(({ network }) => kindOf(network)));
+  if (families.size <= others.length)
+    throw new Error(`"${text}" has two networks of one family (such as 10.152.183.0/24,fd98::/112)`);
+  return [first, ...others];
+}
+
+/** The text as it is, if it is a mapping with this list; undefined if it is empty. The API server judges the rest. */
+function documentWith(list: string, text: string): string | undefined {
+  if (!text.trim()) return undefined;
+  const example = `{${list}: [...]}`;
+  if (!Array.isArray(parseMapping(text, example)[list]))
+    throw new Error(`it has no list of ${list} (such as ${example})`);
+  return text;
+}
+
+function parseModes(text: string): string[] {
+  const modes = words(text).map(oneOf(MODES));
+  if (modes.length === 0) throw new Error("it names no authorizer (such as Node,RBAC)");
+  return [...new Set(modes)];
+}
+
+function parseEndpoint(text: string): string | undefined {
+  if (!text) return undefined;
+  // It is not quoted, since it may hold a password.
+  if (!/^https?:\/\/.+$/i.test(text) || !URL.canParse(text))
+    throw new Error("it is not a URL (such as https://auth.example.com:8443/webhook)");
+  return new URL(text).href;
+}
+
+function parsePodPrefix(word: string): string {
+  if (!/^[a-z0-9.-]+$/i.test(word)) throw new Error(`"${word}" is not the start of a pod's name (such as coredns-)`);
+  return word.toLowerCase();
+}
