@@ -3,7 +3,7 @@ import * as tokens from "../../interfaces/tokens.ts";
 import { type Context, option, parseBatch } from "../../juju/index.ts";
 import { nodeOptions, nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
 import { parseTaints } from "../../kubernetes/node/syntax.ts";
-import { ingressOptions, ingressProvides } from "./ingress/declarations.ts";
+import { ingressOptions, ingressProvides } from "./ingress-options.ts";
 
 export const options = {
   ...nodeOptions,

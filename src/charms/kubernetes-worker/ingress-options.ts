@@ -1,8 +1,8 @@
-import * as http from "../../../interfaces/http.ts";
-import { option, words } from "../../../juju/index.ts";
-import { isIp, readAddress, withoutLogin } from "../../../net/address.ts";
-import { parseCidr } from "../../../net/cidr.ts";
-import { checkPrivateKey, parseCertificates, unwrapPem } from "../../../pki/pem.ts";
+import * as http from "../../interfaces/http.ts";
+import { option, words } from "../../juju/index.ts";
+import { isIp, readAddress, withoutLogin } from "../../net/address.ts";
+import { parseCidr } from "../../net/cidr.ts";
+import { checkPrivateKey, parseCertificates, unwrapPem } from "../../pki/pem.ts";
 
 function pemParser(check: (pem: string) => unknown) {
   return (text: string): string => {
