@@ -174,8 +174,9 @@ export class KubeClient {
       throw waiting(`Waiting for the API server: ${reason}`);
     }
     if (expected.includes(response.status)) return undefined;
-    if (response.status === 401) throw waiting("Waiting for the API server to accept this unit's token");
-    if (response.status >= 300) throw blocked(`The API server refused: ${reason}`);
+    if (response.status === 401)
+      throw waiting("Waiting for the API server to accept this unit's token", { subject: "tokens" });
+    if (response.status >= 300) throw blocked(`The API server refused: ${reason}`, { code: "api-refusal" });
     return JSON.parse(response.body);
   }
 

@@ -49,12 +49,14 @@ test("the leader cordons, evicts what is worth it, deletes the Node and only the
   pods.add("static", node, { kind: "Node" });
   pods.add("done", node, { phase: "Succeeded" });
   const tokensAtDeletion = [];
+  // The monitoring token goes with another relation, whose hook may come first.
+  const isNodes = ({ user }) => !user.startsWith("system:cos:");
   cluster.daemons.watchers.object = (path) =>
-    path.startsWith(NODES) && tokensAtDeletion.push(tokensOf(cluster, "w/0").length);
+    path.startsWith(NODES) && tokensAtDeletion.push(tokensOf(cluster, "w/0").filter(isNodes).length);
 
   cluster.model.removeUnit("w/0");
   expect(await runAlone("cp/0")).toBeLessThan(10);
-  expect([pods.evictions, nodeOf("w/0"), tokensAtDeletion]).toEqual([[["w-0", true]], undefined, [4]]);
+  expect([pods.evictions, nodeOf("w/0"), tokensAtDeletion]).toEqual([[["w-0", true]], undefined, [3]]);
   await allActive(cluster);
   expect(tokensOf(cluster, "w/0")).toEqual([]);
 });

@@ -78,7 +78,7 @@ export async function chooseCredentials({ host, need }: Worker): Promise<Credent
     );
     if ((await Promise.all(checks)).every(Boolean)) return candidate;
   }
-  throw waiting("Waiting for an API server to accept this unit's tokens");
+  throw waiting("Waiting for an API server to accept this unit's tokens", { subject: "issued-tokens" });
 }
 
 export async function accessAs({ need }: Worker, role: keyof NodeTokens): Promise<ApiAccess> {

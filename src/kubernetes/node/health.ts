@@ -2,7 +2,7 @@
 import type { V1Node } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { reconcile, restart } from "../../juju/doctor/fault.ts";
-import { blocked, type Details, observe, type Unmet, waiting } from "../../juju/index.ts";
+import { blocked, type Details, observe, Unmet, waiting } from "../../juju/index.ts";
 import { fingerprint } from "../../machine/fingerprint.ts";
 import type { Host } from "../../machine/host.ts";
 import { oneLine } from "../../machine/messages.ts";
@@ -43,10 +43,16 @@ export async function requireRuntime({ host, model }: NodeContext): Promise<void
   });
 }
 
+/** Any kubelet may read its own Node, so a refusal means that the token is somebody else's. */
+function blameToken(error: unknown): never {
+  if (!(error instanceof Unmet) || error.fault.code !== "api-refusal") throw error;
+  throw blocked(error.message, { code: error.fault.code, subject: "tokens" });
+}
+
 /** Stops the step until this machine's Node exists. */
 export async function awaitRegistration(context: NodeContext, api: KubeClient, name: string): Promise<void> {
   const { host, log } = context;
-  const exists = async () => (await api.get(nodePath(name))) !== undefined;
+  const exists = () => api.get(nodePath(name)).then(Boolean, blameToken);
   const find = () =>
     poll(host.clock, REGISTRATION_PATIENCE_MS, () => observe(context, { on: ["node", name], daemon: KUBELET }, exists));
   if (await find()) return;
