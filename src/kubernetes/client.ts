@@ -6,6 +6,9 @@ import { oneLine } from "../machine/messages.ts";
 import { poll } from "../machine/poll.ts";
 import { httpsUrl, type Server } from "../net/url.ts";
 
+/** What `doctor` says of a token that signs in wrongly. A status about a forbidden request gives way to it. */
+export const TOKEN_REFUSED = { code: "token-refused", subject: "token" };
+
 export interface ApiAccess {
   readonly server: Server;
   readonly ca: string;
@@ -176,7 +179,8 @@ export class KubeClient {
     if (expected.includes(response.status)) return undefined;
     if (response.status === 401)
       throw waiting("Waiting for the API server to accept this unit's token", { subject: "tokens" });
-    if (response.status >= 300) throw blocked(`The API server refused: ${reason}`, { code: "api-refusal" });
+    const subject = response.status === 403 ? TOKEN_REFUSED.subject : undefined;
+    if (response.status >= 300) throw blocked(`The API server refused: ${reason}`, { code: "api-refusal", subject });
     return JSON.parse(response.body);
   }
 

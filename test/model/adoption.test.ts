@@ -61,7 +61,7 @@ describe("a Python cluster", () => {
     expect(labels().stale).toBe("by-hand");
   });
 
-  test("C14: a follower that is refreshed first makes nothing, and the name and the key stay byte for byte", async () => {
+  test("a follower that is refreshed first makes nothing, and the name and the key stay byte for byte", async () => {
     cluster.model.refresh("cp", CHARMS.cp);
     expect(secretWrites(await runAlone(cluster, "cp/1"))).toEqual([]);
     expect(cluster.statusOf("cp/1")).toBe("waiting: Waiting for its turn to restart");

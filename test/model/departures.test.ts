@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { accepted, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, tokensOf, up } from "./support.ts";
 
-describe("C16: removing a worker always ends", () => {
+describe("removing a worker always ends", () => {
   let cluster;
   async function remove(unit) {
     cluster.model.removeUnit(unit);
@@ -30,7 +30,7 @@ describe("C16: removing a worker always ends", () => {
   });
 });
 
-describe("C17: the tokens of whoever leaves are refused, and nobody else's", () => {
+describe("the tokens of whoever leaves are refused, and nobody else's", () => {
   let cluster;
   async function expectRevoked(owner, leave) {
     const others = cluster.daemons.tokens.filter((token) => token.owner !== owner);

@@ -38,6 +38,11 @@ const costOf = ({ toolCalls, commands, requests }) => ({
   requests: requests.length,
 });
 
+/** A unit asks after its daemons and its Node in whichever hook comes 10 seconds after it last did. */
+const isHealthCheck = ({ method, url }) =>
+  method === "GET" && /\/((live|ready|health)z|nodes\/machine-\d+)$/.test(new URL(url).pathname);
+const costOfWork = (hook) => costOf({ ...hook, requests: hook.requests.filter((request) => !isHealthCheck(request)) });
+
 const answersOn = (cluster, endpoint, key) => {
   const { applicationData, unitData } = cluster.bags(`cp:${endpoint}`).cp;
   return [applicationData, unitData[cluster.leaderOf("cp")]].flatMap((bag) => Object.keys(JSON.parse(bag[key])));
@@ -57,8 +62,19 @@ describe.each([3, 1000])("with %i workers", (count) => {
     ["etcd/0", { processes: 8, requests: 7 }],
     ["lb/0", { processes: 7, requests: 0 }],
   ])("a hook of %s that changes nothing costs %o, and writes nothing", async (unit, cost) => {
+    cluster.model.clock.advance(10_000);
+    await fire(cluster, unit, "config-changed");
     const hook = await fire(cluster, unit, "config-changed");
     expect([costOf(hook), hook.writes, hook.restarts]).toEqual([cost, [], []]);
+  });
+
+  test.each([
+    ["cp/0", { processes: 8, requests: 7 }],
+    ["w/0", { processes: 7, requests: 3 }],
+  ])("after 10 seconds, %s also checks its health, for %o", async (unit, cost) => {
+    cluster.model.clock.advance(10_000);
+    const hook = await fire(cluster, unit, "config-changed");
+    expect([costOf(hook), costOfWork(hook).requests]).toEqual([cost, 0]);
   });
 
   test("one more worker is admitted, heard of and revoked at a fixed cost", async () => {
@@ -66,7 +82,7 @@ describe.each([3, 1000])("with %i workers", (count) => {
     const [unit] = scripted.add("w", 1);
     await allActive(cluster);
     const changedOn = (hooks, unit, event) =>
-      costOf(hooks.find((hook) => hook.unit === unit && hook.hook === `kube-control-relation-${event}`));
+      costOfWork(hooks.find((hook) => hook.unit === unit && hook.hook === `kube-control-relation-${event}`));
 
     scripted.write({ [unit]: { "kube-control": requestsOf(unit)["kube-control"] } });
     const joining = await allActive(cluster);
@@ -101,13 +117,13 @@ describe.each([3, 1000])("with %i workers", (count) => {
     ]) {
       claim(unit, ticket);
       const hooks = await allActive(cluster);
-      costs.push(hooks.filter(({ unit }) => unit === "cp/0").map(costOf));
+      costs.push(hooks.filter(({ unit }) => unit === "cp/0").map(costOfWork));
       expect(holder()).toBe(expected);
     }
     expect(costs).toEqual([
-      [{ processes: 9, requests: 3 }],
       [{ processes: 8, requests: 3 }],
-      [{ processes: 9, requests: 3 }],
+      [{ processes: 7, requests: 3 }],
+      [{ processes: 8, requests: 3 }],
     ]);
     expect([published().creds, daemons.tokens]).toEqual([creds, tokens]);
 

@@ -45,12 +45,13 @@ export async function unexplainedFaults(unit: Unit, { findings, skipped, passed 
   const recorded = recordOf(unit).read() ?? (/blocked|waiting/.test(status) ? [{ status, cause: message }] : []);
   const examined = [...skipped, ...findings.flatMap(({ check, subject }) => [check, subject ?? check])];
   const hasError = findings.some(({ isMinor }) => !isMinor);
+  const isBlocked = recorded.some(({ status, subject = "" }) => status === "blocked" && !passed.includes(subject));
   const faults = recorded.flatMap(({ status, ...fault }): Fault | [] => {
     const { cause, subject = "", mend } = fault;
     if (examined.includes(subject) || findings.some((finding) => finding.cause === cause)) return [];
     const isStale = passed.includes(subject);
     // A unit that waits, and knows no cure, waits for that error to be put right.
-    if (hasError && (isStale || (status === "waiting" && !mend))) return [];
+    if ((hasError && isStale) || ((hasError || isBlocked) && status === "waiting" && !mend)) return [];
     if (isStale) return { code: "stale-status", cause: `The status "${cause}" is out of date`, mend: reconcile(self) };
     return faultOf(unit, { ...fault, cause: `${self} is ${status}: ${cause}` });
   });

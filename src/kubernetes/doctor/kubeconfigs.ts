@@ -8,7 +8,7 @@ import type { Host, HttpRequest } from "../../machine/host.ts";
 import { some } from "../../machine/messages.ts";
 import { httpsUrl, readHttpsUrl } from "../../net/url.ts";
 import { shareRoot } from "../../pki/flaws.ts";
-import type { ApiAccess } from "../client.ts";
+import { type ApiAccess, TOKEN_REFUSED } from "../client.ts";
 import { unitOf } from "../component.ts";
 import { readKubeconfig } from "../kubeconfig.ts";
 
@@ -97,5 +97,5 @@ export function describeRefusals(refused: readonly { path: string; refusal: stri
   const pathsOf = (refusal: string) => refused.flatMap((each) => (each.refusal === refusal ? each.path : []));
   const refusals = [...new Set(refused.map(({ refusal }) => refusal))];
   const cause = `The token ${refusals.map((refusal) => `in ${some(pathsOf(refusal))} ${refusal}`).join("; the one ")}`;
-  return { code: "token-refused", cause };
+  return { ...TOKEN_REFUSED, cause };
 }

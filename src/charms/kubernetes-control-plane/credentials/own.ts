@@ -1,7 +1,7 @@
 /** This unit's own tokens, and the kubeconfigs that hold the admin's. */
 import { blocked, defineAction } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
-import { belongsTo, nameClash } from "../../../kubernetes/doctor/clashes.ts";
+import { belongsTo } from "../../../kubernetes/doctor/clashes.ts";
 import { ensureLoginKubeconfigs, kubeconfig } from "../../../kubernetes/kubeconfig.ts";
 import { MONITORS_GROUP, monitorOfNode, NODES_GROUP, userOfNode } from "../../../kubernetes/node/name.ts";
 import { briefSubordinates } from "../../../kubernetes/node/pod-network.ts";
@@ -56,11 +56,12 @@ async function obtainTokens(context: ControlPlane, claims: readonly [role: strin
 }
 
 /** A rival that has left gives the user up by itself, when its grace period ends. */
-async function userIsTaken({ model }: ControlPlane, { owner, user }: Claim, rival: string) {
+async function userIsTaken({ model }: ControlPlane, { user }: Claim, rival: string) {
   const isTwin = isUnit(rival) && (await model.goalStateIfKnown())?.fateOf(rival) === "alive";
-  const advice = isTwin ? nameClash(owner, rival, user) : { look: `juju config ${model.app.name} token-grace-period` };
-  const details = { code: "user-taken", subject: "token-store", isBrief: true, ...advice };
-  return blocked(`No token for this unit: ${belongsTo(user, rival)}`, details);
+  const advice = isTwin
+    ? { code: "name-clash", mend: `juju remove-unit ${model.unit.name}`, isBrief: true }
+    : { code: "user-taken", look: `juju config ${model.app.name} token-grace-period` };
+  return blocked(`No token for this unit: ${belongsTo(user, rival)}`, { subject: "token-store", ...advice });
 }
 
 export async function writeKubeconfigs(context: ControlPlane): Promise<void> {

@@ -6,7 +6,7 @@ import type { Exam } from "../../../juju/doctor/exam.ts";
 import { consult, deleteKey, type Fault, leaderOf, reconcile, refresh } from "../../../juju/doctor/fault.ts";
 import { findPartner, type Partner } from "../../../juju/doctor/relations.ts";
 import { isSameUnit } from "../../../juju/model/names.ts";
-import type { ApiAccess } from "../../../kubernetes/client.ts";
+import { type ApiAccess, TOKEN_REFUSED } from "../../../kubernetes/client.ts";
 import { holderNamedIn, idClash, nameClash } from "../../../kubernetes/doctor/clashes.ts";
 import { tryToken } from "../../../kubernetes/doctor/kubeconfigs.ts";
 import { some } from "../../../machine/messages.ts";
@@ -116,10 +116,10 @@ export async function checkCopies(
 
 function faultOfIssuer({ app, user }: Offered, unit: string | undefined, refusal: string): Fault {
   const cause = `The token that ${unit ?? app} gives for ${user} ${refusal}`;
-  if (!unit) return { code: "token-refused", cause, mend: reconcile(leaderOf(app)) };
+  if (!unit) return { ...TOKEN_REFUSED, cause, mend: reconcile(leaderOf(app)) };
   const why = "the Python control plane tells workers apart by unit number, so those of two applications collide";
   return {
-    code: "token-refused",
+    ...TOKEN_REFUSED,
     cause: user.startsWith("system:node:") ? `${cause}, so the Node cannot register: ${why}` : cause,
     mend: refresh(app, "kubernetes-control-plane"),
   };
