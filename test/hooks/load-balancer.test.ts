@@ -88,11 +88,7 @@ describe("a balancer", () => {
   test("says that the apiserver relation is retired, and goes on serving", async () => {
     const relations = [...lb.state.relations, { endpoint: "apiserver", id: 51, remoteUnits: { "old/0": {} } }];
     const { state, writes } = await lb.harness.run(on.configChanged(), { ...lb.state, relations });
-    expect([state.status.name, state.ports, writes]).toEqual([
-      "blocked",
-      ["6443/tcp"],
-      [expect.stringMatching(/faults.json$/)],
-    ]);
+    expect([state.status.name, state.ports, writes]).toEqual(["blocked", ["6443/tcp"], []]);
     expect(state.status.message).toMatch(/retired .*: juju remove-relation lb:apiserver old$/);
   });
 

@@ -12,8 +12,6 @@ const SECRET_FILES = [
   "/root/cdk/server.key",
   "/root/cdk/client.key",
 ];
-/** Where a hook leaves its faults for `doctor`. */
-const FAULTS = "/var/lib/charm-state/w-0/faults.json";
 const SERVICES = ["snap.kubelet.daemon", "snap.kube-proxy.daemon"];
 
 const stage = new Stage();
@@ -98,7 +96,7 @@ describe("a running worker", () => {
 
   test("refuses a kernel parameter on which the kubelet would not start again", async () => {
     await w.configure({ sysctl: "{vm.swappiness: 10}" });
-    expect((await w.configure({ sysctl: "{vm/overcommit_memory: 0}" })).writes).toEqual([FAULTS]);
+    expect((await w.configure({ sysctl: "{vm/overcommit_memory: 0}" })).writes).toEqual([]);
     expect(w.status).toBe("blocked: Invalid option sysctl: the kubelet starts only with vm.overcommit_memory: 1");
     await recover();
   });
@@ -124,7 +122,7 @@ describe("a running worker", () => {
 
     const staler = { ...stale, creds: current.creds.replaceAll("::", "::older") };
     w.relate({ endpoint: "kube-control", remoteUnits: { "cp/0": stale, "cp/1": staler } });
-    expect((await w.fire()).writes).toEqual([FAULTS]);
+    expect((await w.fire()).writes).toEqual([]);
     expect(w.status).toBe("waiting: Waiting for an API server to accept this unit's tokens");
     await recover();
   });
