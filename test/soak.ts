@@ -12,7 +12,7 @@ const { histories, seed, threads, small, causes } = program
   .option("--seed <n>", "the first batch's seed", Number, randomInt(2 ** 30))
   .option("--threads <n>", "how many batches at a time", Number, availableParallelism())
   .option("--small", "play the smaller histories of npm test")
-  .option("--causes", "put each known cause of an outage back, and show how soon the simulation finds it")
+  .option("--causes [words]", "put each known cause of an outage back, or those with these words, and show how soon the simulation finds it")
   .parse()
   .opts();
 if (![histories, seed, threads].every(Number.isInteger) || histories < 1 || threads < 1)
@@ -28,6 +28,7 @@ console.log(`Seed ${seed}`);
 
 if (causes) {
   for (const [cause, edits] of Object.entries(CAUSES)) {
+    if (causes !== true && !cause.includes(causes)) continue;
     const { histories, failure } = await launch(jobs, { edits });
     console.log(`${cause}: ${failure ? `found in history ${histories}\n  ${failure.split("\n")[1]}` : "NOT FOUND"}`);
     if (!failure) process.exitCode = 1;

@@ -228,7 +228,8 @@ async function keepRunning(host: Host, daemon: Daemon): Promise<Failure | undefi
   // One that systemd has had to restart may be between two crashes, and a killed hook may have cut a probation short.
   const isOnTrial = !isProven(host, unit) && (restarts > 0 || !!trialOf(host, unit).read());
   const patienceMs = isStopped ? PATIENCE_AFTER_START_MS : PATIENCE_MS;
-  return failure || awaitDaemon(host, daemon, patienceMs, isOnTrial ? (daemon.probationMs ?? PROBATION_MS) : 0);
+  const untried = isProven(host, unit) ? 0 : BRIEF_PROBATION_MS;
+  return failure || awaitDaemon(host, daemon, patienceMs, isOnTrial ? (daemon.probationMs ?? PROBATION_MS) : untried);
 }
 
 async function awaitDaemon(host: Host, daemon: Daemon, patienceMs: number, probationMs: number) {

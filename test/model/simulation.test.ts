@@ -1,3 +1,4 @@
+import { CAUSES } from "../support/simulation/causes.ts";
 import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
 import { launch } from "../support/simulation/launch.ts";
@@ -12,4 +13,15 @@ test("200 random histories of operations and faults break no promise", { timeout
   );
   expect(failure).toBeUndefined();
   expect(histories).toBe(200);
+});
+
+test.each([
+  ["A node is active whatever becomes of its runtime", "stopRuntime", 1, /w\/0 is active, though containerd/],
+  ["Workers restart without waiting for their turn", "changeWorkers", 2, /restarted at once, in a batch of 1/],
+])("it notices when: %s", async (cause, operation, w, violation) => {
+  const hooks = Number.POSITIVE_INFINITY;
+  const shape = { seed: 1, etcd: 1, cp: 1, w, lb: 0, ipv6: false, version: "3.6.11" };
+  const examples = [{ shape, hooks, steps: [{ operation, picks: [1, 0, 0], hooks, width: 1 }] }];
+  const { failure } = await launch([{ seed: 1, histories: 1, shrink: false, examples }], { edits: CAUSES[cause] });
+  expect(failure).toMatch(violation);
 });

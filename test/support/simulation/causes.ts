@@ -6,9 +6,9 @@ const staleUnitData = [
   { file: `${CP}/credentials/distribution.ts`, from: "await relations.tokens.withdraw();", to: "" },
 ];
 
-/** The causes of the five outages that the charms were rewritten to rule out, as edits that put each back. */
+/** The causes of outages that the charms rule out, as edits that put each back. */
 export const CAUSES = {
-  "F1: a former leader's tokens win the merge": [
+  "A former leader's tokens win the merge": [
     staleUnitData[1],
     { file: `${CP}/credentials/distribution.ts`, from: "(unit) => older.has(unit)", to: "() => true" },
     {
@@ -17,7 +17,7 @@ export const CAUSES = {
       to: "new Set(supply.copies.slice(-1).flatMap(",
     },
   ],
-  "F2: the highest-numbered unit's credentials win": [
+  "The highest-numbered unit's credentials win": [
     staleUnitData[0],
     { file: "src/interfaces/kube-control/requirer.ts", from: "[0, SCHEMA]", to: "[0]" },
     {
@@ -26,14 +26,14 @@ export const CAUSES = {
       to: "const whole = copies.slice(-1).flatMap(",
     },
   ],
-  "F3: token names use the bare unit number": [
+  "Token names use the bare unit number": [
     {
       file: "src/kubernetes/tokens/token.ts",
       from: "  const readable =",
       to: "  owner = owner.split('/').at(-1);\n  const readable =",
     },
   ],
-  "F4: a list is sent where one address belongs": [
+  "A list is sent where one address belongs": [
     {
       file: "src/interfaces/loadbalancer.ts",
       from: "address: response.address,",
@@ -41,7 +41,7 @@ export const CAUSES = {
     },
     { file: "src/interfaces/loadbalancer.ts", from: "mendAddress(text)", to: "text" },
   ],
-  "F5: the client certificate is published once": [
+  "The client certificate is published once": [
     {
       file: "src/interfaces/tls-certificates/provider.ts",
       from: "    await this.withdraw();\n",
@@ -56,6 +56,17 @@ export const CAUSES = {
       file: "src/interfaces/tls-certificates/provider.ts",
       from: '...writePair("client", sharedClient)',
       to: '...(Object.values(seen).includes(relation.id) && writePair("client", sharedClient))',
+    },
+  ],
+  "A node is active whatever becomes of its runtime": [
+    { file: "src/kubernetes/node/health.ts", from: "if (!runtime || (await poll(", to: "if (true || (await poll(" },
+    { file: "src/kubernetes/node/health.ts", from: 'if (ready?.status === "True")', to: "if (true)" },
+  ],
+  "Workers restart without waiting for their turn": [
+    {
+      file: "src/juju/rollout/turns.ts",
+      from: "if (!relation || units === 1) return;",
+      to: 'if (!relation || units === 1 || this.context.model.charmName === "kubernetes-worker") return;',
     },
   ],
 };

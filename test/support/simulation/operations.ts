@@ -1,5 +1,7 @@
 import { CHARMS } from "../world/cluster.ts";
+import { AILMENTS } from "./health.ts";
 import { choose, MEDDLING } from "./meddling.ts";
+import { FATAL_CHANNEL, FATAL_RESERVATION, ROLLOUTS } from "./rollouts.ts";
 import { UPKEEP } from "./upkeep/index.ts";
 
 const MOST_UNITS = { ca: 2, etcd: 4, cp: 3, lb: 2, w: 3 };
@@ -14,7 +16,7 @@ const [BAD_LABELS, BAD_CHANNEL, BAD_YAML, BAD_QUOTING, BAD_FLAG] = [
   "no-such-flag=1",
 ];
 /** The charm or its daemon must refuse these. */
-export const BAD_VALUES = [BAD_LABELS, BAD_CHANNEL, BAD_YAML, BAD_QUOTING, BAD_FLAG];
+export const BAD_VALUES = [BAD_LABELS, BAD_CHANNEL, BAD_YAML, BAD_QUOTING, BAD_FLAG, FATAL_CHANNEL, FATAL_RESERVATION];
 
 const OPTIONS = [
   ["w", "labels", ["", "disk=ssd", "disk=hdd zone=a", BAD_LABELS]],
@@ -45,6 +47,8 @@ const DAEMON_FLAGS = [
 export const OPERATIONS = {
   ...MEDDLING,
   ...UPKEEP,
+  ...AILMENTS,
+  ...ROLLOUTS,
 
   addUnit(run, [a]) {
     const app = choose(run.apps, a);

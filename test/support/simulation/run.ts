@@ -2,9 +2,11 @@ import { DAY_MS } from "../../../src/machine/time.ts";
 import { JujuError } from "../../../src/testing/index.ts";
 import { Cluster } from "../world/cluster.ts";
 import { Excuses } from "./excuses.ts";
+import { checkActiveMeansWorking } from "./health.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";
 import { checkMeddlingIsUndone, MEDDLING, memoryFilesOf } from "./meddling.ts";
 import { BAD_VALUES, FRONT_ADDRESSES, OPERATIONS } from "./operations.ts";
+import { ROLLOUTS, RolloutWatch } from "./rollouts.ts";
 import { checkUpkeep, isWaitingForTheDead } from "./upkeep/index.ts";
 import { watchForLosses, watchForOutages } from "./watch.ts";
 
@@ -23,6 +25,7 @@ class Run {
   /** Units whose next failed hook is not retried. */
   skipping = new Set();
   excuses = new Excuses();
+  rollouts = new RolloutWatch(this);
   /** Machines that never come back. */
   lost = new Set();
   editedFiles = [];
@@ -77,6 +80,11 @@ class Run {
     this.cancellers.push(stop);
   }
 
+  /** Brings a unit's next `update-status` forward. */
+  lookSoon(unit) {
+    if (unit) this.attempt(() => this.model.fire(unit, "update-status"));
+  }
+
   lose(unit) {
     const machine = this.cluster.machineOf(unit);
     this.model.powerOff(machine);
@@ -101,11 +109,15 @@ class Run {
   /** Runs up to `hooks` hooks, retrying failed ones a few times as Juju does. */
   async advance(hooks, width = 1, retries = 2) {
     for (let count = 0, retried = 0; count < hooks; ) {
+      this.rollouts.beforeHooks();
       const started = Array.from({ length: width }, () => this.model.start()).filter(Boolean);
-      for (const entry of await Promise.all(started)) {
+      const entries = await Promise.all(started);
+      for (const entry of entries) {
         this.excuses.judge(entry);
         this.#notePastVersions(entry);
       }
+      this.rollouts.afterHooks(entries);
+      if (entries.length === 1) checkActiveMeansWorking(this, entries[0]);
       if (this.violations[0]) throw new Error(this.violations[0]);
       count += started.length;
       if (count > MOST_HOOKS) throw new Error("The hooks never end");
@@ -169,7 +181,8 @@ export async function play({ shape, hooks, steps }) {
     for (const { operation, picks, hooks, width } of steps) {
       const line = OPERATIONS[operation](run, picks);
       if (line) run.story.push(`${line}, then ${hooks} hooks`);
-      await run.advance(hooks, width);
+      // Only hooks that run side by side can restart at once.
+      await run.advance(hooks, operation in ROLLOUTS ? 3 : width);
     }
 
     // No event tells of meddling, so it takes `update-status` to find it: on one unit, and then on those it misled.

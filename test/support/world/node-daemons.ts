@@ -12,6 +12,9 @@ export const bearer = ({ url, ca, token }, method, path, body?) => ({
   body: JSON.stringify(body),
 });
 
+/** Stands for a release whose daemons crash. */
+export const FATAL_KUBERNETES = "1.35.66";
+
 const KUBELET = "snap.kubelet.daemon";
 const RUNTIME = "containerd.service";
 
@@ -73,10 +76,14 @@ export function attachNodeDaemons(host, daemons) {
         const flags = readFlags(host, snap);
         if (!flags) return;
         refuseUnknownFlag(flags);
+        if (host.disk.read(`/snap/${snap}/current/meta/snap.yaml`).includes(FATAL_KUBERNETES))
+          throw new Error("panic: nil pointer dereference");
         refuseBadValue(host, flags);
         if (daemons.brokenBuilds.has(`${snap} ${installedSnap(host, snap).version}`))
           throw new Error("panic: a broken build");
         port = Number(start(flags, (flags.config && readYaml(host, flags.config)) ?? {}));
+        // Looking at a daemon is what lets it exit.
+        const handle = () => json(!live || host.systemd.isActive(`snap.${snap}.daemon`) ? 200 : 503, {});
         const { "tls-cert-file": cert, "tls-private-key-file": key } = flags;
         const listener = key ? following(host, { cert, key }, handle) : { handle };
         const address = isWildcard(flags["bind-address"] ?? "::") ? undefined : flags["bind-address"];
@@ -122,7 +129,7 @@ export function attachNodeDaemons(host, daemons) {
   });
 
   return function report() {
-    if (!kubelet || !host.isOn || !host.systemd.isActive(KUBELET)) return;
+    if (!kubelet || !host.isOn || !host.systemd.isActive(KUBELET) || kubelet.doom) return;
     if (kubelet.registration && ![201, 409].includes(network.attempt(host, kubelet.registration)?.status)) return;
     kubelet.registration = undefined;
     // Only a change is reported, so that a test may give a Node any status by hand.
