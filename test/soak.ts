@@ -12,7 +12,10 @@ const { histories, seed, threads, small, causes } = program
   .option("--seed <n>", "the first batch's seed", Number, randomInt(2 ** 30))
   .option("--threads <n>", "how many batches at a time", Number, availableParallelism())
   .option("--small", "play the smaller histories of npm test")
-  .option("--causes [words]", "put each known cause of an outage back, or those with these words, and show how soon the simulation finds it")
+  .option(
+    "--causes [words]",
+    "put each known cause of an outage back, or those with these words, and show how soon the simulation finds it",
+  )
   .parse()
   .opts();
 if (![histories, seed, threads].every(Number.isInteger) || histories < 1 || threads < 1)

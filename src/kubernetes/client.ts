@@ -1,7 +1,8 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { blocked, readJson, waiting } from "../juju/index.ts";
-import { type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../machine/host.ts";
+import type { Host, HttpRequest, HttpResponse } from "../machine/host.ts";
+import { tryRequest } from "../machine/http.ts";
 import { oneLine } from "../machine/messages.ts";
 import { poll } from "../machine/poll.ts";
 import { httpsUrl, type Server } from "../net/url.ts";
@@ -186,22 +187,18 @@ export class KubeClient {
 
   async #send(method: HttpRequest["method"], path: string, body?: unknown, headers?: Headers): Promise<HttpResponse> {
     const { server, ca, token } = this.access;
-    try {
-      return await this.host.request({
-        method,
-        url: httpsUrl(server) + path,
-        headers: {
-          authorization: `Bearer ${token}`,
-          accept: "application/json",
-          "content-type": "application/json",
-          ...headers,
-        },
-        body: JSON.stringify(body),
-        tls: { ca },
-      });
-    } catch (error) {
-      if (error instanceof UnreachableError) return { status: 503, body: error.message };
-      throw error;
-    }
+    const request = {
+      method,
+      url: httpsUrl(server) + path,
+      headers: {
+        authorization: `Bearer ${token}`,
+        accept: "application/json",
+        "content-type": "application/json",
+        ...headers,
+      },
+      body: JSON.stringify(body),
+      tls: { ca },
+    };
+    return tryRequest(this.host, request, (reason) => ({ status: 503, body: reason }));
   }
 }

@@ -4,7 +4,8 @@ import * as v from "valibot";
 import type { Identity, Wishes } from "../interfaces/cloud-integration.ts";
 import { aws, azure, gcp } from "../interfaces/cloud-integration.ts";
 import { blocked, type Context, readJson, waiting } from "../juju/index.ts";
-import { type Host, type HttpRequest, UnreachableError } from "../machine/host.ts";
+import type { Host, HttpRequest } from "../machine/host.ts";
+import { tryRequest } from "../machine/http.ts";
 
 export interface Member {
   readonly isControlPlane: boolean;
@@ -151,8 +152,8 @@ async function ask(
   shape: RegExp,
   method: HttpRequest["method"] = "GET",
 ): Promise<string> {
-  const { status, body } = await host.request({ method, url, headers, timeoutMs: TIMEOUT_MS }).catch((error) => {
-    throw error instanceof UnreachableError ? unavailable(error.message) : error;
+  const { status, body } = await tryRequest(host, { method, url, headers, timeoutMs: TIMEOUT_MS }, (reason) => {
+    throw unavailable(reason);
   });
   const { pathname } = new URL(url);
   if (status !== 200) throw unavailable(`HTTP ${status} for ${pathname}`);

@@ -15,7 +15,7 @@ describe("users", () => {
   const PATH = "/home/ubuntu/dev1-kubeconfig";
   const groupsOf = (name) => stage.daemons.tokens.find(({ user }) => user === name).groups;
 
-  test("C3: a user has exactly the groups given, and a private kubeconfig that works", async () => {
+  test("a user has exactly the groups given, and a private kubeconfig that works", async () => {
     expect(await run("user-create", { name: "dev1", groups: "dev, ops," })).toEqual({
       msg: 'User "dev1" created.',
       users: expect.stringMatching(/^admin, dev1, juju:proxy:cp\/0, system:/),

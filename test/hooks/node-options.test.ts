@@ -80,7 +80,7 @@ const OF_CONTROL_PLANE = [
 describe.each([
   ["cp", [...OF_BOTH, ...OF_CONTROL_PLANE]],
   ["w", OF_BOTH],
-])("C5 on %s", (name, rows) => {
+])("an option of %s", (name, rows) => {
   test.each(rows)(
     "%j changes what it should, restarts nothing else, and can be undone",
     async (config, read, value, daemons) => {

@@ -57,7 +57,7 @@ test("empty resources send a unit back to the store", async () => {
 });
 
 test.each(["1.35/stable", "1.33/stable", "1.99/stable"])(
-  "C15: channel %s refreshes nothing before the action",
+  "channel %s refreshes nothing before the action",
   async (channel) => {
     const w = new Stage().unit(worker, "w/0", { config: { channel: "1.34/stable" } });
     await w.fire();

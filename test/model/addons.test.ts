@@ -75,7 +75,7 @@ describe("add-ons", () => {
     ["enable-dashboard-addons", false, ["dns", "metrics"], []],
     ["enable-metrics", false, ["dns", "dashboard"], []],
     ["dns-provider", "None", ["metrics", "dashboard"], KUBELETS],
-  ])("C5: %s=%s leaves %j", async (name, value, left, restarts) => {
+  ])("%s=%s leaves %j", async (name, value, left, restarts) => {
     expect(await configure("cp", { [name]: value })).toEqual({ restarts, runs: 1, writes: [] });
     expect(deployed()).toEqual(left);
     expectDns(left.includes("dns") ? coreDns() : undefined);
@@ -89,7 +89,7 @@ describe("add-ons", () => {
     ["enable-nvidia-plugin", "False", /^active/],
     ["enable-nvidia-plugin", "auto", /^blocked: The NVIDIA plugin is no longer managed/],
     ["default-storage", "absent", /^active: Ready, but default-storage absent is not a StorageClass yet/],
-  ])("C5: %s=%s changes only the status", async (name, value, status) => {
+  ])("%s=%s changes only the status", async (name, value, status) => {
     expect(await configure("cp", { [name]: value })).toEqual(NOTHING);
     expect(leaderStatus("cp")).toMatch(status);
     expect(await reset("cp", name)).toEqual(NOTHING);
@@ -154,7 +154,7 @@ describe("add-ons", () => {
   });
 });
 
-test("C5: default-storage marks a class when it appears, and auto overrules nobody", async () => {
+test("default-storage marks a class when it appears, and auto overrules nobody", async () => {
   const DEFAULT = "storageclass.kubernetes.io/is-default-class";
   const path = (name) => `/apis/storage.k8s.io/v1/storageclasses/${name}`;
   const add = (name, annotations = {}) => objects.set(path(name), { metadata: { name, annotations } });
@@ -201,7 +201,7 @@ describe("a kube-system pod", () => {
     expect(leaderStatus("cp")).toBe(expected);
   });
 
-  test("C5: is passed over if ignore-kube-system-pods has a prefix of its name", async () => {
+  test("is passed over if ignore-kube-system-pods has a prefix of its name", async () => {
     put(1, { phase: "Failed" });
     await check("cp");
     expect([await configure("cp", { "ignore-kube-system-pods": "ns-1" }), leaderStatus("cp")]).toEqual([
@@ -241,7 +241,7 @@ describe("ingress", () => {
     ["nginx-image", "r.test:5000/nginx:1", "nginx-ingress-controller-w", '"image":"r.test:5000/nginx:1"'],
     ["ingress-use-forwarded-headers", true, "nginx-configuration", '"use-forwarded-headers":"true"'],
     ["ingress-proxy-real-ip-cidr", "10.0.0.0/8, fd00::1", "nginx-configuration", '-cidr":"10.0.0.0/8,fd00::1"'],
-  ])("C5: %s=%s changes %s alone", async (name, value, object, text) => {
+  ])("%s=%s changes %s alone", async (name, value, object, text) => {
     const stored = () => JSON.stringify(ofApp("w").find(({ metadata }) => metadata.name === object));
     expect(await configure("w", { [name]: value })).toEqual(byLeader(`PATCH ${object}`));
     expect(stored()).toContain(text);
@@ -260,7 +260,7 @@ describe("ingress", () => {
     await reset("w", name);
   });
 
-  test("C5: a TLS pair, as PEM or base64, goes into the Secret; half a pair or a wrong key blocks", async () => {
+  test("a TLS pair, as PEM or base64, goes into the Secret; half a pair or a wrong key blocks", async () => {
     const [cert, key] = [read("server.crt"), read("server.key")];
     expect(await configure("w", { [CERT]: cert })).toEqual(NOTHING);
     expect(cluster.statusOf("w/1")).toMatch(/^blocked: Set both/);
@@ -293,7 +293,7 @@ describe("ingress", () => {
     expect(effects).toEqual(byLeader("PATCH nginx-ingress-controller-w"));
   });
 
-  test("C5: switching it off deletes its objects, but the class only with its last user", async () => {
+  test("switching it off deletes its objects, but the class only with its last user", async () => {
     const other = "/apis/apps/v1/namespaces/ingress-nginx-gpu/daemonsets/nginx-ingress-controller-gpu";
     objects.set(other, pythonIngress("gpu").daemonSet);
     await effectsOf(() => cluster.model.exec("w/0", "open-port 30080"));

@@ -29,7 +29,7 @@ describe("a balancer's front address", () => {
     await allActive(cluster);
   });
 
-  test("F4, C11: kubeconfigs and certificates follow loadbalancer-ips as it is set, changed and cleared", async () => {
+  test("kubeconfigs and certificates follow loadbalancer-ips as it is set, changed and cleared", async () => {
     const named = () =>
       [sansOf(cluster, "lb/0", LB_TLS), sansOf(cluster, "cp/0")].map((sans) =>
         sans.filter((san) => FRONTS.some(([address]) => address === san)),
@@ -45,7 +45,7 @@ describe("a balancer's front address", () => {
     expect(named()).toEqual([[], []]);
   });
 
-  test("C2: hacluster with no VIP, and stray spaces in extra_sans, make no empty SAN", async () => {
+  test("hacluster with no VIP, and stray spaces in extra_sans, make no empty SAN", async () => {
     cluster.model.configure("lb", { extra_sans: " api.example.test  10.0.0.9 " });
     await allActive(cluster);
     const expected = [
@@ -58,14 +58,14 @@ describe("a balancer's front address", () => {
     expect(JSON.parse(cluster.bags("lb:certificates").lb.unitData["lb/0"].sans)).toEqual(expected);
   });
 
-  test.each(FRONTS)("F4: hacluster's %s reaches every kubeconfig as one address", async (address, name, origin) => {
+  test.each(FRONTS)("hacluster's %s reaches every kubeconfig as one address", async (address, name, origin) => {
     if (name === "ha-cluster-vip") cluster.routeVip(address);
     else cluster.route(address, "lb");
     cluster.model.configure("lb", { "ha-cluster-vip": "", extra_sans: "", [name]: address });
     await expectFront(cluster, origin);
   });
 
-  test("C10: all three balancers already proxy when the VIP's holder loses power", async () => {
+  test("all three balancers already proxy when the VIP's holder loses power", async () => {
     cluster.addUnit("lb");
     cluster.addUnit("lb");
     cluster.routeVip("10.100.0.99");
@@ -98,7 +98,7 @@ const oldBalancer = defineCharm({
   ],
 });
 
-test("F4, C2: an old balancer's malformed addresses are mended, and its bad request holds nobody up", async () => {
+test("an old balancer's malformed addresses are mended, and its bad request holds nobody up", async () => {
   const cluster = new Cluster({ cni: false });
   cluster.model.deploy(oldBalancer, { to: [cluster.newMachine()] });
   cluster.integrate("cp:loadbalancer-internal", "old");
@@ -116,7 +116,7 @@ test("F4, C2: an old balancer's malformed addresses are mended, and its bad requ
   }
 });
 
-test("C7: a node has one IP per family in a stable order, and the certificate has both service IPs", async () => {
+test("a node has one IP per family in a stable order, and the certificate has both service IPs", async () => {
   const cluster = new Cluster({ cni: false, w: 0, config: { "service-cidr": "10.152.183.0/24,fd98::/112" } });
   const machine = cluster.newMachine({ addresses: ["10.0.0.50/24", "10.0.1.50/24", "fd00::50/64"] });
   cluster.addWorkers("w", { to: [machine] });
@@ -128,7 +128,7 @@ test("C7: a node has one IP per family in a stable order, and the certificate ha
   expect(restartsIn(await cluster.later())).toEqual([]);
 });
 
-test("C8: on IPv6 alone, URLs and nginx have brackets and SANs have none", async () => {
+test("on IPv6 alone, URLs and nginx have brackets and SANs have none", async () => {
   const cluster = await up({ ipv6: true, etcd: 2, lb: 1 });
   const { model } = cluster;
   expect(readYaml(model.host("etcd/1"), "/var/snap/etcd/common/etcd.conf.yml")).toMatchObject({
@@ -151,7 +151,7 @@ test("C8: on IPv6 alone, URLs and nginx have brackets and SANs have none", async
   expect(sans.join()).not.toContain("[");
 });
 
-test("C9: a VIP that Juju lists first is never taken for the control plane's own address", async () => {
+test("a VIP that Juju lists first is never taken for the control plane's own address", async () => {
   const cluster = new Cluster({ cni: false, config: { "ha-cluster-vip": "10.0.0.99" } });
   const { address, machine } = cluster.model.view.unit("cp/0");
   cluster.model.setAddresses(machine, ["10.0.0.99/24", `${address}/24`]);

@@ -48,7 +48,7 @@ describe("a running cluster", () => {
     expect(cluster.model.host("w/0").systemd.isActive("cdk.api-failover")).toBe(false);
   });
 
-  test("C13: the signing key and the cluster's name outlast every control-plane unit", async () => {
+  test("the signing key and the cluster's name outlast every control-plane unit", async () => {
     const identityOn = (host) => [
       host.disk.read("/root/cdk/serviceaccount.key"),
       readFlags(host, "kube-controller-manager")["cluster-name"],
@@ -68,7 +68,7 @@ describe("a running cluster", () => {
     expectJoined(cluster, "w/0");
   });
 
-  test("C6: a host called Node01-GPU is node01-gpu to its Node, its users and its labels", async () => {
+  test("a host called Node01-GPU is node01-gpu to its Node, its users and its labels", async () => {
     const unit = cluster.addUnit("w", { hostname: "Node01-GPU" });
     cluster.model.configure("w", { labels: "gpu=yes" });
     await allActive(cluster);

@@ -173,12 +173,12 @@ describe("on a cluster of these charms", () => {
     expectJoined(cluster, "w/1");
   });
 
-  test("F1, F2: a former leader that still publishes tokens says so", async () => {
+  test("a former leader that still publishes tokens says so", async () => {
     await write("cp/1", relationId("cp:tokens", "w"), 'tokens={"system:cos:old":"x"}');
     await cure("cp/1", /^cp\/1 no longer leads, but still publishes tokens on tokens/);
   });
 
-  test("F3: two units with one node name, from either side", async () => {
+  test("two units with one node name, from either side", async () => {
     const twin = cluster.addUnit("w", { hostname: cluster.nodeNameOf("w/0") });
     await cluster.settle();
     const cause = new RegExp(`^${twin} and w/0 have one node name`);
@@ -187,7 +187,7 @@ describe("on a cluster of these charms", () => {
     expect((await doctor("cp/0")).healthy).toBe("true");
   });
 
-  test("F3: two units with one request id", async () => {
+  test("two units with one request id", async () => {
     const { request_id } = cluster.bags("cp:kube-control").w.unitData["w/0"];
     await write("w/1", relationId("cp:kube-control", "w"), `request_id=${request_id}`);
     await cluster.settle();
@@ -195,7 +195,7 @@ describe("on a cluster of these charms", () => {
     await cure("w/1", /^w\/1 and w\/0 have one request id/);
   });
 
-  test.each(["[$1]", "['$1']"])("F4: a server spelt %s in every kubeconfig is one fault", async (spelling) => {
+  test.each(["[$1]", "['$1']"])("a server spelt %s in every kubeconfig is one fault", async (spelling) => {
     for (const path of Object.values(KUBECONFIGS)) edit("w/0", path, /(?<=https:\/\/)([\d.]+)/, spelling);
     await cure(
       "w/0",
@@ -203,7 +203,7 @@ describe("on a cluster of these charms", () => {
     );
   });
 
-  test("F5: the data of a member that was removed", async () => {
+  test("the data of a member that was removed", async () => {
     const etcd = cluster.daemons.etcd.clusters.at(-1);
     const { member } = JSON.parse(diskOf("etcd/2").read(ETCD_DATA));
     cluster.model.host("etcd/2").systemd.stop("snap.etcd.etcd");
@@ -267,7 +267,7 @@ describe("beside Python charms", () => {
     user = `system:node:${cluster.nodeNameOf("w/0")}`;
   });
 
-  test("F1: a former leader's copy lacks a new worker's token", async () => {
+  test("a former leader's copy lacks a new worker's token", async () => {
     expect((await doctor("w/0")).report).toBe("No fault found");
     const id = relationId("cp:tokens", "w");
     await write("cp/1", id, 'tokens={"system:cos:older":"x"}');
@@ -276,7 +276,7 @@ describe("beside Python charms", () => {
     expect(mend).toBe(`juju exec --unit cp/1 -- relation-set -r ${id} tokens=`);
   });
 
-  test("F2: a worker runs on the token of a former leader", async () => {
+  test("a worker runs on the token of a former leader", async () => {
     const entry = bagOf("kube-control", "cp/0", "creds")[user];
     const old = `kubelet-0::${"o".repeat(32)}`;
     const creds = JSON.stringify({ [user]: { ...entry, kubelet_token: old } });
@@ -286,7 +286,7 @@ describe("beside Python charms", () => {
     await cure("w/0", /^cp\/1, a former leader, still publishes its old creds .* this unit still runs on it/);
   });
 
-  test("F3: a worker is given the token of another application's unit", async () => {
+  test("a worker is given the token of another application's unit", async () => {
     const creds = bagOf("kube-control", "cp/0", "creds");
     const others = { owner: "kubelet-0", user: "system:node:other", groups: ["system:nodes"] };
     creds[user].kubelet_token = addPythonToken(cluster, others);
@@ -297,7 +297,7 @@ describe("beside Python charms", () => {
     expect(cluster.nodeNames).toContain(cluster.nodeNameOf("w/0"));
   });
 
-  test("F5: a CA that sent no client certificate to a new unit", async () => {
+  test("a CA that sent no client certificate to a new unit", async () => {
     const { definition } = CHARMS.ca;
     async function forget({ model }) {
       for (const { ownUnit } of await model.relations("client"))

@@ -1,6 +1,6 @@
-import { CAUSES } from "../support/simulation/causes.ts";
 import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
+import { CAUSES } from "../support/simulation/causes.ts";
 import { launch } from "../support/simulation/launch.ts";
 
 const SEEDS = [1, 2, 3, 4, 5, 6, 7, 8];

@@ -123,7 +123,9 @@ export class RolloutWatch {
     return this.run.model.view.relations(app).some(({ ends }) => {
       const { unitData } = ends.find(({ application }) => application === app);
       const tickets = ["ticket", "passed"].map((key) => unitData[unit]?.[`charm.v1.turn-${key}`]);
-      const grants = ends.map(({ applicationData }) => JSON.parse(/^{.*/.exec(applicationData["charm.v1.turn"]) ?? "{}"));
+      const grants = ends.map(({ applicationData }) =>
+        JSON.parse(/^{.*/.exec(applicationData["charm.v1.turn"]) ?? "{}"),
+      );
       return grants.some(({ lapsed = [] }) => lapsed.some((ticket) => tickets.includes(ticket)));
     });
   }

@@ -8,7 +8,12 @@ export async function simulate({ seed, histories, size = "full", shrink = true, 
   const property = fc.asyncProperty(historyOf(size), async (each) => {
     hooks += await play(each);
   });
-  const result = await fc.check(property, { seed, numRuns: histories, endOnFailure: !shrink, examples: examples.map((each) => [each]) });
+  const result = await fc.check(property, {
+    seed,
+    numRuns: histories,
+    endOnFailure: !shrink,
+    examples: examples.map((each) => [each]),
+  });
   const failure = result.failed
     ? [
         `History ${result.numRuns} of seed ${seed} failed (path ${result.counterexamplePath}, shrunk ${result.numShrinks} times):`,

@@ -6,7 +6,13 @@ import { Network } from "./network.ts";
 import { attachNginx } from "./nginx.ts";
 import { attachNodeDaemons, bearer, FATAL_KUBERNETES } from "./node-daemons.ts";
 
-const kubernetes = { "1.33/stable": "1.33.7", "1.34/stable": "1.34.3", "1.35/stable": "1.35.0", "1.35/beta": FATAL_KUBERNETES, "1.35/edge": "1.35.1" };
+const kubernetes = {
+  "1.33/stable": "1.33.7",
+  "1.34/stable": "1.34.3",
+  "1.35/stable": "1.35.0",
+  "1.35/beta": FATAL_KUBERNETES,
+  "1.35/edge": "1.35.1",
+};
 const daemon = { channels: kubernetes, services: ["daemon"] };
 
 export const SNAPS = {

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { readJson, waiting } from "../../../juju/index.ts";
-import { type Clock, type Host, type HttpRequest, type HttpResponse, UnreachableError } from "../../../machine/host.ts";
+import type { Clock, Host, HttpRequest, HttpResponse } from "../../../machine/host.ts";
+import { tryRequest } from "../../../machine/http.ts";
 import { poll } from "../../../machine/poll.ts";
 import { httpsUrl, readHttpsUrls, type Server } from "../../../net/url.ts";
 import type { Identity } from "../../../pki/store.ts";
@@ -76,8 +77,8 @@ export class EtcdApi {
     timeoutMs = CHANGE_TIMEOUT_MS,
   ): Promise<HttpResponse> {
     const [url, tls] = [`${httpsUrl(this.server)}${path}`, { ca: this.identity.ca, ...this.identity.client }];
-    return this.host.request({ method, url, body, timeoutMs, tls }).catch((error) => {
-      throw error instanceof UnreachableError ? new EtcdError(error.message) : error;
+    return tryRequest(this.host, { method, url, body, timeoutMs, tls }, (reason) => {
+      throw new EtcdError(reason);
     });
   }
 

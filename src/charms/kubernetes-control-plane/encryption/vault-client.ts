@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { VaultServer } from "../../../interfaces/vault-kv.ts";
-import { type Host, type HttpRequest, UnreachableError } from "../../../machine/host.ts";
+import type { Host, HttpRequest } from "../../../machine/host.ts";
+import { tryRequest } from "../../../machine/http.ts";
 import { readJson } from "../../../machine/json.ts";
 import { oneLine } from "../../../machine/messages.ts";
 import { SYSTEM_ROOTS } from "../../../machine/paths.ts";
@@ -91,22 +92,22 @@ async function send(host: Host, servers: readonly VaultServer[], { method, path,
   let last = new VaultError("away", "it has given no address");
   for (const server of servers) {
     const ca = server.ca ?? (server.url.startsWith("https:") ? host.files.read(SYSTEM_ROOTS) : undefined);
-    try {
-      const response = await host.request({
-        method,
-        url: `${server.url}/v1/${path}`,
-        headers: { "content-type": "application/json", ...(token && { "x-vault-token": token }) },
-        body: body && JSON.stringify(body),
-        tls: ca ? { ca } : undefined,
-        timeoutMs: TIMEOUT_MS,
-      });
-      const answer = { ...response, errors: readJson(failure, response.body)?.errors };
-      if (!isAway(answer)) return answer;
-      last = errorOf(answer);
-    } catch (error) {
-      if (!(error instanceof UnreachableError)) throw error;
-      last = new VaultError("away", error.message);
+    const request = {
+      method,
+      url: `${server.url}/v1/${path}`,
+      headers: { "content-type": "application/json", ...(token && { "x-vault-token": token }) },
+      body: body && JSON.stringify(body),
+      tls: ca ? { ca } : undefined,
+      timeoutMs: TIMEOUT_MS,
+    };
+    const response = await tryRequest(host, request, (reason) => new VaultError("away", reason));
+    if (response instanceof VaultError) {
+      last = response;
+      continue;
     }
+    const answer = { ...response, errors: readJson(failure, response.body)?.errors };
+    if (!isAway(answer)) return answer;
+    last = errorOf(answer);
   }
   throw last;
 }

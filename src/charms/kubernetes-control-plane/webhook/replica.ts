@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Agent, get } from "node:https";
+import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import type { V1Secret, V1SecretList } from "@kubernetes/client-node";
@@ -108,11 +109,10 @@ export class SecretFeed {
   async *watch(resourceVersion: string): AsyncGenerator<SecretEvent> {
     const query = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds: `${WATCH_SECONDS}`, resourceVersion };
     const response = await this.#open(query, (WATCH_SECONDS + 10) * 1000);
-    let rest = "";
-    for await (const chunk of response.setEncoding("utf8")) {
-      const lines = (rest + chunk).split("\n");
-      rest = lines.pop() ?? "";
-      for (const line of lines) yield JSON.parse(line);
+    try {
+      for await (const line of createInterface({ input: response })) yield JSON.parse(line);
+    } finally {
+      response.destroy();
     }
   }
 
