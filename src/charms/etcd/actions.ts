@@ -13,7 +13,7 @@ import { recoverQuorum, restore } from "./backups/restore.ts";
 import { BACKUP_SERVICE } from "./backups/schedule.ts";
 import { snapshot } from "./backups/snapshot.ts";
 import { memberTurns, stepBack } from "./cluster/quorum.ts";
-import { tolerate } from "./daemon/api.ts";
+import { alarmsIn, tolerate } from "./daemon/api.ts";
 import { etcdctl, flagsToReach } from "./daemon/snap.ts";
 import { localMember, requireMember } from "./daemon/unit.ts";
 import type { Etcd } from "./declarations.ts";
@@ -44,7 +44,7 @@ const defrag = defineAction({
     const member = requireMember(host);
     await (await need(memberTurns.myTurn)).seize(progress);
     // A cluster that takes no writes has little to lose, and may need this to take them again.
-    const takesWrites = (await member.api.hasQuorum()) && (await member.api.alarms()).length === 0;
+    const takesWrites = (await member.api.hasQuorum()) && alarmsIn(await member.api.statusIfUp()).length === 0;
     if (takesWrites) await stepBack(context, member, "defragment");
     return ask("defragment the member", host, PATIENT, "defrag");
   },

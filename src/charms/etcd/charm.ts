@@ -2,6 +2,7 @@
  * Folders import only from those before them: daemon, adopt, cluster, upgrade, storage, member, backups, monitoring.
  * All may use paths.ts, options.ts, peers.ts and declarations.ts.
  */
+
 import { defineCharm } from "../../juju/index.ts";
 import { actions } from "./actions.ts";
 import { refuseUnadoptable, stopKicker } from "./adopt/guard.ts";

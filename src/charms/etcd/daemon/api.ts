@@ -47,6 +47,10 @@ const versions = v.object({ etcdserver: v.string(), etcdcluster: v.string() });
 export type Member = v.InferOutput<typeof placed>;
 export type MemberStatus = v.InferOutput<typeof status>;
 
+/** The cluster's alarms, such as NOSPACE. */
+export const alarmsIn = (status: MemberStatus | undefined): string[] =>
+  status?.errors.flatMap((error) => /alarm:(\w+)/.exec(error)?.[1] ?? []) ?? [];
+
 /** Long enough for the members to elect a new leader. */
 export const ELECTION_MS = 10_000;
 
@@ -117,12 +121,6 @@ export class EtcdApi {
   /** An election is no loss of quorum. */
   async awaitQuorum(): Promise<boolean> {
     return !!(await poll(this.host.clock, ELECTION_MS, () => this.hasQuorum()));
-  }
-
-  /** The cluster's, such as NOSPACE. None if this member does not answer. */
-  async alarms(): Promise<string[]> {
-    const errors = (await this.statusIfUp())?.errors ?? [];
-    return [...new Set(errors.flatMap((error) => /alarm:(\w+)/.exec(error)?.[1] ?? []))];
   }
 
   /** Makes two writes that leave no key behind. */

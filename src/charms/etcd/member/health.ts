@@ -2,9 +2,13 @@
 
 import { reconcile } from "../../../juju/doctor/fault.ts";
 import { blocked, waiting } from "../../../juju/index.ts";
+import { alarmsIn } from "../daemon/api.ts";
 import { localMember } from "../daemon/unit.ts";
 import type { Etcd } from "../declarations.ts";
 import type { Charter } from "../peers.ts";
+
+/** A step, so that a hook asks once. */
+export const memberStatus = ({ host }: Etcd) => localMember(host)?.api.statusIfUp();
 
 export async function haveQuorum({ host, model }: Etcd): Promise<true> {
   const api = localMember(host)?.api;
@@ -12,9 +16,9 @@ export async function haveQuorum({ host, model }: Etcd): Promise<true> {
   throw waiting("No quorum: most members are down or out of reach", { code: "no-quorum", subject: "quorum" });
 }
 
-export async function haveNoAlarm({ host, model }: Etcd): Promise<void> {
+export async function haveNoAlarm({ model, need }: Etcd): Promise<void> {
   const self = model.unit.name;
-  const alarms = (await localMember(host)?.api.alarms()) ?? [];
+  const alarms = alarmsIn(await need(memberStatus));
   const details = { code: "alarm", subject: "alarms", isBrief: true };
   const grave = alarms.find((alarm) => alarm !== "NOSPACE");
   if (grave) {

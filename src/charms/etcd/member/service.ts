@@ -10,7 +10,7 @@ import { seriesOf } from "../daemon/snap.ts";
 import { daemonOn, type LocalMember, memberOn } from "../daemon/unit.ts";
 import type { Etcd } from "../declarations.ts";
 import { CONFIG, UNIT } from "../paths.ts";
-import { requireSameCluster } from "./health.ts";
+import { memberStatus, requireSameCluster } from "./health.ts";
 import { placeMember } from "./joining.ts";
 
 /** Stopped until the member runs on today's CA bundle and addresses, if only with its last good options. */
@@ -55,7 +55,7 @@ export async function runMember(context: Etcd): Promise<LocalMember & MemberStat
   if (!config) throw blocked(`${CONFIG} cannot be read`);
 
   const member = memberOn(host, config, identity);
-  const status = await insist(host.clock, "hear from etcd", () => member.api.status());
+  const status = (await need(memberStatus)) ?? (await insist(host.clock, "hear from etcd", () => member.api.status()));
   const { cluster_id: clusterId, member_id: id } = status.header;
   requireSameCluster(context, charter, clusterId);
   if (status.isLearner) await promote(context, member.api, id);
