@@ -59,7 +59,7 @@ describe.each([3, 1000])("with %i workers", (count) => {
     ["cp/1", { processes: 8, requests: 0 }],
     ["w/0", { processes: 7, requests: 0 }],
     ["ca/0", { processes: 5, requests: 0 }],
-    ["etcd/0", { processes: 8, requests: 7 }],
+    ["etcd/0", { processes: 8, requests: 6 }],
     ["lb/0", { processes: 7, requests: 0 }],
   ])("a hook of %s that changes nothing costs %o, and writes nothing", async (unit, cost) => {
     cluster.model.clock.advance(10_000);
