@@ -1,4 +1,4 @@
 /** Cluster facts and node credentials, from the control plane to workers and add-ons. */
 export { type NodeRequest, provider } from "./provider.ts";
 export { type Offer, offerIn, requirer } from "./requirer.ts";
-export type { ClusterFacts, NodeTokens } from "./wire.ts";
+export type { NodeTokens } from "./wire.ts";
