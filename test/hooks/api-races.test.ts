@@ -54,8 +54,15 @@ describe("the Lease on which restarts queue", () => {
     spec: { holderIdentity, acquireTime: since.toISOString() },
   });
 
-  test("stays with a unit that took it over during a very slow restart", async () => {
+  /** A unit with no peer takes no lock. */
+  async function withPeer() {
     const { cp, objects } = await staged();
+    cp.relate({ endpoint: "peer", remoteUnits: { "cp/1": {} } });
+    return { cp, objects };
+  }
+
+  test("stays with a unit that took it over during a very slow restart", async () => {
+    const { cp, objects } = await withPeer();
     cp.host.onCommand("systemctl", ([verb], { next }) => {
       if (verb === "restart") objects.get(LEASE).spec.holderIdentity = "cp/1";
       return next();
@@ -65,19 +72,17 @@ describe("the Lease on which restarts queue", () => {
   });
 
   test.each([
-    ["takes", (objects, now) => Object.assign(objects.get(LEASE), heldBy("cp/2", now)), /^cp\/2 has not come back/],
-    ["deletes", (objects) => objects.delete(LEASE), /^restarted$/],
-  ])("has lapsed, and somebody else %s it first", async (_name, interfere, outcome) => {
-    const { cp, objects } = await staged();
+    ["takes", (objects, now) => Object.assign(objects.get(LEASE), heldBy("cp/2", now)), true],
+    ["deletes", (objects) => objects.delete(LEASE), false],
+  ])("has lapsed, and somebody else %s it first", async (_name, interfere, hasToWait) => {
+    const { cp, objects } = await withPeer();
     const { clock } = cp.host;
     objects.set(LEASE, heldBy("cp/1", clock.now()));
     clock.advance(HOUR);
     const hasRaced = before(cp, "PATCH", LEASE, () => interfere(objects, clock.now()));
-    const restart = cp.fire(on.action("restart")).then(
-      () => "restarted",
-      ({ message }) => message,
-    );
-    expect([await restart, hasRaced()]).toEqual([expect.stringMatching(outcome), true]);
+    const start = clock.now();
+    await cp.fire(on.action("restart"));
+    expect([clock.now() - start >= 5 * 60_000, hasRaced()]).toEqual([hasToWait, true]);
   });
 });
 

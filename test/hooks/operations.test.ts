@@ -59,7 +59,7 @@ describe("upgrade", () => {
 test("pre-upgrade-check is ready only while nothing stands in the way", async () => {
   const deprecated = (resource, release) =>
     `apiserver_requested_deprecated_apis{group="g",removed_release="${release}",resource="${resource}",subresource="",version="v1"} 1\n`;
-  const answers = { "/health": '{"health":"true"}', "/metrics": deprecated("a", "") + deprecated("b", "1.37") };
+  const answers = { "/metrics": deprecated("a", "") + deprecated("b", "1.37") };
   cp.host.onRequest(({ url }) => {
     const body = answers[new URL(url).pathname];
     return body && { status: 200, body };
@@ -79,7 +79,7 @@ test("pre-upgrade-check is ready only while nothing stands in the way", async ()
     "deprecated-apis": "g/v1/c, which 1.36 removes",
   });
 
-  Object.assign(answers, { "/health": '{"health":"false"}', "/metrics": "#" });
+  Object.assign(answers, { "/v3/maintenance/status": '{"leader":"1","errors":["alarm:NOSPACE"]}', "/metrics": "#" });
   reportVersion(w, "1.35.0").conditions = [];
   expect(await run(cp, "pre-upgrade-check")).toEqual({
     ready: "false",

@@ -25,7 +25,7 @@ async function write(unit, id, setting) {
 }
 
 async function doctor(unit) {
-  const { "return-code": _, ...results } = await act(cluster, unit, "doctor");
+  const { "return-code": _, cluster: _facts, ...results } = await act(cluster, unit, "doctor");
   expect(changesIn(cluster.model.trace.at(-1))).toEqual([]);
   expect(JSON.stringify(results)).not.toMatch(/::\w{32}|PRIVATE KEY|could not finish/);
   return results;
@@ -61,7 +61,16 @@ describe("on a cluster of these charms", () => {
       healthy: "false",
       count: "1",
       report: `${cause}. Mend: juju run w/0 reconcile`,
-      faults: { 1: { check: "kubelet", severity: "error", cause, mend: "juju run w/0 reconcile" } },
+      faults: {
+        1: {
+          check: "kubelet",
+          code: "daemon-down",
+          subject: "kubelet",
+          severity: "error",
+          cause,
+          mend: "juju run w/0 reconcile",
+        },
+      },
       skipped: "node",
     });
     await cure("w/0", /keeps stopping/);

@@ -1,7 +1,9 @@
 /** The tests share one cluster, and leave it as they found it. */
 
 import { beforeAll, describe, expect, test } from "vitest";
+import { DRAIN_SCRIPT } from "../../src/charms/kubernetes-control-plane/api-server/draining.ts";
 import { timerOf } from "../../src/charms/kubernetes-control-plane/rollout/snaps.ts";
+import { probeOf } from "../../src/machine/probe.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
 import { CHARMS, Cluster } from "../support/world/cluster.ts";
 import { json } from "../support/world/network.ts";
@@ -173,7 +175,7 @@ describe("control planes", () => {
       "waiting: Waiting to restart: no other API server is ready. Bring up or remove cp/0, cp/1",
       ["4", "2", "2"],
     ]);
-    expect((await model.run("cp/2", "restart")).message).toMatch(/no other API server is ready/);
+    expect((await model.run("cp/2", "restart")).message).toMatch(/no other API server is ready.*add force=true$/);
     expect((await model.run("cp/2", "upgrade")).message).toMatch(/^Not upgrading. .*no other API server is ready/);
 
     model.powerOn(cluster.machineOf("cp/0"));
@@ -203,6 +205,43 @@ describe("control planes", () => {
     await act(cluster, "cp/1", "restart");
     expect(model.clock.now() - since).toBeGreaterThanOrEqual(5 * MINUTE);
     expect([restarted(model.trace.slice(earlier)), objects.has(LEASE)]).toEqual([["cp/1"], false]);
+  });
+
+  test("a turn holds the Lease too, and waits while an action on another unit has it", async () => {
+    const { objects } = cluster.daemons;
+    const holders = [];
+    cluster.daemons.watchers.stopping = () => holders.push(objects.get(LEASE)?.spec.holderIdentity);
+    const spec = { holderIdentity: "cp/2", acquireTime: model.clock.now().toISOString() };
+    objects.set(LEASE, { metadata: { name: "held" }, spec });
+    model.configure("cp", { "api-extra-args": "v=6" });
+    expect(restarted([await model.step("cp/0")])).toEqual([]);
+    expect(cluster.statusOf("cp/0")).toBe("waiting: Waiting for cp/2 to finish its restart");
+
+    objects.delete(LEASE);
+    const hooks = await cluster.later(0);
+    expect([holders, flagOn("v"), cluster.troubles]).toEqual([restarted(hooks), ["6", "6", "6"], {}]);
+    cluster.daemons.watchers.stopping = () => {};
+  });
+
+  test("the restart action stops the last ready server only by force", async () => {
+    for (const unit of ["cp/1", "cp/2"]) model.host(unit).systemd.stop(API_SERVER);
+    const restartsWith = async (params) => {
+      const task = model.runAction("cp/0", "restart", params);
+      return [restarted(await runAlone("cp/0")), task.status];
+    };
+    expect(await restartsWith({})).toEqual([[], "failed"]);
+    expect(await restartsWith({ force: true })).toEqual([["cp/0"], "completed"]);
+    await cluster.later();
+    expect(cluster.troubles).toEqual({});
+  });
+
+  test("the watchdogs find today's drain script, with no restart", async () => {
+    const host = model.host("cp/1");
+    host.disk.write(DRAIN_SCRIPT, "an earlier release's", 0o755);
+    model.refresh("cp", CHARMS.cp);
+    expect(restarted(await allActive(cluster))).toEqual([]);
+    for (const unit of [API_SERVER, "cdk.master.auth-webhook.service"])
+      expect(host.disk.read(probeOf(host, unit).onSilence)).toMatch(/^silent\) /m);
   });
 
   test("each lets snapd refresh in an hour of its own", () => {

@@ -4,17 +4,16 @@ import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
 import { snapResources } from "../../kubernetes/snaps.ts";
-import { ADDONS_SNAP } from "./addons/deployment.ts";
-import { addonSteps } from "./addons/steps.ts";
+import { ADDONS_SNAP, deployAddons, installAddonsSnap } from "./addons/deployment.ts";
+import { announceCoreDns } from "./addons/dns.ts";
+import { chooseDefaultStorage } from "./addons/storage.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
-import { noticeKeystone } from "./adopt/cluster.ts";
-import { answerRollCall, finishControlPlaneMigration } from "./adopt/migration.ts";
+import { answerRollCall, finishControlPlaneMigration, noticeKeystone } from "./adopt/cluster.ts";
+import { grantRights, keepServiceRanges } from "./api-server/bootstrap.ts";
 import { endpointSteps, requestBalancers } from "./api-server/endpoints.ts";
-import { grantRights } from "./api-server/rbac.ts";
 import { runApiServer, updateApiServer } from "./api-server/server.ts";
-import { keepServiceRanges } from "./api-server/service-ranges.ts";
 import { runWebhook } from "./api-server/webhook.ts";
-import { obtainCertificates } from "./cluster/certificates.ts";
+import { obtainCertificates } from "./cluster/addresses.ts";
 import { integrateWithCloud } from "./cluster/cloud.ts";
 import { requireEtcdWrites } from "./cluster/etcd.ts";
 import { keepClusterSecret, readClusterSecret } from "./cluster/secret.ts";
@@ -83,7 +82,10 @@ export const controlPlane = defineCharm({
     grantRights,
     distributeTokens,
     writeKubeconfigs,
-    ...addonSteps,
+    installAddonsSnap,
+    deployAddons,
+    announceCoreDns,
+    chooseDefaultStorage,
     publishClusterFacts,
     runControllerManager,
     runScheduler,

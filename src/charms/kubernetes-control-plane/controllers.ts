@@ -8,7 +8,7 @@ import { ANY_ADDRESS, isWildcard, LOOPBACK, readAddress } from "../../net/addres
 import { formatCidrs } from "../../net/cidr.ts";
 import { httpsUrl, isPort, type Server } from "../../net/url.ts";
 import { certifies } from "../../pki/certificate.ts";
-import { obtainCertificates } from "./cluster/certificates.ts";
+import { obtainCertificates } from "./cluster/addresses.ts";
 import { hasCloudProvider } from "./cluster/cloud.ts";
 import { serviceNetworks } from "./cluster/networks.ts";
 import { keepClusterSecret } from "./cluster/secret.ts";

@@ -35,7 +35,12 @@ const SUCCESSORS = {
   openstack: "the openstack-cloud-controller and cinder-csi charms",
 };
 
-export async function refuseRetired({ model, report }: Context): Promise<void> {
+export async function refuseRetired({ model, options, report }: ControlPlane): Promise<void> {
+  if (options["enable-nvidia-plugin"]) {
+    const mend = `juju config ${model.app.name} enable-nvidia-plugin=false`;
+    const cause = `The NVIDIA plugin is no longer managed: use nvidia-gpu-operator, and ${mend}`;
+    report(blocked(cause, { code: "retired-option", subject: "option enable-nvidia-plugin", mend, isBrief: true }));
+  }
   for (const [name, successor] of Object.entries(SUCCESSORS)) {
     for (const relation of await model.relations(name)) {
       const mend = `juju remove-relation ${model.app.name}:${name} ${await relation.appName()}`;

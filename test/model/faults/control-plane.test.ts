@@ -161,6 +161,19 @@ describe("a control plane on its own", () => {
     expect((await consult(cluster, "cp/0")).report).toBe("No fault found");
   });
 
+  test("refuses a Service network on which an API server before 1.33 would not start", async () => {
+    const { disk } = cluster.model.host("cp/0");
+    const path = "/snap/kube-apiserver/current/meta/snap.yaml";
+    const meta = disk.read(path);
+    disk.write(path, meta.replace("1.35.0", "1.32.9"));
+    await configure(cluster, { "service-cidr": "10.0.0.0/8" });
+    expect(cluster.statusOf("cp/0")).toMatch(/^blocked: Option service-cidr cannot exceed \/12/);
+    expect(flagsOf(cluster, "kube-apiserver")["service-cluster-ip-range"]).toBe("10.152.183.0/24");
+    disk.write(path, meta);
+    await configure(cluster, { "service-cidr": "10.152.183.0/24" });
+    expect(cluster.troubles).toEqual({});
+  });
+
   test("sees a full etcd in any hook, not only in update-status", async () => {
     etcdOf(cluster).alarms = ["NOSPACE"];
     cluster.model.clock.advance(10_000);

@@ -1,14 +1,22 @@
-/** What a Python control plane leaves of the cluster's name, signing key and networks. */
+/** What a Python control plane leaves of the cluster's name, signing key and networks, and the action that clears it away. */
 import { createPrivateKey } from "node:crypto";
 import type { V1Service } from "@kubernetes/client-node";
-import { blocked, observe, ranPython, type Step } from "../../../juju/index.ts";
+import {
+  ActionFailure,
+  blocked,
+  finishMigration,
+  observe,
+  ranPython,
+  rollCall,
+  type Step,
+} from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
 import { configuredFlag, unitOf } from "../../../kubernetes/component.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { SIGNING_KEY } from "../paths.ts";
 
 /** Where charms before 1.29 kept the two. The path is the setting's name. */
-export const LEADER_SETTINGS = { name: "cluster_tag", signingKey: SIGNING_KEY };
+const LEADER_SETTINGS = { name: "cluster_tag", signingKey: SIGNING_KEY };
 
 const KEYSTONE = "/api/v1/namespaces/kube-system/services/k8s-keystone-auth-service";
 
@@ -58,3 +66,31 @@ export function noticeKeystone(runApiServer: Step<ControlPlane, KubeClient>): St
       throw blocked("Keystone is no longer asked about tokens: set authn-webhook-endpoint and authn-webhook-ca");
   };
 }
+
+/** Charms before 1.29 left these too, and they hold credentials. */
+const OLD_SETTINGS = [...Object.values(LEADER_SETTINGS), "/root/cdk/basic_auth.csv", "/root/cdk/known_tokens.csv"];
+
+export const { answerRollCall, absentees } = rollCall("peer");
+
+export const finishControlPlaneMigration = (readClusterSecret: Step<ControlPlane>) =>
+  finishMigration<ControlPlane>({
+    deletes: "the signing key from peer data and leader settings, which leaves it in a Juju secret alone",
+
+    async stragglers(context) {
+      const { model, relations } = context;
+      const absent = await absentees(context);
+      const ours = (await relations.peer.everyone()).filter(({ apiServer }) => apiServer).map(({ unit }) => unit);
+      return (await model.goalState()).plannedUnits.filter((unit) => !ours.includes(unit) || absent.includes(unit));
+    },
+
+    async finish(context) {
+      const { model, relations } = context;
+      if (!(await readClusterSecret(context)))
+        throw new ActionFailure("The signing key has not been adopted yet: see juju status");
+      const inPeerData = (await relations.peer.shared())["service-account-key"] ? ["service-account-key"] : [];
+      await relations.peer.share({ "service-account-key": undefined });
+      const settings = Object.keys(await model.app.leaderSettings.read()).filter((key) => OLD_SETTINGS.includes(key));
+      for (const key of settings) model.app.leaderSettings.update({ [key]: undefined });
+      return [...inPeerData, ...settings];
+    },
+  });

@@ -8,8 +8,13 @@ import { activeState, invocationOf } from "../../../machine/systemd.ts";
 import { type Server, uniqueServers } from "../../../net/url.ts";
 import { certifies } from "../../../pki/certificate.ts";
 import { mayInheritStandby } from "../adopt/cluster.ts";
-import { externalBalancer, findOwnAddresses, internalBalancer, WISHES } from "../cluster/addresses.ts";
-import { obtainCertificates } from "../cluster/certificates.ts";
+import {
+  externalBalancer,
+  findOwnAddresses,
+  internalBalancer,
+  obtainCertificates,
+  WISHES,
+} from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { API_PORT } from "../paths.ts";
 import { runApiServer } from "./server.ts";

@@ -9,7 +9,7 @@ import { active, appOf, type Due, serveUnits } from "../../../juju/index.ts";
 import { belongsTo } from "../../../kubernetes/doctor/clashes.ts";
 import { type Claim, ENDPOINTS, type Token } from "../../../kubernetes/tokens/token.ts";
 import { revokeDisowned } from "../adopt/tokens.ts";
-import { grantRights } from "../api-server/rbac.ts";
+import { grantRights } from "../api-server/bootstrap.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { obtainOwnAccess } from "./own.ts";
 import { revokeDeparted } from "./revocation.ts";

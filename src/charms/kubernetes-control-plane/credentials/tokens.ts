@@ -4,7 +4,7 @@ import type { TokensRequest } from "../../../interfaces/tokens.ts";
 import { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import { type Claim, OWN } from "../../../kubernetes/tokens/token.ts";
 import { adoptTokens } from "../adopt/tokens.ts";
-import { PROXIES_GROUP } from "../api-server/rbac.ts";
+import { PROXIES_GROUP } from "../api-server/bootstrap.ts";
 import { runApiServer } from "../api-server/server.ts";
 import type { ControlPlane } from "../declarations.ts";
 

@@ -7,7 +7,7 @@ import { UBUNTU_HOME } from "../../../machine/paths.ts";
 import { DAY_MS } from "../../../machine/time.ts";
 import { toYaml } from "../../../machine/yaml.ts";
 import { externalEndpoint } from "../api-server/endpoints.ts";
-import { obtainCertificates } from "../cluster/certificates.ts";
+import { obtainCertificates } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { openTokenStore } from "./tokens.ts";
 

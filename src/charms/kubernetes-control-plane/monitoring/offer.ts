@@ -5,7 +5,7 @@ import type { KubeClient } from "../../../kubernetes/client.ts";
 import { configuredFlag } from "../../../kubernetes/component.ts";
 import { daemonJob, nodeJobs, type Scraper } from "../../../kubernetes/monitoring/jobs.ts";
 import { MONITORS_GROUP } from "../../../kubernetes/node/name.ts";
-import { API_GROUP } from "../api-server/rbac.ts";
+import { API_GROUP } from "../api-server/bootstrap.ts";
 import { convergeApi, observeApi } from "../api-server/server.ts";
 import { LOCAL_API } from "../cluster/addresses.ts";
 import { nameNode } from "../cluster/cloud.ts";

@@ -3,7 +3,7 @@ import { drainActions } from "../../../kubernetes/node/draining.ts";
 import { defineNode } from "../../../kubernetes/node/node.ts";
 import { selectPodNetwork } from "../../../kubernetes/node/pod-network.ts";
 import { findClusterDns } from "../addons/dns.ts";
-import { grantRights } from "../api-server/rbac.ts";
+import { grantRights } from "../api-server/bootstrap.ts";
 import { runApiServer } from "../api-server/server.ts";
 import { findOwnAddresses } from "../cluster/addresses.ts";
 import { hasCloudProvider, nameNode } from "../cluster/cloud.ts";
