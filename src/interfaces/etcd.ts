@@ -1,4 +1,5 @@
-import { appOf, type Bag, type BoundEndpoint, endpoint, words } from "../juju/index.ts";
+import * as v from "valibot";
+import { appOf, type Bag, type BoundEndpoint, endpoint, readUntrustedJson, words } from "../juju/index.ts";
 import { fingerprint } from "../machine/fingerprint.ts";
 import { httpsUrl, readHttpsUrls, type Server, uniqueServers } from "../net/url.ts";
 import { type KeyPair, splitBundle, verifyPair } from "../pki/certificate.ts";
@@ -22,6 +23,11 @@ export interface Backups {
 }
 
 const BACKUPS = "backup.v1";
+const backupsSchema = v.object({
+  last: v.nullable(v.string()),
+  problem: v.nullable(v.string()),
+  isScheduled: v.boolean(),
+});
 
 type Credentials = Pick<EtcdConnection, "ca" | "client">;
 
@@ -82,6 +88,15 @@ export class EtcdRequirer {
       this.endpoint.host.clock.now(),
     );
     return { ca, client, servers: agreed?.servers ?? uniqueServers(offers.flatMap(({ servers }) => servers)) };
+  }
+
+  /** Of each member that says: Python charms and older releases do not. */
+  async backups(): Promise<(Backups & { unit: string })[]> {
+    const [relation] = await this.endpoint.relations();
+    return ((await relation?.units()) ?? []).flatMap(({ name, data }) => {
+      const backups = readUntrustedJson(backupsSchema, data[BACKUPS]);
+      return backups ? { unit: name, ...backups } : [];
+    });
   }
 
   /**

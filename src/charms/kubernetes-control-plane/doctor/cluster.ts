@@ -1,9 +1,7 @@
 /** The leader's report on the whole cluster. What is wrong elsewhere is a warning here, and the facts go in `cluster`. */
-import * as v from "valibot";
 import type { Exam } from "../../../juju/doctor/exam.ts";
 import { consult, leaderOf, restart } from "../../../juju/doctor/fault.ts";
 import { unitAt } from "../../../juju/doctor/relations.ts";
-import { readUntrustedJson } from "../../../juju/index.ts";
 import { type ApiAccess, KubeClient } from "../../../kubernetes/client.ts";
 import { unitOf } from "../../../kubernetes/component.ts";
 import { nodeNameOf } from "../../../kubernetes/doctor/node.ts";
@@ -32,16 +30,12 @@ function tally(versions: readonly (string | undefined)[]): string {
   return known.map((each) => `${each} on ${versions.filter((other) => other === each).length}`).join(", ") || "unknown";
 }
 
-async function etcdUnits({ model }: OwnExam) {
-  const [relation] = await model.relations("etcd");
-  return (await relation?.units()) ?? [];
-}
-
 /** Members that are away, and alarms, are faults of this unit's own checks. */
 export async function surveyEtcd(exam: OwnExam): Promise<void> {
-  const { host, want, found, show } = exam;
-  const [etcd, units] = [await want(connectToEtcd), await etcdUnits(exam)];
-  if (!etcd) return;
+  const { host, model, want, found, show } = exam;
+  const [etcd, [relation]] = [await want(connectToEtcd), await model.relations("etcd")];
+  if (!etcd || !relation) return;
+  const units = await relation.units();
   const members = await Promise.all(
     etcd.servers.map(async (server) => {
       const health = await healthOf(host, etcd, server);
@@ -73,17 +67,8 @@ export async function surveyEtcd(exam: OwnExam): Promise<void> {
   found({ code: "etcd-nearly-full", cause, mend: (await etcdCommands(exam)).shrink, isMinor: true });
 }
 
-const backupSchema = v.object({
-  last: v.nullable(v.string()),
-  problem: v.nullable(v.string()),
-  isScheduled: v.boolean(),
-});
-
 export async function surveyBackups(exam: OwnExam): Promise<void> {
-  const reports = (await etcdUnits(exam)).flatMap(({ name, data }) => {
-    const report = readUntrustedJson(backupSchema, data["backup.v1"]);
-    return report ? { unit: name, ...report } : [];
-  });
+  const reports = await exam.relations.etcd.backups();
   const last = reports.flatMap(({ last }) => last ?? []).sort();
   const facts = { scheduled: reports.some(({ isScheduled }) => isScheduled), last: last.at(-1) ?? "never" };
   // An older charm says nothing of its backups.
