@@ -38,9 +38,10 @@ const costOf = ({ toolCalls, commands, requests }) => ({
   requests: requests.length,
 });
 
-/** A unit asks after its daemons and its Node in whichever hook comes 10 seconds after it last did. */
+/** A unit asks after its daemons, its Node and etcd in whichever hook comes 10 seconds after it last did. */
 const isHealthCheck = ({ method, url }) =>
-  method === "GET" && /\/((live|ready|health)z|nodes\/machine-\d+)$/.test(new URL(url).pathname);
+  url.endsWith("/v3/maintenance/status") ||
+  (method === "GET" && /\/((live|ready|health)z|nodes\/machine-\d+)$/.test(new URL(url).pathname));
 const costOfWork = (hook) => costOf({ ...hook, requests: hook.requests.filter((request) => !isHealthCheck(request)) });
 
 const answersOn = (cluster, endpoint, key) => {
@@ -69,7 +70,7 @@ describe.each([3, 1000])("with %i workers", (count) => {
   });
 
   test.each([
-    ["cp/0", { processes: 8, requests: 7 }],
+    ["cp/0", { processes: 8, requests: 8 }],
     ["w/0", { processes: 7, requests: 3 }],
   ])("after 10 seconds, %s also checks its health, for %o", async (unit, cost) => {
     cluster.model.clock.advance(10_000);
