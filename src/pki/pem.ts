@@ -9,7 +9,7 @@ import { splitBundle } from "./certificate.ts";
 export function unwrapPem(text: string): string {
   const decoded = text.includes("-----") ? text : Buffer.from(text.trim(), "base64").toString();
   const isReadable = !/\r[^\r\n]|^[^\S\r\n]+-----BEGIN/m.test(decoded);
-  return isReadable ? decoded : plainText(decoded).replace(/^[^\S\n]+/gm, "");
+  return isReadable ? decoded : plainText(decoded, { keepsCrlf: true }).replace(/^[^\S\r\n]+/gm, "");
 }
 
 /** Each certificate in the text. No error here quotes it, since it may hold a key. */

@@ -29,6 +29,7 @@ const SAMPLES = Object.entries({
   labels: ["a=b\nc.test/d=", "a"],
   "taints register-with-taints": ["a=b:NoSchedule\nc:NoExecute", "a=b"],
   channel: ["1.34/edge", "1.34/sturdy"],
+  "rollout-batch": ["25%", "half"],
   "allow-privileged": ["true", "maybe"],
   "authorization-mode": ["Node\nRBAC", "RABC"],
   "default-cni default-storage dns_domain ignore-kube-system-pods nagios_context nagios_servicegroups": ["a-b", "a*"],
@@ -82,9 +83,10 @@ describe.each(texts)("$charm $name", ({ name, input }) => {
       expect(input.read(fromWindows(good))).toContain(text);
       return;
     }
+    const read = (text) => (name === "rollout-batch" ? input.read(text)(40) : input.read(text));
     for (const text of [good, input.default ?? good]) {
       const indented = name === "apply-manifest.json" ? text : text.replace(/^/gm, "  ");
-      for (const typed of [`\n${indented} \n`, fromWindows(text)]) expect(input.read(typed)).toEqual(input.read(text));
+      for (const typed of [`\n${indented} \n`, fromWindows(text)]) expect(read(typed)).toEqual(read(text));
     }
   });
 

@@ -117,9 +117,9 @@ describe("the faults of a hook", () => {
   const full = blocked("The disk is full", { code: "disk-full", subject: "disk", mend: "juju run app/0 prune" });
 
   test("all reach doctor with their fields, though the status shows one", async () => {
-    expect(await doctorAfter([full, waiting("No database", { look: "juju status db" })])).toMatchObject([
+    expect(await doctorAfter([full, blocked("No database", { look: "juju status db" })])).toMatchObject([
       { code: "disk-full", subject: "disk", cause: "app/0 is blocked: The disk is full", mend: "juju run app/0 prune" },
-      { cause: "app/0 is waiting: No database", look: "juju status db" },
+      { cause: "app/0 is blocked: No database", look: "juju status db" },
     ]);
   });
 
