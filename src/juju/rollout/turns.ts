@@ -162,7 +162,8 @@ export class Turn {
   async pass(): Promise<void> {
     const { relation, unused } = this.place;
     await this.#unlock();
-    unused?.ownUnit.update(queue.claimData({ halts: [] }));
+    const { halts } = queue.readClaim((await unused?.ownUnit.read()) ?? {});
+    unused?.ownUnit.update(queue.claimData({ halts: halts.filter((change) => this.#halts.has(change)) }));
     if (!relation) return;
 
     const { state } = this.context.model.unit;
@@ -189,10 +190,20 @@ export class Turn {
   }
 
   async #heedHalt(relation: Relation, change: string): Promise<void> {
-    const failed = (await this.#readGrant(relation)).halts[change];
+    const failed = (await this.#readGrant(relation)).halts[change] ?? (await this.#findEarlierHalt(relation, change));
     if (!failed || this.#isSelf(failed)) return;
     const details = { code: "rollout-halted", look: consult(failed) };
     throw waiting(`Not restarting, since ${failed} failed on the new settings`, details);
+  }
+
+  /** Units move from their peers' queue to `via` one by one, and the one that failed may be the last. */
+  async #findEarlierHalt({ ownUnit }: Relation, change: string): Promise<string | undefined> {
+    const { unused } = this.place;
+    if (!unused?.isPeer || queue.readClaim(await ownUnit.read()).ticket) return undefined;
+    const failed = (await this.#readGrant(unused)).halts[change];
+    // Nobody keeps that grant up to date any more.
+    const [unit] = await unused.units({ only: (name) => name === failed });
+    return unit && queue.readClaim(unit.data).halts.includes(change) ? failed : undefined;
   }
 
   async #queue(relation: Relation, change: string, units: number): Promise<void> {
