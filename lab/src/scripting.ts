@@ -38,8 +38,12 @@ interface Application {
 }
 
 /** Copies one of `bundles/` into `folder`, with these settings laid over its applications'. Returns the copy's path. */
-export function changeBundle(name: string, folder: string, changes: Record<string, Partial<Application>>): string {
-  const bundles = join(layout.root, "bundles");
+export function changeBundle(
+  name: string,
+  folder: string,
+  changes: Record<string, Partial<Application>>,
+  bundles = join(layout.root, "bundles"),
+): string {
   const bundle = parse(readFileSync(join(bundles, name), "utf8"));
   for (const [app, settings] of Object.entries<Application>(bundle.applications)) {
     const charm = settings.charm.startsWith(".") ? join(bundles, settings.charm) : settings.charm;

@@ -4,7 +4,9 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { describeAddons } from "./core/addons.ts";
 import { describeBackups } from "./core/backups.ts";
+import { describeEncryptSecrets } from "./core/encrypt-secrets.ts";
 import { describeEncryption } from "./core/encryption.ts";
+import { describeExpiry } from "./core/expiry.ts";
 import { describeFence } from "./core/fence.ts";
 import { describeHealth } from "./core/health.ts";
 import { describeMonitoring } from "./core/monitoring.ts";
@@ -134,6 +136,8 @@ describeOperations();
 labOnly(describeAddons);
 describeBackups();
 labOnly(describeMonitoring);
+labOnly(describeEncryptSecrets);
+labOnly(describeExpiry);
 // Last, since there is no way back from these.
 labOnly(describeEncryption);
 labOnly(describeHealth);

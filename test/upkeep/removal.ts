@@ -27,8 +27,6 @@ async function workerOn(node: string) {
 
 export function describeRemoval() {
   describe("removing a worker", () => {
-    let removed = 0;
-
     beforeAll(async () => {
       await juju("config", CONTROL_PLANE, `drain-timeout=${TIMEOUT_S}s`);
       const labels = { app: "mover" };
@@ -42,7 +40,6 @@ export function describeRemoval() {
     afterAll(async () => {
       await kubectl("delete", "deployment/mover", "pdb/held", "pod/held", "--ignore-not-found", "--wait=false");
       await juju("config", CONTROL_PLANE, "--reset=drain-timeout");
-      if (removed > 0) await juju("add-unit", WORKER, "-n", `${removed}`);
       await allActive();
     });
 
@@ -53,7 +50,6 @@ export function describeRemoval() {
       await create({ apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "held" }, spec });
 
       await juju("remove-unit", "--no-prompt", await workerOn(node));
-      removed++;
       const cordoned = await vi.waitUntil(
         async () => [await nodeNamed(node)].find((each) => each?.spec.unschedulable),
         { timeout: 120_000, interval: 500 },
@@ -74,7 +70,6 @@ export function describeRemoval() {
       const [unit, before] = [await workerOn(node), await readyNodes()];
       await labctl("power-off", unit);
       await juju("remove-unit", "--force", "--no-wait", "--no-prompt", unit);
-      removed++;
 
       await eventually(async () => expect(await nodeNamed(node)).toBeUndefined());
       await runningMover(node);

@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { CONTROL_PLANE } from "../../lab/src/names.ts";
-import { whoHas } from "../cluster/support/kubernetes.ts";
 import { eventually, juju, onUnit, runAction } from "../cluster/support/lab.ts";
 import { allActive, inactiveUnits, unitsOf } from "../cluster/support/model.ts";
 
@@ -37,16 +36,6 @@ export function describeRolling() {
     test("no API server that runs is left behind its firewall rule", async () => {
       for (const unit of await unitsOf(CONTROL_PLANE))
         expect(await onUnit(unit, "iptables -S INPUT; ip6tables -S INPUT")).not.toContain("6443");
-    });
-
-    test("a user's token stops working at the end of its lifetime", async () => {
-      await runAction(`${CONTROL_PLANE}/leader`, "user-create", "name=guest", "lifetime=45s");
-      const token = await onUnit(
-        `${CONTROL_PLANE}/leader`,
-        "awk '/token:/ { print $2 }' /home/ubuntu/guest-kubeconfig",
-      );
-      expect(await whoHas(token)).toBe("guest");
-      await eventually(() => expect(whoHas(token)).rejects.toThrow(/Unauthorized/));
     });
   });
 }

@@ -45,6 +45,13 @@ export function describeUsers() {
       await eventually(() => expect(groups()).rejects.toThrow("Unauthorized"));
     });
 
+    test("a user's token stops working at the end of its lifetime", async ({ expect }) => {
+      await runAction(UNIT, "user-create", "name=guest", "lifetime=30s");
+      const token = await onUnit(UNIT, "awk '/token:/ { print $2 }' /home/ubuntu/guest-kubeconfig");
+      expect(await whoHas(token)).toBe("guest");
+      await eventually(() => expect(whoHas(token)).rejects.toThrow(/Unauthorized/));
+    });
+
     test("a namespace is made, gets a manifest, and is gone once its deletion returns", async ({ expect }) => {
       await runAction(UNIT, "namespace-create", "name=team");
       const json = JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a", namespace: "team" } });

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { CONTROL_PLANE } from "../../lab/src/names.ts";
-import { secretsInEtcd } from "../cluster/support/etcd.ts";
-import { create, juju, kubectl, onUnit, runAction } from "../cluster/support/lab.ts";
-import { allActive } from "../cluster/support/model.ts";
+import { CONTROL_PLANE } from "../../../lab/src/names.ts";
+import { secretsInEtcd } from "../support/etcd.ts";
+import { create, juju, kubectl, onUnit, runAction } from "../support/lab.ts";
+import { allActive } from "../support/model.ts";
 
 const LEADER = `${CONTROL_PLANE}/leader`;
 const PROBE = "/registry/secrets/default/sealed";
@@ -19,7 +19,7 @@ async function expectStoredWith(key: unknown) {
   expect(atob(await kubectl("get", "secret", "sealed", "--output=jsonpath={.data.value}"))).toBe(VALUE);
 }
 
-export function describeEncryption() {
+export function describeEncryptSecrets() {
   describe("encrypt-secrets", () => {
     beforeAll(async () => {
       const metadata = { name: "sealed" };

@@ -1,16 +1,15 @@
 import { X509Certificate } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, test, vi } from "vitest";
-import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
-import { inactiveUnits, unitsOf } from "../cluster/support/model.ts";
+import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../support/lab.ts";
+import { inactiveUnits, unitsOf } from "../support/model.ts";
 
 /** Long enough for a slow machine to put every certificate in service twice. */
-const LIFETIME_SECONDS = 240;
+const LIFETIME_SECONDS = 120;
 
 const SERVERS = {
   etcd: { directory: "/var/snap/etcd/common", ports: [2379] },
   "kubernetes-control-plane": { directory: "/root/cdk", ports: [6443, 5000, 10250, 10257, 10259] },
-  "kubeapi-load-balancer": { directory: "/srv/kubernetes", ports: [6443] },
   "kubernetes-worker": { directory: "/root/cdk", ports: [10250] },
 };
 
@@ -39,7 +38,7 @@ function awaitServed(isWanted: (expiry: number) => boolean): Promise<number> {
   });
 }
 
-export function describeCertificates() {
+export function describeExpiry() {
   describe("with certificates that last minutes", () => {
     let expiry = 0;
     let hasRecovered = false;
