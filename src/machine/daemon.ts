@@ -133,9 +133,12 @@ export async function ensureDaemon(host: Host, daemon: Daemon): Promise<boolean>
 async function change(host: Host, daemon: Daemon): Promise<Failure | undefined> {
   const hasWayBack = await prepareRestart(host, daemon);
   const untried = daemon.probe || daemon.isReady ? 0 : BRIEF_PROBATION_MS;
-  const probationMs = hasWayBack ? (daemon.probationMs ?? PROBATION_MS) : untried;
+  const probationMs = probationOf(daemon, hasWayBack, untried);
   return (await apply(host, daemon)) ?? awaitDaemon(host, daemon, PATIENCE_AFTER_START_MS, probationMs);
 }
+
+const probationOf = ({ probationMs = PROBATION_MS }: Daemon, isOnTrial: boolean, otherwiseMs: number) =>
+  isOnTrial ? probationMs : Math.min(probationMs, otherwiseMs);
 
 /** Waits for leave to restart, and notes the way back. Resolves to whether there is one. */
 async function prepareRestart(host: Host, daemon: Daemon): Promise<boolean> {
@@ -229,7 +232,7 @@ async function keepRunning(host: Host, daemon: Daemon): Promise<Failure | undefi
   const isOnTrial = !isProven(host, unit) && (restarts > 0 || !!trialOf(host, unit).read());
   const patienceMs = isStopped ? PATIENCE_AFTER_START_MS : PATIENCE_MS;
   const untried = isProven(host, unit) ? 0 : BRIEF_PROBATION_MS;
-  return failure || awaitDaemon(host, daemon, patienceMs, isOnTrial ? (daemon.probationMs ?? PROBATION_MS) : untried);
+  return failure || awaitDaemon(host, daemon, patienceMs, probationOf(daemon, isOnTrial, untried));
 }
 
 async function awaitDaemon(host: Host, daemon: Daemon, patienceMs: number, probationMs: number) {

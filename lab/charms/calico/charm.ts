@@ -60,6 +60,7 @@ async function routeToOtherNodes({ host, relations, need }: Calico): Promise<voi
   const routes = others.map((other) => `route replace ${other.subnet} via ${other.address}\n`);
   await ensureDaemon(host, {
     unit: ROUTES_UNIT,
+    probationMs: 0,
     files: [
       { path: ROUTES, content: routes.join(""), mode: PUBLIC },
       unitFile(ROUTES_UNIT, {

@@ -23,6 +23,7 @@ async function runContainerd({ host }: Containerd): Promise<void> {
   if (!host.files.stat("/usr/bin/containerd")) await installPackages(host, ["containerd", "runc"]);
   await ensureDaemon(host, {
     unit: UNIT,
+    probationMs: 0,
     files: [{ path: "/etc/containerd/config.toml", content: CONFIG, mode: PUBLIC }],
   });
 }

@@ -54,8 +54,8 @@ ${members.map(renderMember).join("")}}
 /** As under the real charm, a change of members restarts both daemons, and so every resource on this node. */
 export async function runCluster(host: Host, members: readonly Member[], isIpv6: boolean): Promise<void> {
   const config = { path: "/etc/corosync/corosync.conf", content: renderConfig(members, isIpv6), mode: PUBLIC };
-  await ensureDaemon(host, { unit: COROSYNC, files: [config] });
-  await ensureDaemon(host, { unit: PACEMAKER, files: [] });
+  await ensureDaemon(host, { unit: COROSYNC, files: [config], probationMs: 0 });
+  await ensureDaemon(host, { unit: PACEMAKER, files: [], probationMs: 0 });
 }
 
 export async function retireCluster(host: Host): Promise<void> {

@@ -14,7 +14,7 @@ import {
 } from "../../machine/daemon.ts";
 import { fingerprint } from "../../machine/fingerprint.ts";
 import { BRIEF_PROBATION_MS, PROBATION_MS } from "../../machine/probation.ts";
-import { RECORDS, StoredRecord } from "../../machine/record.ts";
+import { StoredRecord } from "../../machine/record.ts";
 import { invocationOf } from "../../machine/systemd.ts";
 import { Invalid, trialOf } from "../../machine/trial.ts";
 import type { Context, Step } from "../context.ts";
@@ -70,7 +70,7 @@ export function service<C extends Context>(spec: ServiceSpec<C>): Service<C> {
   }
   async function optionsInForce(context: C): Promise<C["options"]> {
     await context.need(running as Step<Context, void>);
-    return Options.of(context).view({}, historyOf(context.host, spec.unit).read()?.good) as C["options"];
+    return Options.of(context).view({}, historyOf(context, spec.unit).read()?.good) as C["options"];
   }
   Object.defineProperty(current, "name", { value: spec.name });
   return Object.assign(current, { unit: spec.unit, running, optionsInForce });
@@ -88,8 +88,9 @@ const historySchema = v.object({
 });
 type History = v.InferOutput<typeof historySchema>;
 
-const historyOf = ({ files }: Context["host"], unit: string) =>
-  new StoredRecord(files, `${RECORDS}/daemons/${unit}.options.json`, 1, historySchema);
+/** It goes with the unit, so that another on the same machine never falls back on this one's options. */
+const historyOf = ({ host, model }: Context, unit: string) =>
+  new StoredRecord(host.files, `${model.stateDir}/services/${unit}.json`, 1, historySchema);
 
 /** One service's part of one hook. */
 class Rollout<C extends Context> {
@@ -102,7 +103,7 @@ class Rollout<C extends Context> {
     private readonly spec: ServiceSpec<C>,
     private readonly turn: Turn | undefined,
   ) {
-    this.#history = historyOf(context.host, spec.unit).read() ?? {};
+    this.#history = historyOf(context, spec.unit).read() ?? {};
     if (!this.#history.good) this.#note({ good: spec.lastGood?.(context) });
   }
 
@@ -254,6 +255,6 @@ class Rollout<C extends Context> {
     const history = { ...this.#history, ...news };
     const hasChanged = JSON.stringify(history) !== JSON.stringify(this.#history);
     this.#history = history;
-    if (hasChanged) historyOf(this.context.host, this.spec.unit).write(history);
+    if (hasChanged) historyOf(this.context, this.spec.unit).write(history);
   }
 }
