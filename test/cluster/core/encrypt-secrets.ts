@@ -37,8 +37,9 @@ export function describeEncryptSecrets() {
     });
 
     test("rotate-encryption-key moves every Secret to a new key", async () => {
+      const before = (await secretsInEtcd())[PROBE];
       const { key, previous } = await runAction(LEADER, "rotate-encryption-key");
-      expect((await secretsInEtcd())[PROBE]).toContain(`:${previous}:`);
+      expect(before).toContain(`:${previous}:`);
       expect(key).not.toBe(previous);
       await expectStoredWith(key);
     });
