@@ -41,6 +41,8 @@ export const ROLLOUTS = {
 const ROLLED = /^(?:snap\.)?(kubelet|kube-[a-z-]+|etcd)(?:\.|$)/;
 const PEER_HOOK = /^(?:peer|coordinator|cluster)-relation-(joined|departed)$/;
 
+const PORTS = { kubelet: 10248, "kube-proxy": 10256, "kube-controller-manager": 10257, "kube-scheduler": 10259 };
+
 const serviceOf = (snap) => (snap === "etcd" ? "snap.etcd.etcd" : `snap.${snap}.daemon`);
 
 /**
@@ -107,6 +109,8 @@ export class RolloutWatch {
     if (!host.systemd.isActive(serviceOf(snap))) return false;
     if (snap === "etcd") return network.dial(host, { address: "127.0.0.1", port: 2379 })?.cluster.hasQuorum;
     if (snap === "kube-apiserver") return api.isReady(host);
+    // snapd starts a daemon as it installs it, with no flags.
+    if (!network.dial(host, { address: "127.0.0.1", port: PORTS[snap] })) return false;
     return objects.has(`${NODES}/${host.hostname().toLowerCase()}`);
   }
 
