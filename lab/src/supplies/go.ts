@@ -8,6 +8,8 @@ const GO_HOME = "/usr/local/go/bin";
 const SETTINGS = [
   // Static, so that a program runs in a snap or an image that has nothing else.
   "CGO_ENABLED=0",
+  // The compiler spends less of its time collecting garbage.
+  "GOGC=400",
   // The modules share much of what they compile.
   `GOPATH=${CACHE_DIR}/go`,
   `GOCACHE=${CACHE_DIR}/go/build`,

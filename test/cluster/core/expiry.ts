@@ -1,11 +1,11 @@
 import { X509Certificate } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../support/lab.ts";
-import { inactiveUnits, unitsOf } from "../support/model.ts";
+import { allActive, unitsOf } from "../support/model.ts";
 
 /** Long enough for a slow machine to put every certificate in service twice. */
-const LIFETIME_SECONDS = 120;
+const LIFETIME_SECONDS = 90;
 
 const SERVERS = {
   etcd: { directory: "/var/snap/etcd/common", ports: [2379] },
@@ -68,19 +68,11 @@ export function describeExpiry() {
       // A longer lifetime reissues nothing by itself, and keeps the next certificates from expiring in their turn.
       await juju("config", "easyrsa", "--reset=certificate-lifetime");
       await sleepUntil(expiry + 1000);
-      // The CA comes last, so that the daemons start on what has expired.
-      for (const unit of units.toReversed()) await labctl("power-on", unit);
+      // Daemons start at boot, before any hook, and so on what has expired.
+      for (const unit of units) await labctl("power-on", unit);
 
-      await vi.waitFor(
-        async () => {
-          await labctl("settle");
-          const inactive = await inactiveUnits();
-          // This only brings forward what Juju does every five minutes.
-          await Promise.all(inactive.map((line) => labctl("fire", line.split(":")[0], "update-status")));
-          expect(inactive).toEqual([]);
-        },
-        { timeout: 12 * 60_000, interval: 2000 },
-      );
+      await labctl("settle");
+      await allActive();
       await awaitServed((each) => each > Date.now() + 86_400_000);
       await eventually(() => kubectl("wait", "nodes", "--all", "--for=condition=Ready", "--timeout=20s"));
       hasRecovered = true;

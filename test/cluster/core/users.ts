@@ -46,7 +46,7 @@ export function describeUsers() {
     });
 
     test("a user's token stops working at the end of its lifetime", async ({ expect }) => {
-      await runAction(UNIT, "user-create", "name=guest", "lifetime=30s");
+      await runAction(UNIT, "user-create", "name=guest", "lifetime=20s");
       const token = await onUnit(UNIT, "awk '/token:/ { print $2 }' /home/ubuntu/guest-kubeconfig");
       expect(await whoHas(token)).toBe("guest");
       await eventually(() => expect(whoHas(token)).rejects.toThrow(/Unauthorized/));
