@@ -8,7 +8,7 @@ import { useScratchFolder } from "./setup.ts";
 
 const RELEASE = "b6e4f87801762934e1b5bffb1ec1a3ea80b4d6f0";
 
-/** Packs it before a file's tests, and returns the path of one of its bundles, with these changes. */
+/** Packs it and the checkout before a file's tests, and returns the path of one of its bundles, with these changes. */
 export function useRelease(bundle: string, changes) {
   const folder = useScratchFolder();
   beforeAll(async () => {
@@ -16,7 +16,7 @@ export function useRelease(bundle: string, changes) {
     // A shallow clone lacks it.
     await git`git cat-file -e ${RELEASE}`.catch(() => git`git fetch --depth=1 origin ${RELEASE}`);
     await git`git archive ${RELEASE}`.pipe("tar", ["--extract", `--directory=${folder}`]);
-    await execa(join(folder, "build.sh"), { cwd: folder });
+    await Promise.all([folder, layout.root].map((cwd) => execa("./build.sh", { cwd })));
     changeBundle(bundle, folder, changes, join(folder, "bundles"));
   });
   return join(folder, bundle);
