@@ -207,6 +207,20 @@ describe("control planes", () => {
     expect([restarted(model.trace.slice(earlier)), objects.has(LEASE)]).toEqual([["cp/1"], false]);
   });
 
+  test("an action heeds another unit's turn while etcd is too full for the Lease", async () => {
+    const store = cluster.daemons.etcd.clusters.at(-1);
+    model.configure("cp", { "api-extra-args": "v=7" });
+    await runAlone("cp/0", "cp/1", "cp/0");
+    store.alarms = ["NOSPACE"];
+    const task = model.runAction("cp/0", "restart");
+    const hooks = await runAlone("cp/0");
+    store.alarms = [];
+    await cluster.later();
+    expect([restarted(hooks), task.status]).toEqual([[], "failed"]);
+    expect(task.message).toMatch("cp/1 has the turn to restart: try again");
+    expect([flagOn("v"), cluster.troubles]).toEqual([["7", "7", "7"], {}]);
+  });
+
   test("a turn holds the Lease too, and waits while an action on another unit has it", async () => {
     const { objects } = cluster.daemons;
     const holders = [];

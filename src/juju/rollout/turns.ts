@@ -15,8 +15,8 @@ import * as queue from "./queue.ts";
 
 /** Shows at once who is restarting, as relation data cannot while an action runs. The workload has to provide it. */
 export interface Lock {
-  /** One try. Resolves to the holder, if that is another unit. It lapses after `lapseMs`. */
-  acquire(lapseMs: number): Promise<string | undefined>;
+  /** One try. Resolves to the holder, if that is another unit, or to false if it is out of order. It lapses after `lapseMs`. */
+  acquire(lapseMs: number): Promise<string | false | undefined>;
   /** Resolves to false if that has to be tried again. */
   release(): Promise<boolean>;
 }
@@ -253,7 +253,7 @@ export class Turn {
     const lock = await this.place.lock();
     if (!lock || this.#isLocked) return this.#isLocked;
     this.#lockMark.write(true);
-    let awaited: string | undefined;
+    let awaited: string | false | undefined;
     this.#isLocked = !!(await poll(this.context.host.clock, patienceMs, async () => {
       const holder = await lock.acquire(queue.TURN_MS);
       if (holder && holder !== awaited) await progress?.(`Waiting for ${holder} to finish its restart`);
@@ -261,7 +261,7 @@ export class Turn {
       return !holder;
     }));
     if (awaited) throw waiting(`Waiting for ${awaited} to finish its restart`, { look: consult(awaited) });
-    return true;
+    return awaited !== false;
   }
 
   async #unlock(): Promise<void> {

@@ -86,12 +86,12 @@ function takeLease(context: ControlPlane): Lock {
     return true;
   }
 
-  /** A server that is down or takes no writes has little to lose, and a restart may be its cure. */
-  async function ifPossible<T>(work: (api: KubeClient) => Promise<T>): Promise<T | undefined> {
+  /** A server that is down has little to lose, and a restart may be its cure. Resolves to false if one that is up refuses. */
+  async function ifPossible<T>(work: (api: KubeClient) => Promise<T>): Promise<T | false | undefined> {
     const api = await connectLocally(context);
     if (!(await api.isReady())) return undefined;
     return work(api).catch((error) => {
-      if (error instanceof Unmet) return undefined;
+      if (error instanceof Unmet) return false;
       throw error;
     });
   }
