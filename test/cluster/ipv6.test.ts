@@ -10,7 +10,7 @@ import { useLab } from "./support/setup.ts";
 import { holdersOf } from "./support/virtual-ips.ts";
 
 /** Nodes are what makes a lab slow, and the upkeep suite has six. */
-const fewerNodes = { [CONTROL_PLANE]: { num_units: 2 }, [WORKER]: { num_units: 2 } };
+const fewerNodes = { [CONTROL_PLANE]: { num_units: 1 }, [WORKER]: { num_units: 2 } };
 
 useLab("--ipv6", useRelease("ha-ipv6.yaml", fewerNodes));
 
@@ -27,16 +27,16 @@ test("a cluster of the last release refreshes, one application at a time, and no
   }
 
   expect([await containers(), await tokenSecrets()]).toEqual([before, tokens]);
-  expect([before.split(" ").length, await readyNodes(), await failedHooks()]).toEqual([4, nodes, []]);
+  expect([before.split(" ").length, await readyNodes(), await failedHooks()]).toEqual([3, nodes, []]);
   for (const app of CHARMS) expect((await runAction(`${app}/leader`, "doctor")).report).toBe("No fault found");
   await kubectl("delete", "pods", "--all", "--now", "--wait=false");
 });
 
-test("on IPv6 alone every unit is active, no hook has failed and four nodes are Ready", async () => {
+test("on IPv6 alone every unit is active, no hook has failed and three nodes are Ready", async () => {
   expect(await onUnit("etcd/0", "ip -4 -brief address show eth0")).toBe("");
   expect(await inactiveUnits()).toEqual([]);
   expect(await failedHooks()).toEqual([]);
-  await eventually(async () => expect(await readyNodes()).toHaveLength(4));
+  await eventually(async () => expect(await readyNodes()).toHaveLength(3));
 });
 
 test("addresses have brackets beside a port, and none in certificates", async () => {

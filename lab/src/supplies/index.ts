@@ -46,13 +46,7 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
   const minors = [...new Set(kubernetes)].sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
   const [newest = DEFAULT_KUBERNETES, ...older] = minors;
 
-  // Each spends much of its time downloading, while the others can use the processors.
-  const built = (name: string) => provideGoPrograms(projectRoot, name, progress);
-  const [system, addOns, ...etcds] = await Promise.all([
-    provideSystem(guest, progress),
-    built("add-ons"),
-    ...ETCD_SERIES.map((series) => built(`etcd-${series}`)),
-  ]);
+  const [system, { etcds, addOns }] = await Promise.all([provideSystem(guest, progress), buildPrograms(options)]);
   const toolbox = { guest, root: system.root };
   const systemSnaps = await provideSystemSnaps(system, guest, progress);
   const newestSnaps = await provideKubernetesSnaps(newest, toolbox, progress);
@@ -82,6 +76,13 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
     ),
     foundation: systemSnaps.folder,
   };
+}
+
+/** One after another, so that what they share is compiled once. */
+async function buildPrograms({ projectRoot, progress }: SupplyOptions) {
+  const etcds: string[] = [];
+  for (const series of ETCD_SERIES) etcds.push(await provideGoPrograms(projectRoot, `etcd-${series}`, progress));
+  return { etcds, addOns: await provideGoPrograms(projectRoot, "add-ons", progress) };
 }
 
 function placeInMachine(shelf: Shelf): string {
