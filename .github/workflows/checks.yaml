@@ -22,6 +22,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          fetch-depth: 0 # A test refreshes from the last release.
       - uses: actions/setup-node@v6
         with:
           node-version: 20 # The oldest that the project supports. The interop tests bring the pinned one.

@@ -5,7 +5,7 @@ import { expectEndpoint, kubeconfigsOn } from "./support/credentials.ts";
 import { fetchFrom, readyNodes, runPod, serveText, tokenSecrets } from "./support/kubernetes.ts";
 import { eventually, juju, kubectl, onUnit, runAction } from "./support/lab.ts";
 import { allActive, failedHooks, hostnameOf, inactiveUnits } from "./support/model.ts";
-import { useRelease } from "./support/release.ts";
+import { HAS_RELEASE, useRelease } from "./support/release.ts";
 import { useLab } from "./support/setup.ts";
 import { holdersOf } from "./support/virtual-ips.ts";
 
@@ -14,23 +14,26 @@ const fewerNodes = { [CONTROL_PLANE]: { num_units: 1 }, [WORKER]: { num_units: 2
 
 useLab("--ipv6", useRelease("ha-ipv6.yaml", fewerNodes));
 
-test("a cluster of the last release refreshes, one application at a time, and no pod restarts", async () => {
-  const nodes = await readyNodes();
-  await Promise.all(nodes.map((node, index) => runPod(`stays-${index}`, node, "exec sleep 86400")));
-  const containers = () => kubectl("get", "pods", "--output=jsonpath={..containerStatuses[*].containerID}");
-  const [before, tokens] = [await containers(), await tokenSecrets()];
+test.runIf(HAS_RELEASE)(
+  "a cluster of the last release refreshes, one application at a time, and no pod restarts",
+  async () => {
+    const nodes = await readyNodes();
+    await Promise.all(nodes.map((node, index) => runPod(`stays-${index}`, node, "exec sleep 86400")));
+    const containers = () => kubectl("get", "pods", "--output=jsonpath={..containerStatuses[*].containerID}");
+    const [before, tokens] = [await containers(), await tokenSecrets()];
 
-  // Workers go before their control plane, which is the harder order.
-  for (const app of [EASYRSA, ETCD, WORKER, CONTROL_PLANE, BALANCER]) {
-    await juju("refresh", app, `--path=./dist/${app}.charm`);
-    await allActive();
-  }
+    // Workers go before their control plane, which is the harder order.
+    for (const app of [EASYRSA, ETCD, WORKER, CONTROL_PLANE, BALANCER]) {
+      await juju("refresh", app, `--path=./dist/${app}.charm`);
+      await allActive();
+    }
 
-  expect([await containers(), await tokenSecrets()]).toEqual([before, tokens]);
-  expect([before.split(" ").length, await readyNodes(), await failedHooks()]).toEqual([3, nodes, []]);
-  for (const app of CHARMS) expect((await runAction(`${app}/leader`, "doctor")).report).toBe("No fault found");
-  await kubectl("delete", "pods", "--all", "--now", "--wait=false");
-});
+    expect([await containers(), await tokenSecrets()]).toEqual([before, tokens]);
+    expect([before.split(" ").length, await readyNodes(), await failedHooks()]).toEqual([3, nodes, []]);
+    for (const app of CHARMS) expect((await runAction(`${app}/leader`, "doctor")).report).toBe("No fault found");
+    await kubectl("delete", "pods", "--all", "--now", "--wait=false");
+  },
+);
 
 test("on IPv6 alone every unit is active, no hook has failed and three nodes are Ready", async () => {
   expect(await onUnit("etcd/0", "ip -4 -brief address show eth0")).toBe("");
