@@ -6,6 +6,7 @@ import type { AnyContext } from "../context.ts";
 import { memoryFiles } from "../memory/memory.ts";
 import type { Unmet } from "../status.ts";
 import { statusGet } from "../tools/unit.ts";
+import type { Outcome } from "./exam.ts";
 import { type Fault, reconcile } from "./fault.ts";
 
 type Unit = Pick<AnyContext, "host" | "model">;
@@ -28,14 +29,8 @@ export function faultOf({ model }: Unit, { cause, code, subject, mend, look }: U
   return { cause, code, subject, ...advice };
 }
 
-interface Exam {
-  readonly findings: readonly (Fault & { check: string })[];
-  readonly skipped: readonly string[];
-  readonly passed: readonly string[];
-}
-
 /** What the last hook met, less what the checks have now looked into. */
-export async function unexplainedFaults(unit: Unit, { findings, skipped, passed }: Exam): Promise<Fault[]> {
+export async function unexplainedFaults(unit: Unit, { findings, skipped, passed }: Outcome): Promise<Fault[]> {
   const { status, message } = await statusGet(unit.host);
   const self = unit.model.unit.name;
   if (status === "error")

@@ -146,13 +146,6 @@ export class Turn {
     this.#ignoresHalts = force;
   }
 
-  /** Whether this unit has been given the turn and has not passed it on. */
-  async isMine(): Promise<boolean> {
-    const { relation } = this.place;
-    const { ticket } = queue.readClaim((await relation?.ownUnit.read()) ?? {});
-    return !!relation && !!ticket && isGranted(await this.#readGrant(relation), ticket);
-  }
-
   /** Keeps the other units from making this change, until a hook goes by without this being called. */
   halt(change = this.#optionsId): void {
     this.#halts.add(change);
