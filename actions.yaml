@@ -68,8 +68,61 @@ namespace-delete:
 namespace-list:
   description: List the namespaces.
   additionalProperties: false
-pre-upgrade-check:
-  description: Report version skew, etcd's health, nodes that are not Ready and deprecated APIs in use. `ready` is true if none stands in the way of the next minor version.
+upgrade-cluster:
+  description: "Upgrade the whole cluster to the channel option: checks, a snapshot of etcd, the control planes in turn, the add-ons, then each worker application in batches. Each node is drained within its pods' disruption budgets, upgraded, seen Ready and uncordoned. It stops at the first that fails, and reverts it. It returns at once, and `juju status` shows the progress. Run it on the leader."
+  params:
+    dry-run:
+      type: boolean
+      default: false
+      description: Show the plan and what stands in its way, and change nothing.
+    pause:
+      type: boolean
+      default: false
+      description: Begin on no further node. Those that have been drained are finished.
+    resume:
+      type: boolean
+      default: false
+      description: Go on after a pause, or try again where it has stopped.
+    cancel:
+      type: boolean
+      default: false
+      description: End it where it is.
+    force:
+      type: boolean
+      default: false
+      description: Begin even though a check fails.
+    snapshot:
+      type: boolean
+      default: true
+      description: Whether to have etcd take a snapshot first.
+  additionalProperties: false
+reboot-nodes:
+  description: Reboot the control planes in turn, and then each worker application in batches. Each node is drained within its pods' disruption budgets, rebooted, seen Ready and uncordoned. It stops at the first that does not come back, and spares etcd's quorum. It returns at once, and `juju status` shows the progress. Run it on the leader.
+  params:
+    dry-run:
+      type: boolean
+      default: false
+      description: Show the plan and what stands in its way, and change nothing.
+    pause:
+      type: boolean
+      default: false
+      description: Begin on no further node. Those that have been drained are finished.
+    resume:
+      type: boolean
+      default: false
+      description: Go on after a pause, or try again where it has stopped.
+    cancel:
+      type: boolean
+      default: false
+      description: End it where it is.
+    force:
+      type: boolean
+      default: false
+      description: Begin even though a check fails, and reboot the machines of an etcd with one or two members.
+    only-required:
+      type: boolean
+      default: false
+      description: Take only the machines that have /run/reboot-required.
   additionalProperties: false
 restart:
   description: Restart this unit's API server, controller manager and scheduler in turn. It waits while the action runs on another unit, and fails at the first daemon that does not come back.
@@ -80,7 +133,7 @@ restart:
       description: Go ahead even if that stops the last API server that is ready, or etcd takes no writes.
   additionalProperties: false
 upgrade:
-  description: Move this unit's Kubernetes snaps to their resources or to the channel option, even to the next minor version. Restarts its daemons.
+  description: Move this unit's Kubernetes snaps to their resources or to its channel, even to the next minor version. Restarts its daemons, and drains nothing.
   params:
     force:
       type: boolean
@@ -127,6 +180,9 @@ get-recovery-key:
       type: boolean
       default: false
       description: Make a new key first. Backups that were taken before still need the key of their time.
+  additionalProperties: false
+pre-upgrade-check:
+  description: Report version skew, etcd's health, nodes that are not Ready and deprecated APIs in use. `ready` is true if none stands in the way of the next minor version.
   additionalProperties: false
 rotate-encryption-key:
   description: Add a key for `encrypt-secrets`. Once every API server has it, all Secrets are encrypted with it; the leader's status shows the progress. The API servers then drop the old keys, which the Juju secret keeps for restoring snapshots. Run it on the leader.

@@ -3,11 +3,11 @@ options:
   channel:
     type: string
     default: "1.35/stable"
-    description: Snap channel of Kubernetes. A change within a minor version rolls out by itself, and is reverted where it fails; one across minor versions waits for the `upgrade` action.
+    description: Snap channel of Kubernetes. A change within a minor version rolls out by itself, and is reverted where it fails; one across minor versions waits for `upgrade-cluster`, or for each unit's `upgrade`.
   drain-timeout:
     type: string
     default: "2m"
-    description: How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager.
+    description: How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager. `upgrade-cluster` and `reboot-nodes` wait this long in one hook, and then try again in each `update-status`.
   ignore-missing-cni:
     type: boolean
     default: false

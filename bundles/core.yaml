@@ -21,8 +21,6 @@ applications:
     num_units: 2
     constraints: cores=2 mem=4G root-disk=16G
     expose: true # Reaches only ports that a unit opens, such as those of an ingress.
-    options:
-      channel: 1.34/stable
   network-etcd: # Every node has the pod network's pair, so its keys are kept apart from Kubernetes'.
     charm: ../dist/etcd.charm
     num_units: 1

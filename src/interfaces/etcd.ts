@@ -46,6 +46,7 @@ const backupsSchema = v.object({
 const RECIPIENT = "recovery-recipient.v1";
 const EARLIER_RECIPIENTS = "earlier-recipients.v1";
 const SNAPSHOT_FOR = "snapshot-for.v1";
+const SNAPSHOT_TAKEN = "snapshot-taken.v1";
 const POD_NETWORKS = "pod-networks.v1";
 const DEDICATED = "for-pod-network.v1";
 const RESTORATION = "restoration.v1";
@@ -132,6 +133,12 @@ export class EtcdProvider {
     return this.#said(SNAPSHOT_FOR);
   }
 
+  /** Leader only. Tells each client that its request, if it has made one, has been met. */
+  async confirmSnapshots(): Promise<void> {
+    for (const relation of await this.endpoint.relations())
+      relation.ownApp.update({ [SNAPSHOT_TAKEN]: (await relation.appData())[SNAPSHOT_FOR] ?? "none" });
+  }
+
   async #said(key: string): Promise<string[]> {
     const bags = await Promise.all((await this.endpoint.relations()).map((relation) => relation.appData()));
     return bags.flatMap((bag) => bag[key] ?? []);
@@ -193,6 +200,12 @@ export class EtcdRequirer {
   /** Leader only. etcd takes one snapshot for each `occasion`. */
   async requestSnapshot(occasion: string | undefined): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations()) ownApp.update({ [SNAPSHOT_FOR]: occasion });
+  }
+
+  /** The last `occasion` that etcd has met. Undefined for one that does not say. */
+  async snapshotTaken(): Promise<string | undefined> {
+    const [relation] = await this.endpoint.relations();
+    return (await relation?.appData())?.[SNAPSHOT_TAKEN];
   }
 
   /** Of each member that says: Python charms and older releases do not. */

@@ -42,7 +42,7 @@ export { refuseRetiredRelations } from "./retired.ts";
 export { rollCall } from "./roll-call.ts";
 export { type Change, rollOut } from "./rollout/change.ts";
 export { type Service, type ServiceSpec, type Settings, service } from "./rollout/service.ts";
-export { grantTurns, type Lock, type Turn, type TurnPolicy, type Turns, turns } from "./rollout/turns.ts";
+export { grantTurns, type Lock, type Terms, type Turn, type TurnPolicy, type Turns, turns } from "./rollout/turns.ts";
 export { active, blocked, type Details, maintenance, onSetback, type Status, Unmet, waiting } from "./status.ts";
 export type { ActionResults } from "./tools/actions.ts";
 export type { Bag } from "./tools/relations.ts";

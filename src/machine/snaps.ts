@@ -4,7 +4,7 @@ import { outputOf, runTo, SetupError } from "./command.ts";
 import { fingerprint } from "./fingerprint.ts";
 import type { Host, RunOptions } from "./host.ts";
 import { poll } from "./poll.ts";
-import { RECORDS, StoredRecord } from "./record.ts";
+import { machineNote, RECORDS, StoredRecord, unlessDone } from "./record.ts";
 
 export interface Snap {
   readonly name: string;
@@ -148,6 +148,12 @@ async function changeSnap(host: Host, name: string, source: string, shown: strin
   record.remove();
   await haveSnapd(`install the ${name} snap from ${shown}`, host, args, DOWNLOAD);
   record.write(source);
+}
+
+/** Keeps snapd from refreshing these snaps by itself. A command that names one still does. */
+export async function holdSnaps(host: Host, names: readonly string[]): Promise<void> {
+  const hold = () => haveSnapd("hold snapd's own refreshes", host, ["refresh", "--hold", ...names]);
+  await unlessDone(machineNote(host.files, "held-snaps"), () => names.join(), hold);
 }
 
 export async function setSnapOption(host: Host, name: string, key: string, value: string): Promise<void> {

@@ -34,6 +34,9 @@ ln -s pts/ptmx "$root/dev/ptmx"
 ln -s null "$root/dev/kmsg"
 mount -t tmpfs tmpfs "$root/dev/shm"
 mount -t tmpfs -o mode=755 tmpfs "$root/run"
+# Each boot has an id of its own, by which Kubernetes tells that a node has rebooted.
+cat /proc/sys/kernel/random/uuid >"$root/dev/.boot-id"
+mount --bind -o ro "$root/dev/.boot-id" "$root/proc/sys/kernel/random/boot_id"
 
 while IFS=$'\t' read -r access source target; do
   # Resolved inside, since an absolute link would otherwise lead back to the host.

@@ -2,7 +2,7 @@ import { defineCharm, doctorActionsOf, grantTurns } from "../../juju/index.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
-import { snapResources } from "../../kubernetes/snaps.ts";
+import { snapResources } from "../../kubernetes/node/snaps.ts";
 import { ADDONS_SNAP, deployAddons, installAddonsSnap } from "./addons/deployment.ts";
 import { announceCoreDns } from "./addons/dns.ts";
 import { chooseDefaultStorage } from "./addons/storage.ts";
@@ -37,10 +37,13 @@ import { objectActions } from "./objects.ts";
 import { options } from "./options.ts";
 import { adoptRestoredKeys } from "./recovery/adoption.ts";
 import { getRecoveryKey, keepKeysSealed, remindOfRecoveryKey, sealKeys } from "./recovery/seal.ts";
-import { installSnaps, SNAPS, staggerRefreshes } from "./rollout/snaps.ts";
+import { installSnaps, publishRelease, SNAPS, staggerRefreshes } from "./rollout/snaps.ts";
 import { keepKeysForEtcd, retireControlPlane } from "./teardown.ts";
 import { confirmToEtcd, confirmTrust } from "./trust.ts";
-import { requestSnapshotForUpgrade, upgradeActions } from "./upgrade.ts";
+import { preUpgradeCheck } from "./upgrade/checks.ts";
+import { fleetActions } from "./upgrade/fleet.ts";
+import { advanceCampaign, requestSnapshotForUpgrade } from "./upgrade/progress.ts";
+import { unitActions } from "./upgrade/unit.ts";
 import { WEBHOOK } from "./webhook/access.ts";
 
 export const controlPlane = defineCharm({
@@ -59,11 +62,13 @@ export const controlPlane = defineCharm({
     ...doctorActionsOf<ControlPlane>(() => import("./doctor/checks.ts")),
     ...nodeActions,
     ...objectActions,
-    ...upgradeActions,
+    ...fleetActions,
+    ...unitActions,
     ...userActions,
     "finish-migration": finishControlPlaneMigration(readClusterSecret),
     "get-kubeconfig": getKubeconfig,
     "get-recovery-key": getRecoveryKey,
+    "pre-upgrade-check": preUpgradeCheck,
     "rotate-encryption-key": rotateEncryptionKey,
     "rotate-signing-key": rotateSigningKey,
     "rotate-tokens": rotateTokens,
@@ -75,6 +80,7 @@ export const controlPlane = defineCharm({
     answerRollCall,
     requestBalancers,
     installSnaps,
+    publishRelease,
     requestSnapshotForUpgrade,
     staggerRefreshes,
     installCniPlugins,
@@ -113,6 +119,7 @@ export const controlPlane = defineCharm({
     namePodNetworks,
     confirmTrust,
     retireOwnTokens,
+    advanceCampaign,
     grantTurns("kube-control"),
     refuseNvidiaPlugin,
     refuseRetired,

@@ -1,3 +1,4 @@
+import { readProgress } from "../../interfaces/kube-control/index.ts";
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
 import { defineNode } from "../../kubernetes/node/node.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
@@ -11,7 +12,9 @@ import { keepClusterSecret } from "./cluster/secret.ts";
 import { obtainOwnAccess } from "./credentials/own.ts";
 import { awaitRestoredTokens } from "./credentials/restoration.ts";
 import type { ControlPlane } from "./declarations.ts";
-import { turns } from "./rollout/turns.ts";
+import { ownOrder } from "./rollout/campaign.ts";
+import { installSnaps } from "./rollout/snaps.ts";
+import { awaitOtherApiServer, turns } from "./rollout/turns.ts";
 
 export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | undefined> {
   return selectPodNetwork(context, context.options["default-cni"]);
@@ -20,6 +23,13 @@ export function choosePodNetwork(context: ControlPlane): Promise<PodNetwork | un
 export const { runKubelet, runProxy, nodeSteps, nodeActions } = defineNode<ControlPlane>({
   turns,
   name: nameNode,
+  snaps: installSnaps,
+  order: ownOrder,
+  rebootGate: awaitOtherApiServer,
+  progress: {
+    read: async ({ relations }) => readProgress((await relations.peer.self()).data),
+    write: ({ relations }, progress) => relations.peer.announce({ "progress.v1": JSON.stringify(progress) }),
+  },
   restoration: awaitRestoredTokens,
   async kubelet({ options, need }) {
     const dns = await need(findClusterDns);

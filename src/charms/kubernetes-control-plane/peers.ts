@@ -4,14 +4,14 @@ import { readHttpsUrl } from "../../net/url.ts";
 
 /** See docs/architecture.md. The Python charm keeps the signing key in `service-account-key`, which is never written here. */
 type Shared =
-  | ("cluster-name" | "service-account-key" | "tokens-marker" | "core-dns.v1" | "admins.v1")
+  | ("cluster-name" | "service-account-key" | "tokens-marker" | "core-dns.v1" | "admins.v1" | "campaign.v1")
   | ("service-cidr" | "service-cidr-widened" | "api-service-address")
   | ("keyring.v1" | "keyring-cursor.v1" | "history-purging.v1" | "history-purged.v1" | VaultClaim)
   | ("signing-keys.v1" | "bootstrap-tokens.v1" | "store-keys.v1" | "tokens-to-seal.v1")
   | ("recovery-key.v1" | "restored-keys.v1" | "restored-tokens.v1" | "revoked-tokens.v1");
 type Own =
   | ("api-url" | "api-run" | "api-restored.v1" | "keyring-loaded.v1" | "signing-keys-loaded.v1" | VaultClaim)
-  | ("kubelet-user" | "tokens-in-use" | "store-keys-loaded.v1" | "revoked-tokens.v1");
+  | ("kubelet-user" | "tokens-in-use" | "store-keys-loaded.v1" | "revoked-tokens.v1" | "release.v1" | "progress.v1");
 type VaultClaim = "encryption-key-id" | "encryption-stage";
 
 const readPeer = (unit: string, data: Partial<Record<Own, string>>) => ({

@@ -2,7 +2,7 @@ import { defineCharm, doctorActionsOf, endpoint } from "../../juju/index.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
-import { NODE_SNAPS, snapResources } from "../../kubernetes/snaps.ts";
+import { NODE_SNAPS, snapResources } from "../../kubernetes/node/snaps.ts";
 import { obtainCertificates, obtainMonitoringToken, requestCredentials, shareKubeconfig } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 import { options, provides, requires } from "./declarations.ts";
@@ -10,7 +10,8 @@ import { askLeader, requireRightsOfPlugin, taintNode } from "./errands.ts";
 import { FAILOVER, retireFailover } from "./failover/service.ts";
 import { ingressSteps } from "./ingress.ts";
 import { offerMonitoring } from "./monitoring.ts";
-import { confirmCredentials, confirmTrust, installSnaps, nodeActions, nodeSteps, upgrade } from "./node.ts";
+import { confirmCredentials, confirmTrust, nodeActions, nodeSteps } from "./node.ts";
+import { describeHabits, holdRefreshes, installSnaps, upgrade } from "./rollout.ts";
 
 export const worker = defineCharm({
   name: "kubernetes-worker",
@@ -26,6 +27,8 @@ export const worker = defineCharm({
   actions: { ...nodeActions, ...doctorActionsOf<Worker>(() => import("./doctor.ts")), upgrade },
   steps: [
     installSnaps,
+    holdRefreshes,
+    describeHabits,
     installCniPlugins,
     requestCredentials,
     obtainCertificates,

@@ -3,11 +3,18 @@ import * as tokens from "../../interfaces/tokens.ts";
 import { type Context, option, parseBatch } from "../../juju/index.ts";
 import { nodeOptions, nodeProvides, nodeRequires } from "../../kubernetes/node/options.ts";
 import { parseTaints } from "../../kubernetes/node/syntax.ts";
+import { parseChannel } from "../../machine/snaps.ts";
 import { ingressOptions, ingressProvides } from "./ingress-options.ts";
 
 export const options = {
   ...nodeOptions,
   ...ingressOptions,
+  channel: option.string({
+    description:
+      "Empty follows the control plane. A snap channel pins this application to it, though never to a later minor version than the API servers'. A change within a minor version rolls out by itself; one across minor versions waits for `upgrade-cluster`, or for each unit's `upgrade`.",
+    default: "",
+    parse: (text) => text && parseChannel(text),
+  }),
   "rollout-batch": option.string({
     description:
       "How many units restart their daemons at once, as a number or a percentage such as `25%`. One unit always tries a change first.",

@@ -1,11 +1,9 @@
 import * as v from "valibot";
-import { ownAddresses, turns as turnsAmong, unitRecord } from "../../juju/index.ts";
-import { KubeClient } from "../../kubernetes/client.ts";
+import { ownAddresses, unitRecord } from "../../juju/index.ts";
 import { configuredFlag } from "../../kubernetes/component.ts";
 import { defineNode } from "../../kubernetes/node/node.ts";
 import { selectPodNetwork } from "../../kubernetes/node/pod-network.ts";
 import type { Taint } from "../../kubernetes/node/syntax.ts";
-import { ensureSnaps, NODE_SNAPS, upgradeAction } from "../../kubernetes/snaps.ts";
 import {
   accessAs,
   chooseCredentials,
@@ -18,19 +16,7 @@ import {
 } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 import { FAILOVER_SERVER, retireFailover } from "./failover/service.ts";
-
-/** The control plane's leader grants the turns, unless it runs the Python charm. */
-const turns = turnsAmong<Worker>("coordinator", {
-  batch: ({ options }, units) => options["rollout-batch"](units),
-  async via({ model, need }) {
-    const [relation] = await model.relations("kube-control");
-    return relation && (await need(requestCredentials)).isFromLeader ? relation : undefined;
-  },
-});
-
-const SNAPS = { snaps: NODE_SNAPS, turns };
-
-export const installSnaps = (context: Worker): Promise<void> => ensureSnaps(context, SNAPS);
+import { installSnaps, readOrder, turns } from "./rollout.ts";
 
 const taints = v.array(v.object({ key: v.string(), value: v.optional(v.string()), effect: v.string() }));
 
@@ -47,6 +33,12 @@ export function firstTaints({ host, model, options }: Worker): readonly Taint[] 
 export const { runKubelet, runProxy, labelNode, nodeSteps, nodeActions } = defineNode<Worker>({
   turns,
   name: nameNode,
+  snaps: installSnaps,
+  order: readOrder,
+  progress: {
+    read: ({ relations }) => relations["kube-control"].progress(),
+    write: ({ relations }, progress) => relations["kube-control"].report(progress),
+  },
   restoration: async ({ need }) => (await need(requestCredentials)).facts.restoration,
   async kubelet(context) {
     const { model, need } = context;
@@ -63,13 +55,6 @@ export const { runKubelet, runProxy, labelNode, nodeSteps, nodeActions } = defin
   admin: connectAsAdmin,
   clusterName: async ({ need }) => (await need(requestCredentials)).facts.name,
   isControlPlane: false,
-});
-
-export const upgrade = upgradeAction(SNAPS, async (context: Worker) => {
-  const { host, need } = context;
-  if (!configuredFlag(host, "kubelet", "kubeconfig")) return undefined;
-  // kube-proxy may read every Node, and the kubelet only its own.
-  return { name: await need(nameNode), api: new KubeClient(host, await accessAs(context, "proxy")) };
 });
 
 /** Once everything runs on the new credentials, what the old ones needed can go. */

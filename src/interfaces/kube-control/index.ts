@@ -1,4 +1,5 @@
 /** Cluster facts and node credentials, from the control plane to workers and add-ons. */
+export { type Order, orderSchema, type Progress, type Release, readProgress, readRelease } from "./orders.ts";
 export { type NodeRequest, provider } from "./provider.ts";
 export { type Offer, offerIn, requirer } from "./requirer.ts";
 export { allowsLabel, commandToAllow, needsAdmin, type Rights } from "./rights.ts";

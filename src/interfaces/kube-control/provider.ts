@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { endpoint, type Relation, type RemoteUnit, readUntrustedJson } from "../../juju/index.ts";
+import { appOf, endpoint, type Relation, type RemoteUnit, readUntrustedJson } from "../../juju/index.ts";
 import { sortedObject } from "../../machine/order.ts";
 import {
   CredentialProvider,
@@ -9,6 +9,16 @@ import {
   SCHEMA,
   type Scope,
 } from "../credential-exchange.ts";
+import {
+  type Habits,
+  ORDER,
+  type Order,
+  type Progress,
+  RELEASE,
+  type Release,
+  readHabits,
+  readProgress,
+} from "./orders.ts";
 import { type Errands, RIGHTS, type Rights, readErrands, UNPRIVILEGED } from "./rights.ts";
 import {
   type ClusterFacts,
@@ -27,6 +37,7 @@ export interface NodeRequest extends Requester {
   /** Whether it says that it can do without admin rights. */
   readonly isUnprivileged: boolean;
   readonly errands: Errands | undefined;
+  readonly habits: Habits | undefined;
 }
 
 function readRequest(relation: Relation, unit: RemoteUnit): NodeRequest | undefined {
@@ -42,6 +53,7 @@ function readRequest(relation: Relation, unit: RemoteUnit): NodeRequest | undefi
     schemas,
     isUnprivileged,
     errands,
+    habits: isUnprivileged ? readHabits(unit.data) : undefined,
   };
 }
 
@@ -63,6 +75,34 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
       const app = await relation.appName();
       if (app) relation.ownApp.update({ [RIGHTS]: JSON.stringify(rightsOf(app)) });
     }
+  }
+
+  /** Leader only. */
+  async publishRelease(release: Release): Promise<void> {
+    for (const { ownApp } of await this.endpoint.relations()) ownApp.update({ [RELEASE]: JSON.stringify(release) });
+  }
+
+  /** Leader only. */
+  async publishOrders(orderFor: (app: string) => Order | undefined): Promise<void> {
+    for (const relation of await this.endpoint.relations())
+      relation.ownApp.update({ [ORDER]: JSON.stringify(orderFor((await relation.appName()) ?? "")) });
+  }
+
+  /** The applications whose units are nodes, by name. */
+  async fleets(): Promise<{ app: string; units: number; habits: Habits | undefined }[]> {
+    const fleets = [];
+    for (const { isNode, owner, relation, habits } of await this.firstRequests())
+      if (isNode) fleets.push({ app: appOf(owner), units: (await relation.unitNames()).length, habits });
+    return fleets.sort((a, b) => a.app.localeCompare(b.app));
+  }
+
+  /** By unit. */
+  async progressOf(app: string): Promise<Map<string, Progress | undefined>> {
+    const progress = new Map<string, Progress | undefined>();
+    for (const relation of await this.endpoint.relations())
+      if ((await relation.appName()) === app)
+        for (const { name, data } of await relation.units()) progress.set(name, readProgress(data));
+    return progress;
   }
 
   async requests(only?: (unit: string) => boolean): Promise<NodeRequest[]> {

@@ -2,6 +2,19 @@ import { type Bag, endpoint, type Relation } from "../../juju/index.ts";
 import { uniqueServers } from "../../net/url.ts";
 import { CredentialRequirer, markerOf, SCHEMA, type Supply } from "../credential-exchange.ts";
 import { requireRelation, unansweredOn } from "../missing.ts";
+import {
+  HABITS,
+  type Habits,
+  ORDER,
+  type Order,
+  PROGRESS,
+  type Progress,
+  RELEASE,
+  type Release,
+  readOrder,
+  readProgress,
+  readRelease,
+} from "./orders.ts";
 import { ERRANDS, type Errands, type Rights, readRights, UNPRIVILEGED } from "./rights.ts";
 import { type ClusterFacts, FORMAT, INTERFACE, type NodeTokens, readFacts, saysCloudProvider } from "./wire.ts";
 
@@ -30,6 +43,35 @@ export class KubeControlRequirer extends CredentialRequirer<NodeTokens> {
 
   async askFor(errands: Errands | undefined): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [ERRANDS]: JSON.stringify(errands) });
+  }
+
+  /** Undefined until the leader has said, and under a charm that does not. It comes long before credentials do. */
+  async release(): Promise<Release | undefined> {
+    return readRelease(await this.#directions());
+  }
+
+  async order(): Promise<Order | undefined> {
+    return readOrder(await this.#directions());
+  }
+
+  async #directions(): Promise<Bag> {
+    const [relation] = await this.endpoint.relations();
+    const of = (bag: Bag) => ({ [RELEASE]: bag[RELEASE] ?? "", [ORDER]: bag[ORDER] ?? "" });
+    return (await relation?.appData({ id: "directions", of })) ?? {};
+  }
+
+  async describeHabits(habits: Habits): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [HABITS]: JSON.stringify(habits) });
+  }
+
+  /** What this unit has last reported. */
+  async progress(): Promise<Progress | undefined> {
+    const [relation] = await this.endpoint.relations();
+    return readProgress((await relation?.ownUnit.read()) ?? {});
+  }
+
+  async report(progress: Progress | undefined): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [PROGRESS]: JSON.stringify(progress) });
   }
 
   /** The user that this unit has asked for, if it has. */

@@ -57,6 +57,11 @@ export class Unit {
     this.#state.update({ [WORKLOAD_VERSION]: version });
   }
 
+  /** Has Juju reboot the machine once this hook has been committed. `start` runs afterwards. An action may not. */
+  reboot(): Promise<void> {
+    return tools.jujuReboot(this.host);
+  }
+
   /** Opens exactly these ports. With `among`, any port outside that list stays as it is, since an operator may have opened it. */
   async setPorts(ports: readonly Port[], { among }: { among?: readonly Port[] } = {}): Promise<void> {
     const spell = (port: Port) => (/^[\d-]+$/.test(`${port}`) ? `${port}/tcp` : `${port}`);

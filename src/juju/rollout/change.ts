@@ -9,7 +9,7 @@ import type { Advice } from "../doctor/fault.ts";
 import { scrub } from "../redactor.ts";
 import { blocked, isSetback, Unmet } from "../status.ts";
 import { deservesRetry, refusalSchema, refuse } from "./refusals.ts";
-import type { Turn, Turns } from "./turns.ts";
+import type { Terms, Turn, Turns } from "./turns.ts";
 
 export interface Change<C, Note> {
   /** Names its record, and the subject of its fault. */
@@ -25,7 +25,12 @@ export interface Change<C, Note> {
   readonly turns: Turns<C>;
   /** It throws if the change may not begin at all. One that has failed here is halted whatever this would say. */
   permit?(): Promise<void>;
+  readonly terms?: Terms;
   gate?(context: C): Promise<void>;
+  /** In the unit's turn, before anything changes. For as long as it throws, the unit keeps the turn and no other begins. */
+  prepare?(): Promise<void>;
+  /** Once the daemons are well. It resolves to the reason if the change has failed all the same. */
+  verify?(): Promise<string | undefined>;
   /** If it throws `blocked`, that is final. Any other failure of its own gets another try after some minutes. */
   apply(): Promise<void>;
   /** In place of `apply`, if a killed hook got so far that there is no longer a `target`. */
@@ -68,11 +73,16 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
   // The turn in which a killed hook began may since have been passed on.
   if (serving.length > 0) {
     await turn
-      .take(async () => spec.gate?.(context), change)
+      .take(async () => spec.gate?.(context), change, spec.terms)
       .catch((error) => {
         throw refusal ? halting(error) : error;
       });
   }
+  if (!stored.trial)
+    await spec.prepare?.().catch((error) => {
+      turn.keep();
+      throw halting(error);
+    });
   const daemons = stored.trial?.daemons ?? serving;
   const trial = { target: goal, daemons, note: stored.trial ? stored.trial.note : undo.note() };
   record.write({ trial, refusal });
@@ -80,8 +90,18 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
   const patients = daemons.map((unit) => patientOf(host, { unit, isReady }));
   const awaitDaemons = (probationMs: number) =>
     awaitHealth(host, patients, { patienceMs: PATIENCE_AFTER_START_MS, probationMs });
-  const failure = (await setbackOf(target ? spec.apply() : spec.resume?.())) ?? (await awaitDaemons(PROBATION_MS));
-  if (!failure) return record.remove();
+  async function verify(): Promise<void> {
+    const reason = await spec.verify?.();
+    if (reason) throw blocked(`${reason} on ${goal}, which was reverted`);
+  }
+  const failure =
+    (await setbackOf(target ? spec.apply() : spec.resume?.())) ??
+    (await awaitDaemons(PROBATION_MS)) ??
+    (await setbackOf(verify()));
+  if (!failure) {
+    await turn.resume(change);
+    return record.remove();
+  }
 
   await undo.restore(trial.note);
   await awaitDaemons(0);

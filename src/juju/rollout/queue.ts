@@ -14,16 +14,22 @@ const TICKET = "charm.v1.turn-ticket";
 const BATCH = "charm.v1.turn-batch";
 const PASSED = "charm.v1.turn-passed";
 const HALT = "charm.v1.turn-halt";
+const STAKE = "charm.v1.turn-stake";
 export const GRANT = "charm.v1.turn";
 
 /** A holder that has said nothing for this long is taken for dead. */
 export const TURN_MS = 5 * 60_000;
+
+/** For one with a stake, which may be rebooting. */
+const LONG_TURN_MS = 30 * 60_000;
 
 export interface Claim {
   /** `<change>-<nonce>`. Each is new, so that an old grant never passes for the answer to it. */
   readonly ticket?: string;
   /** How many units may make the change at once, after the first. */
   readonly batch?: number;
+  /** The change that is halted if the unit falls silent in its turn. */
+  readonly stake?: string;
   /** The last ticket in whose turn all went well. */
   readonly passed?: string;
   /** The changes that this unit has failed on. */
@@ -33,13 +39,15 @@ export interface Claim {
 export const readClaim = (bag: Bag): Claim => ({
   ticket: bag[TICKET],
   batch: Number(bag[BATCH]) || undefined,
+  stake: bag[STAKE],
   passed: bag[PASSED],
   halts: bag[HALT]?.split(" ", 20) ?? [],
 });
 
-export const claimData = ({ ticket, batch = 1, passed, halts }: Claim): BagChanges => ({
+export const claimData = ({ ticket, batch = 1, stake, passed, halts }: Claim): BagChanges => ({
   [TICKET]: ticket,
   [BATCH]: ticket && batch > 1 ? `${batch}` : undefined,
+  [STAKE]: ticket && stake,
   [PASSED]: passed,
   [HALT]: halts.toSorted().join(" "),
 });
@@ -54,6 +62,8 @@ const grantSchema = v.object({
   since: v.optional(v.number(), 0),
   /** Tickets that are void, such as those of holders that fell silent. A unit that is alive takes another. */
   lapsed: v.optional(v.array(v.string()), []),
+  /** Those of them that have a stake. */
+  silent: v.optional(v.array(v.string())),
   /** The change that `done` units have come through. */
   proven: v.optional(v.string()),
   done: v.optional(v.number(), 0),
@@ -95,12 +105,12 @@ async function unseenClaims({ model }: Context, relation: Relation, last: Grant)
 /** The answer to these claims, in an application of `size` units. */
 export function nextGrant(unsorted: readonly UnitClaim[], last: Grant, now: number, size: number): Grant {
   const claims = unsorted.toSorted((a, b) => compareUnits(a.unit, b.unit));
-  const halts = Object.fromEntries(claims.flatMap(({ unit, halts }) => halts.map((change) => [change, unit])));
   const tickets = claims.flatMap(({ unit, ticket, batch = 1 }) => (ticket ? { unit, ticket, batch } : []));
   const granted = new Set(holdersOf(last).map(({ ticket }) => ticket));
   const passed = claims.flatMap(({ passed }) => (passed && granted.has(passed) ? passed : []));
   const isBusy = tickets.some(({ ticket }) => granted.has(ticket));
-  const isOverdue = now - last.since >= TURN_MS;
+  const staked = claims.flatMap(({ unit, ticket, stake }) => (ticket && stake ? { unit, ticket, stake } : []));
+  const isOverdue = now - last.since >= (staked.some(({ ticket }) => granted.has(ticket)) ? LONG_TURN_MS : TURN_MS);
 
   // If a whole batch backs out, the change has failed or been called off, and the rest are backing out too. Granting
   // their tickets one by one would wake every unit for each, so any that still wants its turn has to ask again.
@@ -112,13 +122,22 @@ export function nextGrant(unsorted: readonly UnitClaim[], last: Grant, now: numb
 
   // A holder that keeps nobody waiting may take its time, unless the rest of its batch has to be counted.
   const mayStay = !isOverdue || (queue.length === 0 && passed.length === 0);
-  if (isBusy ? mayStay : queue.length === 0 && granted.size === 0) return { ...last, halts };
+  const stands = isBusy ? mayStay : queue.length === 0 && granted.size === 0;
+
+  const lost = staked.filter(({ ticket }) => last.silent?.includes(ticket) || (!stands && granted.has(ticket)));
+  const silent = lost.length > 0 ? lost.map(({ ticket }) => ticket) : undefined;
+  const halts = Object.fromEntries([
+    ...lost.map(({ stake, unit }) => [stake, unit]),
+    ...claims.flatMap(({ unit, halts }) => halts.map((change) => [change, unit])),
+  ]);
+  if (stands) return { ...last, silent, halts };
 
   // Once all are through, or after a pause, it is another rollout, even of a change that looks the same.
   const isOver = granted.size === 0 && (isOverdue || last.done >= size);
   const proven = changeOf(passed[0]) ?? (isOver ? undefined : last.proven);
   const done = passed.length + (proven === last.proven ? last.done : 0);
-  const rest = { since: now, lapsed: tickets.filter(isSpent).map(({ ticket }) => ticket), halts, others: [] };
+  const lapsed = tickets.filter(isSpent).map(({ ticket }) => ticket);
+  const rest = { since: now, lapsed, silent, halts, others: [] };
 
   // The turn goes round, so that a unit that keeps asking starves no other.
   const next = queue.find(({ unit }) => compareUnits(unit, holdersOf(last).at(-1)?.unit ?? "") > 0) ?? queue[0];

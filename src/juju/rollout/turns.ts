@@ -98,6 +98,14 @@ interface Place {
   lock(): Promise<Lock | undefined>;
 }
 
+/** For a change that a unit may not come back from, such as a reboot. */
+export interface Terms {
+  /** The turn lasts up to half an hour. If the unit is still silent then, no other makes the change. */
+  readonly mustReturn?: boolean;
+  /** No other unit shares the turn, whatever the size of a batch. */
+  readonly isAlone?: boolean;
+}
+
 /** This unit's place in the queue, during one hook. */
 export class Turn {
   #ticket: string | undefined;
@@ -119,13 +127,13 @@ export class Turn {
    * in its turn, so `check` is where to make sure that the others can do without this unit. `change` names what the
    * turn is for: by default, the options as they are.
    */
-  async take(check?: () => Promise<void>, change = this.#optionsId): Promise<void> {
+  async take(check?: () => Promise<void>, change = this.#optionsId, terms: Terms = {}): Promise<void> {
     const { relation } = this.place;
     const units = await this.#countUnits();
     if (!relation || units === 1) return;
     const wasAwaited = this.#isAwaited;
-    if (!this.#ignoresHalts) await this.#heedHalt(relation, change);
-    if (!this.#isSeized) await this.#queue(relation, change, units);
+    if (!this.#ignoresHalts) await this.#heedHalt(relation, change, terms);
+    if (!this.#isSeized) await this.#queue(relation, change, units, terms);
     await this.#lock(HOOK_PATIENCE_MS);
     refuseReturned("The check before a turn", await check?.());
     this.#isAwaited = wasAwaited;
@@ -148,6 +156,18 @@ export class Turn {
     }
     this.#isSeized = true;
     this.#ignoresHalts = ignoresHalts;
+  }
+
+  /** After `take`: does not pass the turn on as this hook ends. */
+  keep(): void {
+    this.#isAwaited = true;
+  }
+
+  /** Ends a turn that an earlier hook kept for this change, as one in which all went well. */
+  async resume(change: string): Promise<void> {
+    const { ticket } = queue.readClaim((await this.place.relation?.ownUnit.read()) ?? {});
+    if (this.#ticket || queue.changeOf(ticket) !== this.#idOf(change)) return;
+    [this.#ticket, this.#wasTaken] = [ticket, true];
   }
 
   /** Keeps the other units from making this change, until a hook goes by without this being called. */
@@ -180,16 +200,21 @@ export class Turn {
     return fingerprint(Options.of(this.context).raw).slice(0, 16);
   }
 
+  #idOf(change: string): string {
+    return fingerprint(this.#optionsId, change).slice(0, 12);
+  }
+
   readonly #isSelf = (unit: string) => isSameUnit(unit, this.context.model.unit.name);
 
   async #countUnits(): Promise<number> {
     return 1 + ((await this.place.peers?.unitNames())?.length ?? 0);
   }
 
-  async #heedHalt(relation: Relation, change: string): Promise<void> {
+  async #heedHalt(relation: Relation, change: string, { mustReturn }: Terms): Promise<void> {
     const failed = (await this.#readGrant(relation)).halts[change] ?? (await this.#findEarlierHalt(relation, change));
     if (!failed || this.#isSelf(failed)) return;
     const details = { code: "rollout-halted", look: consult(failed) };
+    if (mustReturn) throw waiting(`Waiting for ${failed}, which has not come through its turn`, details);
     throw waiting(`Not restarting, since ${failed} failed on the new settings`, details);
   }
 
@@ -203,15 +228,19 @@ export class Turn {
     return unit && queue.readClaim(unit.data).halts.includes(change) ? failed : undefined;
   }
 
-  async #queue(relation: Relation, change: string, units: number): Promise<void> {
+  async #queue(relation: Relation, change: string, units: number, { mustReturn, isAlone }: Terms): Promise<void> {
     const { lapsed } = await this.#readGrant(relation);
+    const id = this.#idOf(change);
+    // A ticket for another change was claimed on other terms. Passing it on brings the next hook.
+    if (this.#ticket && (mustReturn || isAlone) && queue.changeOf(this.#ticket) !== id)
+      throw waiting("Waiting for its turn to restart", { code: "awaiting-turn" });
     this.#isAwaited = true;
     if (!this.#ticket) {
       const claim = queue.readClaim(await relation.ownUnit.read());
-      const id = fingerprint(this.#optionsId, change).slice(0, 12);
       const isGood = claim.ticket && queue.changeOf(claim.ticket) === id && !lapsed.includes(claim.ticket);
       this.#ticket = isGood ? claim.ticket : `${id}-${this.context.host.randomBytes(6).toString("hex")}`;
-      relation.ownUnit.update(queue.claimData({ ...claim, ticket: this.#ticket, batch: this.place.batch(units) }));
+      const [batch, stake] = [isAlone ? 1 : this.place.batch(units), mustReturn ? change : undefined];
+      relation.ownUnit.update(queue.claimData({ ...claim, ticket: this.#ticket, batch, stake }));
       await this.#answerPeers(relation);
     }
 

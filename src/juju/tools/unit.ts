@@ -38,6 +38,10 @@ export async function applicationVersionSet(host: Host, version: string): Promis
   await call(host, "application-version-set", ["--", freeText(version)]);
 }
 
+export async function jujuReboot(host: Host): Promise<void> {
+  await call(host, "juju-reboot", []);
+}
+
 export function stateGet(host: Host): Promise<Record<string, string>> {
   return query(host, "state-get", [], stringMap);
 }

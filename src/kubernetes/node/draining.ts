@@ -14,10 +14,12 @@ import {
   param,
   type Step,
   unitRecord,
+  waiting,
 } from "../../juju/index.ts";
 import { some } from "../../machine/messages.ts";
 import type { KubeClient } from "../client.ts";
 import { isNodeReady } from "../skew.ts";
+import { commandToListPods } from "./health.ts";
 import { nodePath } from "./name.ts";
 import type { NodeContext } from "./options.ts";
 
@@ -205,26 +207,55 @@ const restartDrainOf = (context: Context) =>
 
 export const isDrainedForRestart = (context: Context): boolean => !!restartDrainOf(context).read();
 
-/** The Node outlives this drain, so it destroys nothing: a pod that stays runs on through the restart. */
-export async function drainForRestart(context: NodeContext, api: KubeClient, name: string): Promise<void> {
-  const { host, model, options, log } = context;
-  const timeoutMs = options["drain-timeout"];
-  const node = timeoutMs > 0 && (await api.get<V1Node>(nodePath(name)));
-  if (!node) return;
-
+/** Cordons the Node until `uncordonAfterRestart`. Resolves to when that began, or to undefined if there is to be no drain. */
+async function cordonForRestart(context: NodeContext, api: KubeClient, name: string): Promise<number | undefined> {
+  const { host, model, options } = context;
+  const node = options["drain-timeout"] > 0 && (await api.get<V1Node>(nodePath(name)));
+  if (!node) return undefined;
   const now = host.clock.now().getTime();
   const drain = restartDrainOf(context).read() ?? { node: name, since: now, wasCordoned: !!node.spec?.unschedulable };
   restartDrainOf(context).write(drain);
   await model.unit.setStatus(maintenance(`Draining ${name}`));
   await api.patch(nodePath(name), { spec: { unschedulable: true } });
+  return drain.since;
+}
 
+/** The Node outlives this drain, so it destroys nothing: a pod that stays runs on through the restart. */
+export async function drainForRestart(context: NodeContext, api: KubeClient, name: string): Promise<void> {
+  const since = await cordonForRestart(context, api, name);
+  if (since === undefined) return;
   // What the `drain` action evicts unless it is told more.
   const pods = (await podsToEvict(api, name)).filter((pod) => controllerOf(pod) && !hasEmptyDir(pod));
-  const staying = await evictUntil(context, api, name, pods, drain.since + timeoutMs);
-  if (staying.length > 0) log.warn(`drain-timeout is over, and these pods stay on Node ${name}: ${staying.join(", ")}`);
+  const staying = await evictUntil(context, api, name, pods, since + context.options["drain-timeout"]);
+  if (staying.length > 0)
+    context.log.warn(`drain-timeout is over, and these pods stay on Node ${name}: ${staying.join(", ")}`);
+}
+
+/** Stops the step until every pod that a controller would replace has gone, however long its budget holds it. */
+export async function drainInFull(context: NodeContext, api: KubeClient, name: string): Promise<void> {
+  const { event, host, model, options } = context;
+  const since = await cordonForRestart(context, api, name);
+  if (since === undefined) return;
+  // A drain that is held must not slow every hook.
+  const from = ["update-status", "reconcile"].includes(event.name) ? host.clock.now().getTime() : since;
+  const pods = (await podsToEvict(api, name)).filter(controllerOf);
+  const staying = await evictUntil(context, api, name, pods, from + options["drain-timeout"]);
+  if (staying.length === 0) return;
+  await keepCordoned(context);
+  const look = commandToListPods(model.unit.name, name);
+  throw waiting(`Waiting to drain ${name}: ${some(staying, 2)}`, { code: "drain-held", look });
+}
+
+/** As a step, it is one for each hook. */
+const cordonUse = () => ({ isNeeded: false });
+
+/** Keeps this hook from uncordoning the Node. */
+export async function keepCordoned({ need }: Context): Promise<void> {
+  (await need(cordonUse)).isNeeded = true;
 }
 
 export async function uncordonAfterRestart(context: Context, api: KubeClient): Promise<void> {
+  if ((await context.need(cordonUse)).isNeeded) return;
   const drain = restartDrainOf(context).read();
   const node = drain && !drain.wasCordoned && (await api.get<V1Node>(nodePath(drain.node)));
   if (node && !isVacating(node)) await api.patch(nodePath(drain.node), { spec: { unschedulable: null } });

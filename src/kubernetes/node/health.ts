@@ -1,6 +1,6 @@
 /** Whether a node works. The unit's status and `doctor` both come from here. */
 
-import type { V1Node } from "@kubernetes/client-node";
+import type { V1Node, V1NodeSystemInfo } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { reconcile, restart } from "../../juju/doctor/fault.ts";
 import { blocked, type Details, observe, onSetback, Unmet, unitRecord, waiting } from "../../juju/index.ts";
@@ -12,6 +12,7 @@ import { invocationOf, isInstalled, systemctl } from "../../machine/systemd.ts";
 import type { KubeClient } from "../client.ts";
 import { configuredFlag, KUBELET } from "../component.ts";
 import { KUBELET_KUBECONFIG } from "../paths.ts";
+import { isNodeReady } from "../skew.ts";
 import { nodePath } from "./name.ts";
 import type { NodeContext } from "./options.ts";
 import { networkConfigs } from "./pod-network.ts";
@@ -21,6 +22,8 @@ const RUNTIME_PATIENCE_MS = 5000;
 const REGISTRATION_PATIENCE_MS = 30_000;
 /** A kubelet looks at its runtime every 5 seconds, and reports every 10. */
 const READINESS_PATIENCE_MS = 60_000;
+/** After a boot, the pod network has to start as well. */
+const RETURN_PATIENCE_MS = 3 * 60_000;
 
 const restartAndReconcile = (service: string, unit: string) => `${restart(service, unit)} && ${reconcile(unit)}`;
 
@@ -94,6 +97,23 @@ export async function awaitReadiness(context: NodeContext, api: KubeClient, name
   throw fault;
 }
 
+/** Resolves to what is wrong unless the Node turns Ready. Until `isNews`, its status is from before the kubelet stopped. */
+export async function awaitReturn(
+  host: Host,
+  api: KubeClient,
+  name: string,
+  isNews: (info: V1NodeSystemInfo | undefined) => boolean,
+): Promise<string | undefined> {
+  const isBack = await poll(host.clock, RETURN_PATIENCE_MS, async () => {
+    const node = await api.get<V1Node>(nodePath(name));
+    return node && isNodeReady(node) && isNews(node.status?.nodeInfo);
+  });
+  return isBack ? undefined : `Node ${name} has not turned Ready`;
+}
+
+export const commandToListPods = (unit: string, node: string): string =>
+  `juju exec --unit ${unit} -- /snap/bin/kubectl --kubeconfig=${KUBELET_KUBECONFIG} get pods --all-namespaces --field-selector=spec.nodeName=${node}`;
+
 /** Undefined for a Node that is Ready. */
 export async function faultOfNode(context: NodeContext, node: V1Node): Promise<Unmet | undefined> {
   const { host, model, options, relations } = context;
@@ -113,7 +133,6 @@ export async function faultOfNode(context: NodeContext, node: V1Node): Promise<U
     const mend = `juju integrate ${model.app.name}:cni calico`;
     return fault("it has no pod network, so install one or relate one", { code, mend });
   }
-  const ownPods = `get pods --all-namespaces --field-selector=spec.nodeName=${node.metadata?.name}`;
-  const look = `juju exec --unit ${unit} -- /snap/bin/kubectl --kubeconfig=${KUBELET_KUBECONFIG} ${ownPods}`;
+  const look = commandToListPods(unit, `${node.metadata?.name}`);
   return fault("its network plugin has not set the pod network up yet", { code, look });
 }

@@ -1,7 +1,8 @@
 /** What a unit does as a node, be it a worker or a control plane. */
 
+import type { Order, Progress } from "../../interfaces/kube-control/index.ts";
 import type { PodNetwork } from "../../interfaces/kubernetes-cni.ts";
-import type { Step, Turns } from "../../juju/index.ts";
+import { onSetback, type Step, type Turns, type Unmet } from "../../juju/index.ts";
 import { cisBenchmark } from "../cis/action.ts";
 import type { ApiAccess, KubeClient } from "../client.ts";
 import { integrate } from "../cloud.ts";
@@ -12,10 +13,20 @@ import { drainActions, drainForRestart, isDrainedForRestart, uncordonAfterRestar
 import { awaitReadiness, awaitRegistration, requireRuntime } from "./health.ts";
 import { ensureLabels, type Labelled } from "./labels.ts";
 import type { NodeContext } from "./options.ts";
+import { rebootOnOrder } from "./reboot.ts";
 
 export interface NodeSpec<C> {
   readonly turns: Turns<C>;
   readonly name: Step<C, string>;
+  /** Gives what keeps the snaps from where they should be. */
+  readonly snaps: Step<C, { obstacle?: Unmet }>;
+  readonly order: Step<C, Order | undefined>;
+  /** Where the control plane's leader looks for how an order has ended. */
+  readonly progress: {
+    read(context: C): Promise<Progress | undefined>;
+    write(context: C, progress: Progress | undefined): Promise<void>;
+  };
+  rebootGate?(context: C): Promise<void>;
   /** The id of etcd's last restore, if it has had one, once the API serves that data. */
   readonly restoration: Step<C, string | undefined>;
   /** The options that this reads are rolled back with the kubelet's own. */
@@ -66,6 +77,7 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
 
   /** On the new settings or the old, whichever the kubelet has come up on. */
   async function uncordon(context: NodeContext): Promise<void> {
+    await context.want(reboot);
     if (!isDrainedForRestart(context)) return;
     await context.need(kubelet.running);
     await uncordonAfterRestart(context, await context.need(spec.client));
@@ -83,6 +95,34 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
       return proxySettings(context, await need(spec.name), await need(spec.proxyAccess), network);
     },
   });
+
+  async function findRunningNode({ need }: NodeContext) {
+    for (const daemon of [kubelet, runProxy]) await need(daemon.running);
+    return { api: await need(spec.client), name: await need(spec.name) };
+  }
+
+  const reboot = (context: NodeContext) =>
+    rebootOnOrder(context, { turns, order: spec.order, node: findRunningNode, gate: spec.rebootGate });
+
+  const failureIn = ({ status }: Unmet) => status.name === "blocked" && ("failed" as const);
+
+  async function outcomeOf({ need }: NodeContext, { task }: Order) {
+    if (task.name === "reboot") await need(reboot);
+    const { obstacle } = await need(spec.snaps);
+    if (obstacle && task.name === "upgrade") return failureIn(obstacle);
+    await need(uncordon);
+    return "done" as const;
+  }
+
+  async function answerOrder(context: NodeContext): Promise<void> {
+    const { need } = context;
+    const [order, last] = [await need(spec.order), await spec.progress.read(context)];
+    if (!order || (last?.id === order.id && last.outcome === "done")) return;
+    const outcome = order.isDue && (await outcomeOf(context, order).catch(onSetback(failureIn)));
+    // What it said of an earlier order can stay, which spares the leader a hook.
+    if (outcome || last?.id === order.id)
+      await spec.progress.write(context, outcome ? { id: order.id, outcome } : undefined);
+  }
 
   async function labelNode(context: NodeContext): Promise<Labelled> {
     const { need } = context;
@@ -103,12 +143,13 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
   const nodeSteps = [
     requireRuntime,
     runKubelet,
-    uncordon,
     runProxy,
+    uncordon,
     labelNode,
     requireReadiness,
     integrateWithCloud,
     restrictSnapFiles,
+    answerOrder,
   ];
   const nodeActions = {
     ...drainActions(spec.client, spec.name),

@@ -4,11 +4,11 @@ import * as cni from "../../interfaces/kubernetes-cni.ts";
 import * as tls from "../../interfaces/tls-certificates/index.ts";
 import { type Context, option, parseDuration } from "../../juju/index.ts";
 import { parseMapping } from "../../machine/mapping.ts";
+import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
 import { HOUR_MS } from "../../machine/time.ts";
 import { cloudRequires } from "../cloud.ts";
 import { extraArgsOption, extraConfigOption } from "../extra-settings.ts";
-import { snapOptions } from "../snaps.ts";
 import { parseLabels } from "./syntax.ts";
 
 const DEFAULT_SYSCTL = [
@@ -44,10 +44,15 @@ export const labelsOption = (defaultLabels: string) =>
 
 /** What both charms that run a kubelet declare. */
 export const nodeOptions = {
-  ...snapOptions,
+  channel: option.string({
+    description:
+      "Snap channel of Kubernetes. A change within a minor version rolls out by itself, and is reverted where it fails; one across minor versions waits for `upgrade-cluster`, or for each unit's `upgrade`.",
+    default: "1.35/stable",
+    parse: parseChannel,
+  }),
   "drain-timeout": option.string({
     description:
-      "How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager.",
+      "How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager. `upgrade-cluster` and `reboot-nodes` wait this long in one hook, and then try again in each `update-status`.",
     default: "2m",
     parse(text) {
       const timeoutMs = parseDuration(text);

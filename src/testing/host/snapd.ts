@@ -49,6 +49,8 @@ export class FakeSnapd {
   readonly #installed = new Map<string, Installed>();
   /** The version of each revision that a snap has had, from 1. */
   readonly #revisions = new Map<string, string[]>();
+  /** The snaps that snapd does not refresh by itself. */
+  readonly held = new Set<string>();
   readonly #busyUntil = new Map<string, number>();
 
   constructor(
@@ -77,6 +79,7 @@ export class FakeSnapd {
     if (name.startsWith("/")) return this.#useFile(verb, name, has);
     const conflict = /^(install|refresh|revert|switch|remove|set)$/.test(verb ?? "") && this.conflictOver(name);
     if (conflict) return conflict;
+    if (verb === "refresh" && has("--hold")) return this.#hold(words.slice(1));
     if (verb === "refresh" && installed?.channel === LOCAL && !has("--amend")) {
       return fail(1, `error: local snap "${name}" is unknown to the store, use --amend to proceed anyway`);
     }
@@ -98,6 +101,13 @@ export class FakeSnapd {
     return value === undefined
       ? fail(1, `error: snap "${name}" has no "${rest[0]}" configuration option`)
       : `${value}\n`;
+  }
+
+  #hold(names: readonly string[]): CommandResult {
+    const missing = names.find((name) => !this.#installed.has(name));
+    if (missing) return notInstalled(missing);
+    for (const name of names) this.held.add(name);
+    return undefined;
   }
 
   #useFile(verb: string | undefined, path: string, has: (flag: string) => boolean): CommandResult {

@@ -1,4 +1,5 @@
 import { DIGEST_LABEL, digestOf, fromSecret } from "../../../src/kubernetes/tokens/token.ts";
+import { installedSnap } from "../../../src/machine/snaps.ts";
 import { readHttpsUrl } from "../../../src/net/url.ts";
 import { verifyPair } from "../../../src/pki/certificate.ts";
 import { cached } from "../shortcuts/cached.ts";
@@ -164,6 +165,7 @@ export class FakeApiServers {
     const clientCa = () => read("client-ca-file");
     this.watchers.signingKey(readKey(host, flags["service-account-signing-key-file"]));
     const files = { cert: flags["tls-cert-file"], key: flags["tls-private-key-file"] };
+    const gitVersion = `v${installedSnap(host, "kube-apiserver").version}`;
     // The watch cache follows the data that the server first met, and nothing tells it of a restore.
     let cache;
     this.network.listen(
@@ -190,6 +192,7 @@ export class FakeApiServers {
         const signIn = (store) => authenticate(store, webhook(), token, host.clock.now());
         const user = signIn(cache) ?? (cache !== objects && signIn(objects));
         if (!user) return json(401, { message: "Unauthorized" });
+        if (request.path === "/version") return json(200, { gitVersion });
         const before = this.versions.latest;
         const response = this.#serve(request.path.includes("resourceVersion=") ? cache : objects, user, request, flags);
         if (request.method !== "GET" && this.versions.latest !== before) storage[1].cluster.acknowledgeWrite();

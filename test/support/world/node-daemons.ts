@@ -49,8 +49,9 @@ function loadCheckpoints(host, flags, config) {
 }
 
 /** The Ready condition that a kubelet would report now. `sinceMs` is when it last had cause to think again. */
-function readiness(host, { needsPodNetwork, readyAfterMs }, sinceMs) {
+function readiness(host, { needsPodNetwork, readyAfterMs, isUnready }, sinceMs) {
   const unready = (message) => ({ type: "Ready", status: "False", message });
+  if (isUnready(host)) return unready("PLEG is not healthy");
   if (!host.systemd.isActive(RUNTIME)) return unready("container runtime is down");
   if (needsPodNetwork && !host.disk.list("/etc/cni/net.d").some((name) => host.disk.stat(`/etc/cni/net.d/${name}`)))
     return unready("container runtime network not ready: cni plugin not initialized");
@@ -105,10 +106,12 @@ export function attachNodeDaemons(host, daemons) {
   function startKubelet(flags, config) {
     const name = flags["hostname-override"];
     const startedMs = host.clock.now().getTime();
-    const status = { addresses: flags["node-ip"].split(","), conditions: [readiness(host, daemons, startedMs)] };
+    const nodeInfo = { kubeletVersion: `v${installedSnap(host, "kubelet").version}` };
+    const conditions = [readiness(host, daemons, startedMs)];
+    const status = { addresses: flags["node-ip"].split(","), nodeInfo, conditions };
     const node = { metadata: { name }, spec: { taints: config.registerWithTaints ?? [] }, status };
     const registration = bearer(readKubeconfig(host, flags.kubeconfig), "POST", NODES, node);
-    kubelet = { name, startedMs, registration, doom: loadCheckpoints(host, flags, config) };
+    kubelet = { name, startedMs, nodeInfo, registration, doom: loadCheckpoints(host, flags, config) };
     return flags["healthz-port"] ?? config.healthzPort ?? 10248;
   }
   run("kubelet", startKubelet, (uptimeMs) => {
@@ -136,7 +139,7 @@ export function attachNodeDaemons(host, daemons) {
     const condition = readiness(host, daemons, kubelet.startedMs);
     const node = daemons.objects.get(`${NODES}/${kubelet.name}`);
     if (node && kubelet.reported !== JSON.stringify(condition))
-      node.status = { ...node.status, conditions: [condition] };
+      node.status = { ...node.status, nodeInfo: kubelet.nodeInfo, conditions: [condition] };
     kubelet.reported = JSON.stringify(condition);
   };
 }

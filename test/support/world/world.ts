@@ -52,6 +52,8 @@ export class Daemons {
   /** Whether a Node is Ready only with a file in /etc/cni/net.d, and how long after its kubelet starts. */
   needsPodNetwork = false;
   readyAfterMs = 0;
+  /** Whether the kubelet of a machine runs, but says that its Node is not Ready. */
+  isUnready = (_host) => false;
   #kubelets = [];
 
   attach(host, addresses) {

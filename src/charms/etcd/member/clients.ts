@@ -58,10 +58,12 @@ export async function snapshotForClients(context: Etcd): Promise<void> {
   if (!(await model.unit.isLeader())) return;
   const requests = await relations.db.snapshotRequests();
   const mark = requests.length > 0 ? fingerprint(requests).slice(0, 16) : undefined;
-  if (mark === (await relations.cluster.shared())["snapshot-for.v1"]) return;
-  await need(serveClients);
-  if (mark && (await takeSafetySnapshot(context, "upgrade")).problem) return;
-  await relations.cluster.share({ "snapshot-for.v1": mark });
+  if (mark !== (await relations.cluster.shared())["snapshot-for.v1"]) {
+    await need(serveClients);
+    if (mark && (await takeSafetySnapshot(context, "upgrade")).problem) return;
+    await relations.cluster.share({ "snapshot-for.v1": mark });
+  }
+  await relations.db.confirmSnapshots();
 }
 
 /** Tells the leader that the member runs on the CA as it stands, and has passed that on to its clients. */

@@ -14,7 +14,7 @@ import { convergeApi } from "../api-server/server.ts";
 import { keepClusterSecret } from "../cluster/secret.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { installSnaps } from "../rollout/snaps.ts";
+import { oldestRelease } from "../rollout/snaps.ts";
 import { curbAddons } from "./rights.ts";
 
 export const ADDONS_SNAP = "cdk-addons";
@@ -43,20 +43,15 @@ const COUNTED = ["kube-system", "kubernetes-dashboard"].flatMap((namespace) => [
   `/apis/apps/v1/namespaces/${namespace}/deployments`,
 ]);
 
-/**
- * Every unit has the snap, so that a new leader needs no store. It follows the Kubernetes that is installed rather than
- * the `channel` option, and so waits for the `upgrade` action.
- */
+/** Every unit has the snap, so that a new leader needs no store. It moves on once the last API server has. */
 export async function installAddonsSnap(context: ControlPlane): Promise<void> {
   const { host, options, need } = context;
-  await need(installSnaps);
-  const { version = "", channel = "" } = installedSnap(host, "kube-apiserver") ?? {};
+  const { version, channel: wanted } = await need(oldestRelease);
   const [snap, minor] = [{ name: ADDONS_SNAP }, seriesOf(version)];
   const isWanted =
     options["dns-provider"] !== "none" || options["enable-dashboard-addons"] || options["enable-metrics"];
   if (!isWanted && !installedSnap(host, ADDONS_SNAP)) return;
 
-  const wanted = `${minor}/${channel.split("/")[1] ?? "stable"}`;
   const source = (await resourceSource(context, snap)) ?? (await channelSource(context, snap, wanted));
   if (!source) throw blocked(`The ${ADDONS_SNAP} snap has no channel ${wanted}: attach its resource`);
   if (source.isInstalled) return;

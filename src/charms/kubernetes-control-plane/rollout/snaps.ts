@@ -1,19 +1,44 @@
+import { type Release, readRelease } from "../../../interfaces/kube-control/index.ts";
 import { compareUnits } from "../../../juju/index.ts";
-import { ensureSnaps, NODE_SNAPS } from "../../../kubernetes/snaps.ts";
+import { ensureSnaps, NODE_SNAPS, type SnapSet } from "../../../kubernetes/node/snaps.ts";
+import { compareVersions } from "../../../kubernetes/skew.ts";
 import { ensureRefreshTimer, WEEKDAYS } from "../../../machine/refresh-timer.ts";
+import { installedSnap, seriesOf } from "../../../machine/snaps.ts";
+import { nameNode } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { awaitOtherApiServer, turns } from "./turns.ts";
+import { ownOrder } from "./campaign.ts";
+import { awaitOtherApiServer, connectLocally, turns } from "./turns.ts";
 
 export const COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /** The API server comes first, since nothing else may be newer than it. */
-export const SNAPS = {
+export const SNAPS: SnapSet<ControlPlane> = {
   snaps: [...COMPONENTS.map((name) => ({ name })), ...NODE_SNAPS],
   turns,
   gate: awaitOtherApiServer,
+  order: ownOrder,
+  name: nameNode,
+  client: connectLocally,
 };
 
-export const installSnaps = (context: ControlPlane): Promise<void> => ensureSnaps(context, SNAPS);
+export const installSnaps = (context: ControlPlane) => ensureSnaps(context, SNAPS);
+
+/** Of all the API servers. Workers and add-ons follow it, so that neither is ever ahead of one. */
+export async function oldestRelease({ host, relations, need }: ControlPlane): Promise<Release> {
+  await need(installSnaps);
+  const { version = "", channel = "" } = installedSnap(host, "kube-apiserver") ?? {};
+  const own = { version, channel: `${seriesOf(version)}/${channel.split("/")[1] ?? "stable"}` };
+  await relations.peer.announce({ "release.v1": JSON.stringify(own) });
+  const others = (await relations.peer.others()).flatMap(({ data }) => readRelease(data) ?? []);
+  const isOlder = (a: Release, b: Release) =>
+    compareVersions(a.version, b.version) || a.channel.localeCompare(b.channel);
+  return [own, ...others].sort(isOlder)[0] ?? own;
+}
+
+export async function publishRelease({ model, relations, need }: ControlPlane): Promise<void> {
+  const release = await need(oldestRelease);
+  if (await model.unit.isLeader()) await relations["kube-control"].publishRelease(release);
+}
 
 const HOURS_IN_A_WEEK = 7 * 24;
 /** Units with neighbouring numbers are a day apart, which leaves time to notice a bad release. */

@@ -15,7 +15,9 @@ change_snaps() {
     --classic) classic=yes ;;
     --amend) amend=yes ;;
     --ignore-running) passed+=("$1") ;;
-    --dangerous | --help | -h | --time | --hold* | --unhold | */* | *.snap) exec "$real_snap" "${original[@]}" ;;
+    --hold | --hold=forever) action=hold ;;
+    --unhold) action=unhold ;;
+    --dangerous | --help | -h | --time | */* | *.snap) exec "$real_snap" "${original[@]}" ;;
     -*) unknown=$1 ;;
     *) names+=("$1") ;;
     esac
@@ -65,6 +67,18 @@ switch_snap() {
   channel=$(full_channel "$asked" "$tracking")
   track "$1" "$channel"
   echo "\"$1\" switched to the \"$channel\" channel"
+}
+
+# Debian 12's snapd is older than these two. The lab's store never refreshes a snap unasked, so a hold only shows in `list`.
+hold_snap() {
+  is_installed "$1" || fail "snap \"$1\" is not installed"
+  track "$1.held" ''
+  echo "General refreshes of \"$1\" held indefinitely"
+}
+
+unhold_snap() {
+  rm -f "$tracking_dir/$1.held"
+  echo "Removed general refresh hold of \"$1\""
 }
 
 choose_release() {

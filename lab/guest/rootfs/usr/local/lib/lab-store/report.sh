@@ -61,6 +61,7 @@ show_list() {
     if find_origin "$name" "$revision"; then
       revision=$store_revision channel=${tracking:--} publisher='canonical**'
     fi
+    if [[ -f $tracking_dir/$name.held ]]; then notes=${notes%-} notes=${notes:+$notes,}held; fi
     echo "$name $version $revision $channel $publisher $notes"
   done <<<"$table" | align
 }
