@@ -140,6 +140,13 @@ upgrade:
       default: false
       description: Go ahead even if that skips a minor version, breaks Kubernetes' rules on version skew, has failed on another unit, or stops the last API server that is ready.
   additionalProperties: false
+get-kubeconfig:
+  description: Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.
+  params:
+    lifetime:
+      type: string
+      description: How long it works, such as `8h`. It then has a user of its own, which user-delete ends sooner. Without it, it has the admin's token.
+  additionalProperties: false
 user-create:
   description: Give a new user a token, and leave a kubeconfig for it in /home/ubuntu. It grants no rights by itself.
   params:
@@ -169,9 +176,6 @@ user-list:
   additionalProperties: false
 finish-migration:
   description: Close the way back to the Python charm. It deletes the signing key from peer data and leader settings, which leaves it in a Juju secret alone. Run it on the leader.
-  additionalProperties: false
-get-kubeconfig:
-  description: Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.
   additionalProperties: false
 get-recovery-key:
   description: Return the key that, with a backup of etcd, brings the cluster back on new machines. Keep it outside the cluster and Juju. Run it on the leader.

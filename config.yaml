@@ -8,6 +8,10 @@ options:
     type: string
     default: "2m"
     description: How long the Node of a unit that is being removed may take to drain, up to `1h`. It is then deleted, whatever disruption budgets say. `0` skips the drain. A worker gets the shorter of its own and the control plane's. It also limits the drain before a change to the kubelet's CPU or memory manager. `upgrade-cluster` and `reboot-nodes` wait this long in one hook, and then try again in each `update-status`.
+  extra-files:
+    type: string
+    default: ""
+    description: Files that flags and configuration need, as a YAML mapping from names to their text. Every unit has them in /root/cdk/files, for root alone. A daemon that names one restarts, in turn, when it changes.
   ignore-missing-cni:
     type: boolean
     default: false
@@ -15,7 +19,7 @@ options:
   kubelet-extra-args:
     type: string
     default: ""
-    description: More flags for the kubelet, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+    description: More flags for the kubelet, as `name=value` or `--name value`; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added, and one that the charm cannot follow is refused. Double quotes hold spaces together, and nothing is expanded.
   kubelet-extra-config:
     type: string
     default: "{}"
@@ -27,7 +31,7 @@ options:
   proxy-extra-args:
     type: string
     default: ""
-    description: More flags for kube-proxy, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+    description: More flags for kube-proxy, as `name=value` or `--name value`; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added, and one that the charm cannot follow is refused. Double quotes hold spaces together, and nothing is expanded.
   proxy-extra-config:
     type: string
     default: "{}"
@@ -52,6 +56,18 @@ options:
     type: string
     default: ""
     description: Addresses or host names of a balancer that Juju does not manage. Clients are given the first, in preference to any other.
+  admission-config:
+    type: string
+    default: ""
+    description: "The text, not the path, of an AdmissionConfiguration in YAML: settings of admission plugins, such as Pod Security's defaults. It may name files of extra-files."
+  authentication-config:
+    type: string
+    default: ""
+    description: "The text, not the path, of an AuthenticationConfiguration in YAML: the OIDC issuers whose tokens sign in, each with its CA. The cluster's own tokens go on working. It may name files of extra-files."
+  authorization-config:
+    type: string
+    default: ""
+    description: "The text, not the path, of an AuthorizationConfiguration in YAML: the authorizers, in place of authorization-mode. Node and RBAC have to be among them. It may name files of extra-files."
   audit-policy:
     type: string
     default: |
@@ -137,11 +153,11 @@ options:
   api-extra-args:
     type: string
     default: ""
-    description: More flags for the API server, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+    description: More flags for the API server, as `name=value` or `--name value`; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added, and one that the charm cannot follow is refused. Double quotes hold spaces together, and nothing is expanded.
   controller-manager-extra-args:
     type: string
     default: ""
-    description: More flags for the controller manager, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+    description: More flags for the controller manager, as `name=value` or `--name value`; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added, and one that the charm cannot follow is refused. Double quotes hold spaces together, and nothing is expanded.
   default-cni:
     type: string
     default: ""
@@ -165,7 +181,11 @@ options:
   scheduler-extra-args:
     type: string
     default: ""
-    description: More flags for the scheduler, as `name=value` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.
+    description: More flags for the scheduler, as `name=value` or `--name value`; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added, and one that the charm cannot follow is refused. Double quotes hold spaces together, and nothing is expanded.
+  scheduler-extra-config:
+    type: string
+    default: "{}"
+    description: "A YAML mapping to lay over the scheduler's configuration file, such as `{percentageOfNodesToScore: 50}`. Mappings are merged at every depth, and anything else is replaced."
   service-cidr:
     type: string
     default: "10.152.183.0/24"

@@ -1,4 +1,6 @@
-import type { Context } from "./context.ts";
+import { machineNote } from "../machine/record.ts";
+import type { Context, Step } from "./context.ts";
+import { stateDirOf } from "./model/names.ts";
 import { ranPython } from "./python-state.ts";
 import { blocked } from "./status.ts";
 
@@ -12,4 +14,18 @@ export function refusePythonState(context: Context): void {
   throw blocked("Cannot take over from the Python charm", {
     mend: `juju refresh ${model.app.name} --switch ${model.charmName}`,
   });
+}
+
+/** For something that a machine has only one of, such as a snap. A second unit that wants it touches nothing, even as it is removed. */
+export function aloneWith(thing: string): Step<Context> {
+  return function aloneWith({ host: { files }, model }) {
+    const [note, self] = [machineNote(files, `holders/${thing}`), model.unit.name];
+    const holder = note.read() ?? self;
+    const tag = (unit: string) => `unit-${unit.replace("/", "-")}`;
+    // A unit that was forced out leaves its state behind, but Juju removes its charm.
+    const isThere = () => files.stat(stateDirOf(holder)) && files.stat(model.charmDir.replace(tag(self), tag(holder)));
+    if (holder === self || !isThere()) return note.write(self);
+    const details = { code: "machine-taken", mend: `juju remove-unit ${self}` };
+    throw blocked(`This machine's ${thing} is ${holder}'s, so this unit needs another machine`, details);
+  };
 }

@@ -9,7 +9,7 @@ export { doctorActionsOf } from "./doctor.ts";
 export { DurableRecord, type DurableRecordSpec, unitRecord } from "./durable-record.ts";
 export { type BoundEndpoint, type Endpoint, endpoint } from "./endpoint.ts";
 export type { Environment, JujuEvent } from "./event.ts";
-export { refusePythonState } from "./guards.ts";
+export { aloneWith, refusePythonState } from "./guards.ts";
 export { type Input, option, param } from "./input.ts";
 export { holdRemoval, isDismantled, mayBeLast } from "./leaving.ts";
 export { main } from "./main.ts";

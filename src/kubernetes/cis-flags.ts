@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { blocked, type Context, readJson } from "../juju/index.ts";
 import { inheritedCisFlags } from "./adopt/node.ts";
-import type { Flags } from "./extra-settings.ts";
+import type { Flags } from "./settings/extra.ts";
 
 const KEY = "cis-flags.v1";
 

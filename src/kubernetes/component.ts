@@ -1,33 +1,41 @@
 import { type Context, type Service, type ServiceSpec, type Settings, service } from "../juju/index.ts";
 import { type FileSpec, PRIVATE } from "../machine/files.ts";
 import type { Host } from "../machine/host.ts";
+import { type Mapping, parseMapping } from "../machine/mapping.ts";
 import { setSnapOption } from "../machine/snaps.ts";
 import { alwaysRestart, unitPath } from "../machine/systemd.ts";
 import { toYaml } from "../machine/yaml.ts";
+import { isWildcard, LOOPBACK, readAddress } from "../net/address.ts";
+import { isPort, type Server } from "../net/url.ts";
 import { withCisFlags } from "./cis-flags.ts";
-import { type Arguments, type Flags, mergeArguments, renderArguments, toArguments, valueIn } from "./extra-settings.ts";
+import { argsFileOf, DAEMONS } from "./paths.ts";
+import { type Arguments, type Flags, mergeArguments, renderArguments, toArguments, valueIn } from "./settings/extra.ts";
+import { type FilesContext, filesFor } from "./settings/files.ts";
+import { checkFlags, type Limits } from "./settings/limits.ts";
 
 export interface ComponentSettings extends Pick<Settings, "files" | "reads" | "probe" | "beforeRestart" | "restart"> {
   readonly flags: Flags;
   /** The operator's. */
   readonly extraArgs: Arguments;
+  readonly limits: Limits;
+  /** For each flag of the operator's, those of the charm's that Kubernetes refuses beside it. */
+  readonly excludes?: Readonly<Record<string, readonly string[]>>;
 }
 
 type ComponentSpec<C> = Pick<ServiceSpec<C>, "name" | "turns" | "gate" | "dataEpoch"> & {
+  /** The one that holds the operator's flags. */
+  readonly option: string;
   settings(context: C): Promise<ComponentSettings>;
 };
 
 export const unitOf = (component: string): string => `snap.${component}.daemon.service`;
-
-export const argsFileOf = (component: string) => `/var/snap/${component}/current/args`;
 
 export const KUBELET = unitOf("kubelet");
 export const KUBELET_UNIT_FILE = unitPath(KUBELET);
 
 /** snapd and the snaps write these for all to read, anew at each refresh. The CIS benchmark wants them root's alone. */
 export function restrictSnapFiles({ host: { files } }: Context): void {
-  const daemons = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"];
-  for (const path of [...daemons.map(argsFileOf), KUBELET_UNIT_FILE])
+  for (const path of [...DAEMONS.map(argsFileOf), KUBELET_UNIT_FILE])
     if ((files.stat(path)?.mode ?? PRIVATE) !== PRIVATE) files.chmod(path, PRIVATE);
 }
 
@@ -41,16 +49,25 @@ export const configuredFlag = (host: Host, component: string, flag: string): str
   valueIn(configuredArguments(host, component), flag);
 
 /** One of Kubernetes' daemons, which comes as a snap of the same name. */
-export function component<C extends Context>(spec: ComponentSpec<C>): Service<C> {
+export function component<C extends Context & FilesContext>(spec: ComponentSpec<C>): Service<C> {
   const { name } = spec;
   const unit = unitOf(name);
   async function settings(context: C): Promise<Settings> {
     const { host } = context;
-    const { flags, extraArgs, files, reads = [], ...rest } = await spec.settings(context);
-    const args = renderArguments(mergeArguments(toArguments(await withCisFlags(context, name, flags)), extraArgs));
+    const { flags, extraArgs, limits, excludes = {}, files, reads = [], ...rest } = await spec.settings(context);
+    const own = toArguments(await withCisFlags(context, name, flags));
+    checkFlags(spec.option, limits, extraArgs, own);
+    const excluded = Object.entries(excludes).flatMap(([flag, rivals]) => (valueIn(extraArgs, flag) ? rivals : []));
+    const args = renderArguments(
+      mergeArguments(
+        own.filter(([flag]) => !excluded.includes(flag)),
+        extraArgs,
+      ),
+    );
+    const named = filesFor(context, name, [args, ...files.map(({ content }) => content)].join("\n"));
     return {
       ...rest,
-      files: [...files, alwaysRestart(unit)],
+      files: [...files, ...named, alwaysRestart(unit)],
       reads: [...reads, argsFileOf(name)],
       settings: args,
       configure: () => setSnapOption(host, name, "args", args),
@@ -65,6 +82,21 @@ export function component<C extends Context>(spec: ComponentSpec<C>): Service<C>
 
 export function configFile(path: string, config: object): FileSpec {
   return { path, content: toYaml(config), mode: PRIVATE };
+}
+
+/** A damaged file counts as empty, since it is about to be written again. */
+export function configOnDisk({ files }: Host, path: string): Mapping {
+  try {
+    return parseMapping(files.read(path) ?? "", "");
+  } catch {
+    return {};
+  }
+}
+
+/** Where this machine reaches a daemon that binds to these. With a port of 0 it serves nothing. */
+export function reachedAt(bound: string | undefined, port: unknown): Server | undefined {
+  const address = !bound || isWildcard(bound) ? LOOPBACK : readAddress(bound);
+  return address && isPort(Number(port)) ? { address, port: Number(port) } : undefined;
 }
 
 /** Whether any charm has ever started an API server here. */

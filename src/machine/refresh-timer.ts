@@ -12,6 +12,9 @@ const givenOn = ({ files }: Host) => machineNote(files, "refresh-timer");
 /** The timer that any charm on this machine has last given to snapd. */
 export const givenRefreshTimer = (host: Host): string | undefined => givenOn(host).read();
 
+/** Notes that an operator has chosen the timer by some charm's option, so that no other charm's default replaces it. */
+export const chosenTimer = ({ files }: Host) => machineNote(files, "refresh-timer-chosen");
+
 /** Tells snapd when it may update the machine's snaps. Only a change is passed on, so an operator's later setting stands. */
 export async function ensureRefreshTimer(host: Host, timer: string): Promise<void> {
   const apply = () => haveSnapd("schedule snapd's refreshes", host, ["set", "system", `refresh.timer=${timer}`]);

@@ -13,6 +13,13 @@ function sockets({ files }: Host, wanted: string) {
 
 export const listeningPorts = (host: Host): number[] => sockets(host, LISTENING).map(({ port }) => port);
 
+/** The program that listens there, if any does. Only then does it cost a process. */
+export async function holderOfPort(host: Host, port: number): Promise<string | undefined> {
+  if (!listeningPorts(host).includes(port)) return undefined;
+  const { stdout } = await host.run("ss", ["--listening", "--tcp", "--processes", `sport = :${port}`]);
+  return /users:\(\("([^"]+)"/.exec(stdout)?.[1];
+}
+
 /** Whether another machine is connected to the port. */
 export const hasClients = (host: Host, port: number): boolean =>
   sockets(host, ESTABLISHED).some((socket) => socket.port === port && socket.isFromAfar);

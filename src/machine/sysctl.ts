@@ -7,11 +7,13 @@ import { RECORDS, StoredRecord } from "./record.ts";
 
 export type KernelParameters = Readonly<Record<string, string>>;
 
+const FOLDER = "/etc/sysctl.d";
+
 export const hasIpv6 = (host: Host): boolean => host.files.stat("/proc/net/if_inet6") !== undefined;
 
 /** Sets kernel parameters now and, through /etc/sysctl.d/`name`.conf, at every boot. */
 export async function ensureSysctl(host: Host, name: string, parameters: KernelParameters): Promise<void> {
-  const path = `/etc/sysctl.d/${name}.conf`;
+  const path = `${FOLDER}/${name}.conf`;
   const lines = Object.entries(parameters).map(([key, value]) => `${key} = ${value}\n`);
   const content = lines.sort().join("");
   const loaded = new StoredRecord(host.files, `${RECORDS}/sysctl/${name}.json`, 1, v.string());
@@ -21,6 +23,14 @@ export async function ensureSysctl(host: Host, name: string, parameters: KernelP
   ensureFile(host.files, { path, content, mode: PUBLIC });
   await runTo("set kernel parameters", host, ["sysctl", "-p", path]);
   loaded.write(content);
+}
+
+/** For defaults: those that no other file under /etc/sysctl.d sets, be it the operator's or another charm's. */
+export function unlessSetElsewhere({ files }: Host, name: string, parameters: KernelParameters): KernelParameters {
+  const others = files.list(FOLDER).filter((file) => file !== `${name}.conf` && file.endsWith(".conf"));
+  const keys = others.flatMap((file) => files.read(`${FOLDER}/${file}`)?.match(/^[\w./-]+/gm) ?? []);
+  const taken = new Set(keys.map((key) => key.replaceAll("/", ".")));
+  return Object.fromEntries(Object.entries(parameters).filter(([key]) => !taken.has(key)));
 }
 
 /**

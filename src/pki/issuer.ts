@@ -17,13 +17,17 @@ const authorityExtensions = () => [
 ];
 
 /** A new self-signed root. */
-export async function createAuthority(
+export function createAuthority(
   host: Host,
   commonName: string,
   lifetimeMs = ROOT_LIFETIME_MS,
   keyType: KeyType = "ecdsa-p256",
 ): Promise<KeyPair> {
-  const key = host.generateKey(keyType);
+  return selfSign(host, commonName, host.generateKey(keyType), lifetimeMs);
+}
+
+/** A root for a key that exists. */
+export async function selfSign(host: Host, commonName: string, key: string, lifetimeMs: number): Promise<KeyPair> {
   const content = { subject: nameOf(commonName), publicKey: publicKeyOf(key), extensions: authorityExtensions() };
   return { cert: await sign(host, { key }, content, lifetimeMs), key };
 }

@@ -4,6 +4,7 @@ import { installedSnap } from "../../src/machine/snaps.ts";
 import { runMend } from "../support/mend.ts";
 import { NODES } from "../support/world/api-server.ts";
 import { CHARMS, Cluster } from "../support/world/cluster.ts";
+import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { FakePods } from "../support/world/pods.ts";
 import { SNAPS } from "../support/world/world.ts";
 import { act, allActive, followerOf, restartsIn, up } from "./support.ts";
@@ -16,6 +17,7 @@ async function due(shape = {}, prepare = (_cluster) => {}) {
   const cluster = new Cluster({ cni: false, ...shape, config: { channel: "1.33/stable" } });
   prepare(cluster);
   await allActive(cluster);
+  for (const host of cluster.hostsOf("etcd")) addEtcdTools(host, cluster.daemons);
   cluster.model.configure("cp", { channel: "1.34/stable" });
   await cluster.settle();
   return cluster;
@@ -159,7 +161,7 @@ describe("upgrade-cluster", () => {
     await cluster.later();
     expect([versions(cluster, "w").includes(OLD), cordoned(cluster, "w")]).toEqual([true, []]);
     expect(leaderSays(cluster)).toBe(
-      "waiting: Upgrading to 1.34, stage 4 of 4: paused at w: juju run cp/leader upgrade-cluster resume=true",
+      "blocked: Upgrading to 1.34, stage 4 of 4: paused at w: juju run cp/leader upgrade-cluster resume=true",
     );
     expect(await refusalOf(cluster, "reboot-nodes")).toMatch(/^upgrade-cluster is under way/);
 

@@ -3,7 +3,7 @@
  * member, backups. All may use paths.ts, options.ts, peers.ts and declarations.ts.
  */
 
-import { defineCharm } from "../../juju/index.ts";
+import { aloneWith, defineCharm } from "../../juju/index.ts";
 import { actions } from "./actions.ts";
 import { refuseUnadoptable, stopKicker } from "./adopt/guard.ts";
 import { answerRollCall, keepWayBack } from "./adopt/settings.ts";
@@ -47,7 +47,7 @@ export const etcd = defineCharm({
   actions,
   programs: [BACKUP_PROGRAM],
   holds: [stayReachable, keepLastCopy],
-  guards: [refuseUnadoptable, stopKicker],
+  guards: [aloneWith("etcd"), refuseUnadoptable, stopKicker],
   on: { [DETACHING]: releaseVolume },
   steps: [
     installEtcd,

@@ -5,7 +5,7 @@ import { probe } from "../../juju/doctor/probe.ts";
 import { observe, waiting } from "../../juju/index.ts";
 import { some } from "../../machine/messages.ts";
 import { httpsUrl, joinHostPort, type Server, uniqueServers } from "../../net/url.ts";
-import { obtainCertificates } from "./certificates.ts";
+import { findOwnAddresses, obtainCertificates } from "./certificates.ts";
 import type { Balancer } from "./declarations.ts";
 import { EXPORTER, STATUS_SERVER } from "./nginx/config.ts";
 
@@ -14,12 +14,18 @@ const TIMEOUT_MS = 2000;
 const PROTOCOLS = ["tcp", "http", "https"];
 const RESERVED_PORTS = [22, STATUS_SERVER.port, EXPORTER.port];
 
-export async function readPlan({ relations }: Balancer) {
+export async function readPlan({ relations, need }: Balancer) {
   const found = await relations["lb-consumers"].requests();
   const requests = await Promise.all(
     found.map(async (request) => ({ ...request, app: (await request.relation.appName()) ?? "" })),
   );
-  return { requests, ...planFrontends(requests) };
+  const { frontends, refusals } = planFrontends(requests);
+  const { all } = await need(findOwnAddresses);
+  const isHere = (listen: number) => (server: Server) => server.port === listen && all.includes(server.address);
+  /** A backend on this machine has these ports itself, or is about to. It answers whoever comes to them. */
+  const ceded = [...frontends].flatMap(([port, backends]) => (backends.some(isHere(port)) ? port : []));
+  for (const port of ceded) frontends.delete(port);
+  return { requests, frontends, refusals, ceded };
 }
 
 /** The backends of each port. It goes to the application that asks first: pooling two would mix two clusters up. */

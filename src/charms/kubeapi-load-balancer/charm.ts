@@ -1,4 +1,4 @@
-import { defineCharm, doctorActionsOf, refuseRetiredRelations } from "../../juju/index.ts";
+import { aloneWith, defineCharm, doctorActionsOf, refuseRetiredRelations } from "../../juju/index.ts";
 import { finishMigration } from "./adopt/sites.ts";
 import { requireBackend } from "./backends.ts";
 import { obtainCertificates } from "./certificates.ts";
@@ -20,6 +20,7 @@ export const loadBalancer = defineCharm({
   peers,
   resources,
   actions: { ...doctorActionsOf<Balancer>(() => import("./doctor.ts")), "finish-migration": finishMigration(runProxy) },
+  guards: [aloneWith("nginx")],
   steps: [
     greetConsumers,
     installNginx,

@@ -33,7 +33,15 @@ export async function answerConsumers({ model, relations, need, report }: Balanc
     const side = request.isPublic ? "public" : "primary";
     const address = shared ?? own[side];
     if (!names.includes(address)) throw waiting(`Waiting for a certificate that names ${address}`);
-    const spares = shared ? [] : readAddresses(others.map((peer) => peer[side]));
+    const hosts = [own, ...others].map(({ primary }) => primary);
+    // A port that is left to one backend balances nothing, so clients are told of them all.
+    const isCeded =
+      request.ports.some(([listen, port]) => listen === port) &&
+      request.backends.some((backend) => hosts.includes(backend));
+    const spares = readAddresses([
+      ...(shared ? [] : others.map((peer) => peer[side])),
+      ...(isCeded ? request.backends : []),
+    ]).filter((spare) => spare !== address);
     return { request, addresses: [address, ...spares], names: [...names, ...others.flatMap((peer) => peer.names)] };
   });
   await relations["lb-consumers"].respond(responses);

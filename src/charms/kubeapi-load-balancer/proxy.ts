@@ -55,7 +55,7 @@ async function nginxSettings(context: Balancer): Promise<Settings> {
     files: [config],
     probe: { url: httpUrl(STATUS_SERVER) },
     isReady: () => servesItsFile(host),
-    validate: () => objectionTo(host, config.content),
+    validate: () => objectionTo(host, config.content, [...proxying.frontends.keys()]),
     // Whoever wrote the file that is there, nginx must be able to boot on it again.
     undo: {
       note: () => host.files.read(CONFIG),
@@ -106,8 +106,9 @@ export async function runProxy(context: Balancer): Promise<void> {
   const askVersion = async () => (await askStatus(host))?.version ?? false;
   const version = await observe(context, { on: ["version"], daemon: UNIT }, askVersion);
   if (version) await model.unit.setWorkloadVersion(version);
-  const { frontends } = await need(readPlan);
+  const { frontends, ceded } = await need(readPlan);
   await model.unit.setPorts([...frontends.keys()]);
+  if (ceded.length > 0) report(active(`Ready. Port ${ceded} is left to the backend on this machine`));
   if (frontends.size === 0) report(active("Ready, with nothing to balance"));
 }
 

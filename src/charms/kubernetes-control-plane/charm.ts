@@ -1,4 +1,4 @@
-import { defineCharm, doctorActionsOf, grantTurns } from "../../juju/index.ts";
+import { aloneWith, defineCharm, doctorActionsOf, grantTurns } from "../../juju/index.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
@@ -20,7 +20,7 @@ import { remindOfAdmins } from "./credentials/admins.ts";
 import { grantCalico } from "./credentials/calico.ts";
 import { distributeTokens, settleLeadership } from "./credentials/distribution.ts";
 import { keepLedger } from "./credentials/ledger.ts";
-import { getKubeconfig, writeAdminKubeconfig, writeKubeconfigs } from "./credentials/own.ts";
+import { writeAdminKubeconfig, writeKubeconfigs } from "./credentials/own.ts";
 import { confirmOwnTokens, retireOwnTokens, rotateTokens } from "./credentials/rotation.ts";
 import { advanceSealing } from "./credentials/sealing.ts";
 import { advanceSigningKey, rotateSigningKey } from "./credentials/signing.ts";
@@ -66,13 +66,13 @@ export const controlPlane = defineCharm({
     ...unitActions,
     ...userActions,
     "finish-migration": finishControlPlaneMigration(readClusterSecret),
-    "get-kubeconfig": getKubeconfig,
     "get-recovery-key": getRecoveryKey,
     "pre-upgrade-check": preUpgradeCheck,
     "rotate-encryption-key": rotateEncryptionKey,
     "rotate-signing-key": rotateSigningKey,
     "rotate-tokens": rotateTokens,
   },
+  guards: [aloneWith("kubelet")],
   steps: [
     settleLeadership,
     keepLedger,

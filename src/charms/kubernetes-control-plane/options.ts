@@ -1,13 +1,12 @@
 import { nameMatching, oneOf, option, parseDuration, words } from "../../juju/index.ts";
-import { type Arguments, extraArgsOption, valueIn } from "../../kubernetes/extra-settings.ts";
 import { frontOptions } from "../../kubernetes/front-address.ts";
 import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
 import { isDnsName, parseLabels, parseTaints } from "../../kubernetes/node/syntax.ts";
-import { parseMapping } from "../../machine/mapping.ts";
-import { isWildcard, kindOf, withoutLogin } from "../../net/address.ts";
+import { extraArgsOption, extraConfigOption } from "../../kubernetes/settings/extra.ts";
+import { isMapping, type Mapping, parseMapping } from "../../machine/mapping.ts";
+import { kindOf, withoutLogin } from "../../net/address.ts";
 import { type Cidr, parseCidr } from "../../net/cidr.ts";
 import { parseCertificates, unwrapPem } from "../../pki/pem.ts";
-import { API_PORT } from "./paths.ts";
 
 const parseApplication = nameMatching(/^[a-z][a-z0-9-]*$/, "an application's name (such as aws-cloud-provider)");
 
@@ -57,7 +56,44 @@ const documentOption = (list: string, description: string, usual = "") =>
     },
   });
 
+/** One of the API server's own configuration files. It is undefined if it is empty, and the API server judges the rest. */
+const structuredOption = (kind: string, description: string, check?: (config: Mapping) => void) =>
+  option.string({
+    description: `The text, not the path, of an ${kind} in YAML: ${description} It may name files of extra-files.`,
+    default: "",
+    verbatim: true,
+    parse(text) {
+      const example = `{apiVersion: apiserver.config.k8s.io/v1, kind: ${kind}, ...}`;
+      const config = parseMapping(text, example, { uniqueKeys: true });
+      if (Object.keys(config).length === 0) return undefined;
+      if (config.kind !== kind || !config.apiVersion) throw new Error(`it is not an ${kind} (such as ${example})`);
+      check?.(config);
+      return config;
+    },
+  });
+
+/** The charm's own probes are an admin's, and would pass while nodes and controllers are locked out. */
+function requireOwnAuthorizers({ authorizers }: Mapping): void {
+  const types = (Array.isArray(authorizers) ? authorizers : []).map((each) => isMapping(each) && each.type);
+  const missing = ["Node", "RBAC"].find((type) => !types.includes(type) && !types.includes("AlwaysAllow"));
+  if (missing)
+    throw new Error(`it has no ${missing} authorizer, which the cluster needs (such as {type: RBAC, name: rbac})`);
+}
+
 const accessOptions = {
+  "admission-config": structuredOption(
+    "AdmissionConfiguration",
+    "settings of admission plugins, such as Pod Security's defaults.",
+  ),
+  "authentication-config": structuredOption(
+    "AuthenticationConfiguration",
+    "the OIDC issuers whose tokens sign in, each with its CA. The cluster's own tokens go on working.",
+  ),
+  "authorization-config": structuredOption(
+    "AuthorizationConfiguration",
+    "the authorizers, in place of authorization-mode. Node and RBAC have to be among them.",
+    requireOwnAuthorizers,
+  ),
   "audit-policy": documentOption(
     "rules",
     "Which requests go into /root/cdk/audit/audit.log, as an audit Policy in YAML. Empty records none. The default leaves out the bodies that hold credentials.",
@@ -152,7 +188,7 @@ export const options = {
     default: "auto",
     parse: oneOf(["auto", "true", "false"]),
   }),
-  "api-extra-args": extraArgsOption("the API server", refuseMovedApiServer),
+  "api-extra-args": extraArgsOption("the API server"),
   "controller-manager-extra-args": extraArgsOption("the controller manager"),
   "default-cni": option.string({
     description: "With several CNI applications related, the one that pods use. Empty picks the alphabetically first.",
@@ -182,6 +218,7 @@ export const options = {
     parse: (text) => [...new Set(words(text).map(parseReservedLabel))],
   }),
   "scheduler-extra-args": extraArgsOption("the scheduler"),
+  "scheduler-extra-config": extraConfigOption("the scheduler", "{percentageOfNodesToScore: 50}"),
   "service-cidr": option.string({
     description:
       "The network of Service addresses, or one per IP family with the primary first. Once the cluster is up, a network can only be widened, and a second family added.",
@@ -200,15 +237,6 @@ export const options = {
     parse: parseDuration,
   }),
 };
-
-/** The webhook, the other daemons, the other units and the balancers all look for the API server in one place. */
-function refuseMovedApiServer(args: Arguments): void {
-  const [port, address] = [valueIn(args, "secure-port"), valueIn(args, "bind-address")];
-  if (port !== undefined && Number(port) !== API_PORT)
-    throw new Error(`secure-port cannot be changed from ${API_PORT}: take it out, and use a load balancer`);
-  if (address !== undefined && !isWildcard(address))
-    throw new Error("bind-address can only be 0.0.0.0 or ::, since loopback and other machines both need the server");
-}
 
 function parseRegistry(text: string): string {
   const registry = text.replace(/(?<!\/)\/+$/, "");

@@ -6,6 +6,7 @@ export const API_PORT = 6443;
 export const SIGNING_KEY = `${CDK}/serviceaccount.key`;
 /** Only while other keys than that one verify. */
 export const VERIFYING_KEYS = `${CDK}/serviceaccount-keys.pem`;
+export const CLIENT_SIGNER = { cert: `${CDK}/client-signer.crt`, key: `${CDK}/client-signer.key` };
 export const ETCD_TLS = `${CDK}/etcd`;
 export const AUDIT_HOME = `${CDK}/audit`;
 export const WEBHOOK_HOME = `${CDK}/auth-webhook`;

@@ -3,13 +3,14 @@ import { unitOf } from "../../kubernetes/component.ts";
 import { retireDaemon } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { removeProgram } from "../../machine/program.ts";
+import { DOCUMENTS } from "./api-server/access.ts";
 import { DRAIN_SCRIPT, drainDropIn } from "./api-server/draining.ts";
-import { AUDIT_WEBHOOK } from "./api-server/settings.ts";
 import type { ControlPlane } from "./declarations.ts";
 import { isDormant } from "./encryption/keyring.ts";
 import { fetchKeyring, readLocalKeyring } from "./encryption/keyring-secret.ts";
 import {
   ADMIN_KUBECONFIG,
+  CLIENT_SIGNER,
   CONTROLLER_MANAGER_KUBECONFIG,
   ETCD_TLS,
   SCHEDULER_KUBECONFIG,
@@ -36,6 +37,15 @@ export async function retireControlPlane({ host }: ControlPlane): Promise<void> 
   for (const name of COMPONENTS.toReversed()) await retireDaemon(host, unitOf(name));
   await removeProgram(host, WEBHOOK, WEBHOOK_UNIT);
   const kubeconfigs = [CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG, ADMIN_KUBECONFIG];
-  ensureAbsent(host.files, SIGNING_KEY, VERIFYING_KEYS, ETCD_TLS, AUDIT_WEBHOOK, WEBHOOK_HOME, ...kubeconfigs);
+  ensureAbsent(
+    host.files,
+    SIGNING_KEY,
+    VERIFYING_KEYS,
+    ETCD_TLS,
+    CLIENT_SIGNER.key,
+    WEBHOOK_HOME,
+    ...kubeconfigs,
+    ...Object.values(DOCUMENTS),
+  );
   ensureAbsent(host.files, drainDropIn([]).path, DRAIN_SCRIPT);
 }

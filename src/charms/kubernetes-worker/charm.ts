@@ -1,4 +1,4 @@
-import { defineCharm, doctorActionsOf, endpoint } from "../../juju/index.ts";
+import { aloneWith, defineCharm, doctorActionsOf, endpoint } from "../../juju/index.ts";
 import { nodeResources } from "../../kubernetes/node/options.ts";
 import { installCniPlugins } from "../../kubernetes/node/pod-network.ts";
 import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
@@ -25,6 +25,7 @@ export const worker = defineCharm({
   resources: { ...nodeResources, ...snapResources(NODE_SNAPS) },
   programs: [FAILOVER],
   actions: { ...nodeActions, ...doctorActionsOf<Worker>(() => import("./doctor.ts")), upgrade },
+  guards: [aloneWith("kubelet")],
   steps: [
     installSnaps,
     holdRefreshes,

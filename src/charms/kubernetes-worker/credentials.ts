@@ -32,10 +32,12 @@ export function nameNode(context: Worker): Promise<string> {
 }
 
 /** It has no client pair, and does not name loopback, which is where a failover proxy's clients expect the API server. */
-export async function obtainCertificates({ model, relations, need, report }: Worker): Promise<Identity> {
+export async function obtainCertificates({ model, options, relations, need, report }: Worker): Promise<Identity> {
   const addresses = await ownAddresses(model, "kube-control");
-  const sans = [...(await need(hostNames)), ...addresses.all];
-  return relations.certificates.install({ role: "node", commonName: addresses.public, sans }, CDK, report);
+  const own: string[] = [...(await need(hostNames)), ...addresses.all];
+  const shared = options.extra_sans.filter((name) => !own.includes(name));
+  const request = { role: "node", commonName: addresses.public, sans: [...own, ...shared], shared } as const;
+  return relations.certificates.install(request, CDK, report);
 }
 
 export async function requestCredentials({ relations, need }: Worker): Promise<Offer> {

@@ -3,7 +3,7 @@ import { nodeJobs } from "../../kubernetes/monitoring/jobs.ts";
 import { nameNode, obtainCertificates, obtainMonitoringToken, requestCredentials } from "./credentials.ts";
 import type { Worker } from "./declarations.ts";
 
-export async function offerMonitoring({ model, relations, need }: Worker): Promise<void> {
+export async function offerMonitoring({ host, model, relations, need }: Worker): Promise<void> {
   if (!(await relations["cos-agent"].isRelated())) return;
   const token = await need(obtainMonitoringToken);
   if (!token) {
@@ -12,7 +12,7 @@ export async function offerMonitoring({ model, relations, need }: Worker): Promi
   }
   const credentials = { ca: (await need(obtainCertificates)).ca, token };
   const scraper = { cluster: (await need(requestCredentials)).facts.name, node: await need(nameNode), credentials };
-  await relations["cos-agent"].publish(nodeJobs(scraper), loadCatalogue);
+  await relations["cos-agent"].publish(nodeJobs(host, scraper), loadCatalogue);
 }
 
 /** The control plane's dashboards show the workers too. */

@@ -19,6 +19,7 @@ import {
   INTERFACE,
   KUBELET_USER,
   MOST_REQUESTS,
+  MOST_SANS,
   REQUESTS,
   ROLES,
   type Role,
@@ -46,7 +47,12 @@ export interface Requester {
   /** Whether it runs one of these charms, which say what they are, and renew and confirm by themselves. */
   readonly isOurs: boolean;
   /** What it says or shows that it is, on which machine, and at which address. Any of it may be false. */
-  readonly claims: { role: Role | undefined; machine: string | undefined; address: string | undefined };
+  readonly claims: {
+    role: Role | undefined;
+    machine: string | undefined;
+    address: string | undefined;
+    shared: readonly string[];
+  };
   /** The roots of another CA that has also answered it. */
   readonly successor: string | undefined;
   readonly signingRequests: readonly SigningRequest[];
@@ -127,6 +133,7 @@ export class CertificatesProvider {
           claims: {
             role: role ?? roleShownBy(requests),
             machine: data.machine,
+            shared: data.shared?.split(" ", MOST_SANS) ?? [],
             address: readAddress(data["ingress-address"]),
           },
           successor: data.successor,

@@ -115,7 +115,7 @@ export class CertificatesRequirer {
     // Until a unit of the CA's is there, nothing tells which format or which kind of key it takes.
     if (!isV4 && !isOlder && keys.length === 0 && (await relation.unitNames()).length === 0) return { keys };
 
-    relation.ownUnit.update({ role: request.role, machine: this.#machine() });
+    relation.ownUnit.update({ role: request.role, machine: this.#machine(), shared: request.shared?.join(" ") });
     if (isOlder) {
       relation.ownUnit.update({ [REQUESTS]: undefined });
       return { ...(await askForKeys(endpoint, relation, request, installed)), keys: [] };

@@ -8,6 +8,8 @@ export interface IdentityRequest extends Subject {
   readonly role: Role;
   /** The user of the client pair. A unit without one signs in nowhere, and its server pair fills that place. */
   readonly clientName?: string;
+  /** Those of a node's names that the other units of its application may have too. */
+  readonly shared?: readonly string[];
 }
 
 export type Pairs = Omit<Identity, "ca">;

@@ -15,7 +15,7 @@ import { CommitGuard } from "./commit-guard.ts";
 import { BufferedBag, type Databag } from "./databag.ts";
 import { GoalState } from "./goal-state.ts";
 import { once, oncePer } from "./memo.ts";
-import { appOf } from "./names.ts";
+import { appOf, stateDirOf } from "./names.ts";
 import { type Network, toNetwork } from "./network.ts";
 import { Relation } from "./relation.ts";
 import { Secrets } from "./secrets.ts";
@@ -100,7 +100,7 @@ export class Model {
     this.charmDir = requireVariable(env, "JUJU_CHARM_DIR");
     this.availabilityZone = env.JUJU_AVAILABILITY_ZONE || undefined;
     this.principalUnit = env.JUJU_PRINCIPAL_UNIT || undefined;
-    this.stateDir = `/var/lib/charm-state/${unit.replace("/", "-")}`;
+    this.stateDir = stateDirOf(unit);
     this.memory = new Memory(host.files, event, this.charmDir);
     const { cache } = this.memory;
     this.unit = new Unit(host, unit, redactor, cache);

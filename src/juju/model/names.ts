@@ -15,3 +15,5 @@ export const isRemoteConsumer = (app: string): boolean => /^remote-[0-9a-f]{32}$
 /** Whether `seen`, the far side's name for a unit, may be `unit`. Across models, only a unit's number is its own. */
 export const isSameUnit = (seen: string, unit: string): boolean =>
   seen === unit || (isRemoteConsumer(appOf(seen)) && seen.split("/")[1] === unit.split("/")[1]);
+
+export const stateDirOf = (unit: string): string => `/var/lib/charm-state/${unit.replace("/", "-")}`;

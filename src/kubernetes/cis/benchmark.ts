@@ -7,7 +7,7 @@ import type { Host } from "../../machine/host.ts";
 import { UBUNTU_HOME } from "../../machine/paths.ts";
 import { stampOf } from "../../machine/time.ts";
 import { mergeFlags, readRemedyFlags, storeRemedyFlags } from "../cis-flags.ts";
-import type { Flags } from "../extra-settings.ts";
+import type { Flags } from "../settings/extra.ts";
 import { adaptChecks, type Places, placesOnNode } from "./checks.ts";
 import { installConfig, installRelease, type Release } from "./install.ts";
 

@@ -4,8 +4,16 @@
  */
 import { PRIVATE } from "../../machine/files.ts";
 import type { Files, Host } from "../../machine/host.ts";
-import { argsFileOf, configuredFlag, KUBELET_UNIT_FILE } from "../component.ts";
-import { CDK, KUBELET_CONFIG, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG, TLS } from "../paths.ts";
+import { configuredFlag, KUBELET_UNIT_FILE } from "../component.ts";
+import {
+  argsFileOf,
+  CDK,
+  KUBELET_CONFIG,
+  KUBELET_KUBECONFIG,
+  PROXY_KUBECONFIG,
+  ROOT_KUBECONFIG,
+  TLS,
+} from "../paths.ts";
 
 /** What the checks say, and what that is on this machine. */
 export type Places = Readonly<Record<string, string | undefined>>;

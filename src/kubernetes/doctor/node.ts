@@ -9,9 +9,10 @@ import { httpsUrl } from "../../net/url.ts";
 import type { Identity } from "../../pki/store.ts";
 import { configuredFlag, KUBELET, unitOf } from "../component.ts";
 import { faultOfNode, requireRuntime } from "../node/health.ts";
+import { kubeletServer } from "../node/kubelet.ts";
 import { nodePath, userOfNode } from "../node/name.ts";
 import type { NodeContext } from "../node/options.ts";
-import { KUBELET_CONFIG, KUBELET_KUBECONFIG, PORTS, PROXY_KUBECONFIG, TLS } from "../paths.ts";
+import { KUBELET_KUBECONFIG, PROXY_KUBECONFIG } from "../paths.ts";
 import { askApi, type Expected, type Kubeconfig } from "./kubeconfigs.ts";
 
 export const nodeNameOf = ({ host }: Exam): string =>
@@ -69,10 +70,10 @@ export function nodeChecks<C extends NodeContext>({
 /** Resolves to whether the kubelet runs. */
 async function checkKubelet(exam: Exam, { ca, server }: Identity): Promise<boolean> {
   if (!(await checkService(exam, { unit: KUBELET }))) return false;
-  // The operator may give it another certificate, or another port.
-  if (!exam.host.files.read(KUBELET_CONFIG)?.includes(TLS.server.cert)) return true;
+  const port = kubeletServer(exam.host)?.port;
+  if (!port) return true;
   const { primary: address } = await ownAddresses(exam.model, "kube-control");
-  const request = { url: `${httpsUrl({ address, port: PORTS.kubelet })}/healthz`, tls: { ca }, pin: server.cert };
+  const request = { url: `${httpsUrl({ address, port })}/healthz`, tls: { ca }, pin: server.cert };
   return checkService(exam, { unit: KUBELET, request, excuses: ["silent", "failing"] });
 }
 

@@ -1,6 +1,8 @@
 import type { ScrapeJob } from "../../interfaces/cos-agent/index.ts";
-import { onLoopback } from "../../net/url.ts";
-import { PORTS } from "../paths.ts";
+import type { Host } from "../../machine/host.ts";
+import type { Server } from "../../net/url.ts";
+import { kubeletServer } from "../node/kubelet.ts";
+import { proxyMetricsServer } from "../node/proxy.ts";
 
 export interface Scraper {
   readonly cluster: string;
@@ -9,25 +11,26 @@ export interface Scraper {
 }
 
 /** The labels are those of the Python charms and of kube-prometheus, so that queries written for either still work. */
-export function daemonJob(job: string, port: number, { cluster, node, credentials }: Scraper): ScrapeJob {
-  return {
-    name: job,
-    target: onLoopback(port),
-    path: "/metrics",
-    credentials,
-    labels: { job, instance: node, cluster, node },
-  };
+export function daemonJobs(
+  job: string,
+  target: Server | undefined,
+  { cluster, node, credentials }: Scraper,
+): ScrapeJob[] {
+  const labels = { job, instance: node, cluster, node };
+  return target ? [{ name: job, target, path: "/metrics", credentials, labels }] : [];
 }
 
-export function nodeJobs(scraper: Scraper): ScrapeJob[] {
+export function nodeJobs(host: Host, scraper: Scraper): ScrapeJob[] {
   const credentials = { ...scraper.credentials, serverName: scraper.node };
-  const kubelet = daemonJob("kubelet", PORTS.kubelet, { ...scraper, credentials });
-  const kubeletJobs = ["/metrics", "/metrics/resource", "/metrics/cadvisor", "/metrics/probes"].map((path) => ({
-    ...kubelet,
-    name: `kubelet${path.replaceAll("/", "-")}`,
-    path,
-    labels: { ...kubelet.labels, metrics_path: path },
-  }));
+  const kubeletJobs = daemonJobs("kubelet", kubeletServer(host), { ...scraper, credentials }).flatMap((kubelet) =>
+    ["/metrics", "/metrics/resource", "/metrics/cadvisor", "/metrics/probes"].map((path) => ({
+      ...kubelet,
+      name: `kubelet${path.replaceAll("/", "-")}`,
+      path,
+      labels: { ...kubelet.labels, metrics_path: path },
+    })),
+  );
   // kube-proxy has no TLS and asks for no token.
-  return [{ ...daemonJob("kube-proxy", PORTS["kube-proxy"], scraper), credentials: undefined }, ...kubeletJobs];
+  const proxyJobs = daemonJobs("kube-proxy", proxyMetricsServer(host), scraper);
+  return [...proxyJobs.map((job) => ({ ...job, credentials: undefined })), ...kubeletJobs];
 }

@@ -8,19 +8,13 @@ import { isProven, isSetUp, patientOf } from "../../machine/daemon.ts";
 import { ensureAbsent } from "../../machine/files.ts";
 import { fingerprint } from "../../machine/fingerprint.ts";
 import type { Host } from "../../machine/host.ts";
-import { isMapping, type Mapping, parseMapping } from "../../machine/mapping.ts";
+import { isMapping } from "../../machine/mapping.ts";
 import { awaitHealth, PROBATION_MS } from "../../machine/probation.ts";
 import { RECORDS, StoredRecord } from "../../machine/record.ts";
 import { stateOf, systemctl } from "../../machine/systemd.ts";
-import { configuredArguments, KUBELET } from "../component.ts";
-import { type Arguments, valueIn } from "../extra-settings.ts";
-import { KUBELET_CONFIG } from "../paths.ts";
-
-/** A flag wins over the file. */
-interface KubeletSettings {
-  readonly config: Mapping;
-  readonly args: Arguments;
-}
+import { KUBELET } from "../component.ts";
+import { valueIn } from "../settings/extra.ts";
+import { type KubeletSettings, kubeletOnDisk } from "./kubelet.ts";
 
 const MANAGERS = ["cpu", "memory"] as const;
 type Manager = (typeof MANAGERS)[number];
@@ -61,16 +55,6 @@ function asFlag(value: unknown): string[] {
   return `${value ?? ""}`.split(",").filter(Boolean);
 }
 
-function settingsOnDisk(host: Host): KubeletSettings {
-  const args = configuredArguments(host, "kubelet");
-  try {
-    return { args, config: parseMapping(host.files.read(KUBELET_CONFIG) ?? "{}", "{}") };
-  } catch {
-    // Somebody has damaged the file, which is about to be written again.
-    return { args, config: {} };
-  }
-}
-
 const recordOf = ({ files }: Host) =>
   new StoredRecord(files, `${RECORDS}/kubelet-checkpoints.json`, 1, v.record(v.string(), v.string()));
 
@@ -83,13 +67,13 @@ function outdatedBy(host: Host, settings: KubeletSettings): string[] {
 
 /** To be asked before the settings on disk are replaced. */
 export function wouldOutdateCheckpoints(host: Host, wanted: KubeletSettings): boolean {
-  if (!recordOf(host).read()) recordOf(host).write(premisesOf(settingsOnDisk(host)));
+  if (!recordOf(host).read()) recordOf(host).write(premisesOf(kubeletOnDisk(host)));
   return outdatedBy(host, wanted).length > 0;
 }
 
 /** It goes by the settings on disk, so it serves a rollback and the retry of a killed hook too. */
 export async function restartKubelet(host: Host): Promise<void> {
-  const settings = settingsOnDisk(host);
+  const settings = kubeletOnDisk(host);
   await removeCheckpoints(host, outdatedBy(host, settings));
   recordOf(host).write(premisesOf(settings));
   await systemctl(host, "restart", KUBELET);
@@ -110,7 +94,7 @@ export async function dropRefusedCheckpoints({ host, log }: Context): Promise<vo
   const patience = { patienceMs: PROBATION_MS, probationMs: PROBATION_MS };
   const failure = await awaitHealth(host, [patientOf(host, { unit: KUBELET })], patience);
   const manager = MANAGERS.find((name) => failure?.reason.includes(`start ${name} manager error`));
-  const path = manager && pathOf(manager, settingsOnDisk(host));
+  const path = manager && pathOf(manager, kubeletOnDisk(host));
   if (!path || !host.files.stat(path)) return;
   log.warn(`Removing ${path}, since the kubelet does not start on it: ${failure?.reason}`);
   await removeCheckpoints(host, [path]);

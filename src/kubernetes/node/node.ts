@@ -7,12 +7,15 @@ import { cisBenchmark } from "../cis/action.ts";
 import type { ApiAccess, KubeClient } from "../client.ts";
 import { integrate } from "../cloud.ts";
 import { component, restrictSnapFiles } from "../component.ts";
+import { placeSpareFiles } from "../settings/files.ts";
 import { dropRefusedCheckpoints, restartKubelet, wouldOutdateCheckpoints } from "./checkpoints.ts";
-import { type KubeletFacts, kubeletSettings, proxySettings } from "./daemons.ts";
 import { drainActions, drainForRestart, isDrainedForRestart, uncordonAfterRestart } from "./draining.ts";
 import { awaitReadiness, awaitRegistration, requireRuntime } from "./health.ts";
+import { type KubeletFacts, kubeletSettings } from "./kubelet.ts";
 import { ensureLabels, type Labelled } from "./labels.ts";
+import { keepNodeName } from "./name.ts";
 import type { NodeContext } from "./options.ts";
+import { proxySettings } from "./proxy.ts";
 import { rebootOnOrder } from "./reboot.ts";
 
 export interface NodeSpec<C> {
@@ -52,6 +55,7 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
 
   const kubelet = component<NodeContext>({
     name: "kubelet",
+    option: "kubelet-extra-args",
     turns,
     dataEpoch,
     async settings(context) {
@@ -73,6 +77,7 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
   async function runKubelet(context: NodeContext): Promise<void> {
     await context.need(kubelet);
     await awaitRegistration(context, await context.need(spec.client), await context.need(spec.name));
+    keepNodeName(context);
   }
 
   /** On the new settings or the old, whichever the kubelet has come up on. */
@@ -85,6 +90,7 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
 
   const runProxy = component<NodeContext>({
     name: "kube-proxy",
+    option: "proxy-extra-args",
     turns,
     dataEpoch,
     async settings(context) {
@@ -149,6 +155,7 @@ export function defineNode<C extends NodeContext>(definition: NodeSpec<C>) {
     requireReadiness,
     integrateWithCloud,
     restrictSnapFiles,
+    placeSpareFiles,
     answerOrder,
   ];
   const nodeActions = {

@@ -8,7 +8,8 @@ import { parseChannel } from "../../machine/snaps.ts";
 import type { KernelParameters } from "../../machine/sysctl.ts";
 import { HOUR_MS } from "../../machine/time.ts";
 import { cloudRequires } from "../cloud.ts";
-import { extraArgsOption, extraConfigOption } from "../extra-settings.ts";
+import { extraArgsOption, extraConfigOption } from "../settings/extra.ts";
+import { filesOptions } from "../settings/files.ts";
 import { parseLabels } from "./syntax.ts";
 
 const DEFAULT_SYSCTL = [
@@ -60,6 +61,7 @@ export const nodeOptions = {
       return timeoutMs;
     },
   }),
+  ...filesOptions,
   "ignore-missing-cni": option.flag(
     "Do not block without a `cni` relation, for a pod network that is installed by other means. The unit waits until that makes its Node Ready.",
   ),

@@ -7,6 +7,7 @@ import { type ApiAccess, KubeClient, onRefusal } from "../client.ts";
 import { configuredFlag, unitOf } from "../component.ts";
 import { readKubeconfig } from "../kubeconfig.ts";
 import { KUBELET_KUBECONFIG, PROXY_KUBECONFIG, ROOT_KUBECONFIG, TLS } from "../paths.ts";
+import { EXTRA_FILES } from "../settings/files.ts";
 import { isUnit } from "../tokens/token.ts";
 import { deleteNode, removeNodes } from "./draining.ts";
 import { nodePath } from "./name.ts";
@@ -50,5 +51,13 @@ function readAccess(context: NodeContext, path: string): ApiAccess | undefined {
 export async function retireNode({ host }: NodeContext): Promise<void> {
   for (const name of ["kubelet", "kube-proxy"]) await retireDaemon(host, unitOf(name));
   const logins = [ROOT_KUBECONFIG, `${UBUNTU_HOME}/.kube/config`];
-  ensureAbsent(host.files, KUBELET_KUBECONFIG, PROXY_KUBECONFIG, TLS.server.key, TLS.client.key, ...logins);
+  ensureAbsent(
+    host.files,
+    KUBELET_KUBECONFIG,
+    PROXY_KUBECONFIG,
+    TLS.server.key,
+    TLS.client.key,
+    EXTRA_FILES,
+    ...logins,
+  );
 }

@@ -29,7 +29,8 @@ import {
 } from "../../juju/snap-source.ts";
 import { installedSnap, noteSnap, revertSnap, type Snap, seriesOf, snapNote } from "../../machine/snaps.ts";
 import type { KubeClient } from "../client.ts";
-import { argsFileOf, configuredFlag, hasApiServer, unitOf } from "../component.ts";
+import { configuredFlag, hasApiServer, unitOf } from "../component.ts";
+import { argsFileOf } from "../paths.ts";
 import { compareVersions, minorNumberOf, objectionToMove, surveyNodes } from "../skew.ts";
 import { drainInFull } from "./draining.ts";
 import { awaitReturn } from "./health.ts";

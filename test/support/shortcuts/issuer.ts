@@ -35,6 +35,7 @@ async function draw(host, name, args) {
 /** Its real name is random, which would keep histories from sharing anything. */
 export const createAuthority = (host, _commonName, ...rest) =>
   draw(host, "createAuthority", [`Root ${count("root")}`, ...rest]);
+export const selfSign = (host, ...args) => draw(host, "selfSign", args);
 export const crossSign = (host, ...args) => draw(host, "crossSign", args);
 export const issue = (host, ...args) => draw(host, "issue", args);
 export const createRequest = (host, ...args) => draw(host, "createRequest", args);

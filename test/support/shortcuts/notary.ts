@@ -1,6 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { MessageChannel } from "node:worker_threads";
-import { certify, createAuthority, createRequest, crossSign, issue, readRequest } from "../../../src/pki/issuer.ts";
+import {
+  certify,
+  createAuthority,
+  createRequest,
+  crossSign,
+  issue,
+  readRequest,
+  selfSign,
+} from "../../../src/pki/issuer.ts";
 import { VirtualClock } from "../../../src/testing/host/clock.ts";
 import { KeySource } from "../../../src/testing/host/keys.ts";
 import { cached } from "./cached.ts";
@@ -10,7 +18,7 @@ const keys = new KeySource();
 const sign = cached(({ name, args, dayMs }) => {
   if (name === "readRequest") return readRequest(...args);
   const host = { clock: new VirtualClock(new Date(dayMs)), generateKey: (type) => keys.next(type), randomBytes };
-  return { certify, createAuthority, createRequest, crossSign, issue }[name](host, ...args);
+  return { certify, createAuthority, createRequest, crossSign, issue, selfSign }[name](host, ...args);
 });
 
 /** A line on which a thread of the simulation has the real issuer sign. `bell` rings once the answer is on `port`. */

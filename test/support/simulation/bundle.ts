@@ -7,7 +7,7 @@ const SHORTCUTS = join(import.meta.dirname, "../shortcuts");
 
 /** Functions that are pure and slow, so the simulation remembers their results. */
 const PURE = {
-  "src/kubernetes/extra-settings.ts": ["parseArguments"],
+  "src/kubernetes/settings/extra.ts": ["parseArguments"],
   "src/machine/json.ts": ["isTooDeep"],
   "src/machine/mapping.ts": ["parseMapping"],
   "src/machine/yaml.ts": ["toYaml"],

@@ -206,7 +206,7 @@ export class FakeApiServers {
     const isPosing = headers["impersonate-user"] && signedIn.groups.includes("system:masters");
     const who = isPosing ? { user: headers["impersonate-user"], groups: [headers["impersonate-group"]] } : signedIn;
     const { user, groups } = who;
-    if (path === "/readyz" || path === "/api") return json(200, { user });
+    if (["/readyz", "/api", "/metrics"].includes(path)) return json(200, { user });
     if (path.endsWith("/selfsubjectreviews")) return json(201, { status: { userInfo: { username: user, groups } } });
     const object = body && JSON.parse(body);
     const key = method === "POST" ? `${path}/${object.metadata.name}` : path;

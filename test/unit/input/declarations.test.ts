@@ -6,6 +6,7 @@ import { DECLARED, read, refusalOf } from "./declared.ts";
 
 const { cert, key } = (await newAuthority()).root;
 const KUBECONFIG = "clusters:\n- name: a\n  cluster: {server: https://a.test}\n";
+const AUTHORIZATION = "apiVersion: a/v1\nkind: AuthorizationConfiguration\nauthorizers:";
 
 /** By names: a value that is accepted, and one that is refused. Null stands for an input that refuses no word. */
 const SAMPLES = Object.entries({
@@ -13,7 +14,11 @@ const SAMPLES = Object.entries({
     'v=2\n--k="a b"',
     "v 2",
   ],
-  "kubelet-extra-config proxy-extra-config": ["a:\n  b: |\n    c\n    d\ne: [1]\n", "a"],
+  "extra-files": ["a.pem: |\n  b\n  c\n", "../a: b"],
+  "admission-config": ["apiVersion: a/v1\nkind: AdmissionConfiguration\n", "/root/admission.yaml"],
+  "authentication-config": ["apiVersion: a/v1\nkind: AuthenticationConfiguration\n", "jwt: []"],
+  "authorization-config": [`${AUTHORIZATION}\n- type: Node\n- type: RBAC\n`, `${AUTHORIZATION}\n- type: Node\n`],
+  "kubelet-extra-config proxy-extra-config scheduler-extra-config": ["a:\n  b: |\n    c\n    d\ne: [1]\n", "a"],
   "nginx-main-config nginx-events-config nginx-http-config": ["a: on\nb: 1 2\n", "a: b; c"],
   sysctl: ["vm.swappiness: 10\nnet.ipv4.tcp_rmem: 1 2 3\n", "vm.swappiness=10"],
   "audit-policy": ["kind: Policy\nrules:\n- level: None\n", "kind: Policy"],
@@ -21,7 +26,7 @@ const SAMPLES = Object.entries({
   "authn-webhook-ca ingress-default-ssl-certificate": [cert, key],
   "ingress-default-ssl-key": [key, cert],
   "authn-webhook-endpoint cis-benchmark.config cis-benchmark.release": ["https://a.test/b", "a.test/b"],
-  "ca-lifetime certificate-lifetime token-grace-period user-create.lifetime": ["90d", "90"],
+  "ca-lifetime certificate-lifetime token-grace-period user-create.lifetime get-kubeconfig.lifetime": ["90d", "90"],
   "drain-timeout drain.timeout backup_interval": ["15m", "soon"],
   "extra_sans loadbalancer-ips": ["a.test\n10.0.0.9", "a.test:443"],
   "ha-cluster-dns": ["a.test\nb.test", "10.0.0.9"],

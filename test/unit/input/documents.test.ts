@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { describe, expect, test } from "vitest";
 import { readRequests } from "../../../src/interfaces/tls-certificates/older-wire.ts";
-import { mergeConfig } from "../../../src/kubernetes/extra-settings.ts";
+import { mergeConfig } from "../../../src/kubernetes/settings/extra.ts";
 import { readUntrustedJson } from "../../../src/machine/json.ts";
 import { parseMapping } from "../../../src/machine/mapping.ts";
 import { read } from "./declared.ts";

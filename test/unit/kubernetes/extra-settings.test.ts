@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { mergeArguments, mergeConfig, parseArguments } from "../../../src/kubernetes/extra-settings.ts";
+import { mergeArguments, mergeConfig, parseArguments } from "../../../src/kubernetes/settings/extra.ts";
 import { parseMapping } from "../../../src/machine/mapping.ts";
 
 const show = (args) => args.map((pair) => pair.join("="));

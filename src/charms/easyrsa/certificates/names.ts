@@ -53,7 +53,8 @@ export class Names {
     const kept = names.filter((name) => profiles.length === 0 || asked.has(name));
     for (const name of names) if (!kept.includes(name)) this.#holdersOf(name).delete(unit);
     const mark = claims.machine && fingerprint(claims.machine).slice(0, 20);
-    this.register.holders.set(unit, { names: kept, machine: machine ?? mark });
+    const shared = claims.shared.filter((name) => asked.has(name)).slice(0, MOST_OF_A_NODE);
+    this.register.holders.set(unit, { names: kept, machine: machine ?? mark, ...(shared.length > 0 && { shared }) });
   }
 
   /** Gives an entered unit those of the names that fit it. Undefined if all do. */
@@ -93,8 +94,10 @@ export class Names {
     const rivals = [...this.#holdersOf(name)]
       .map((other) => ({ unit: other, role: roleOf(this.context, this.register, other), ...this.#holder(other) }))
       .filter(({ lapses }) => !lapses || (now < lapses && !this.#newcomers.has(unit)));
-    // No two kubelets share a machine.
-    const otherNode = role === "node" ? rivals.find((rival) => rival.role === "node") : undefined;
+    // No two kubelets share a machine, so one has another's name only by that one's leave.
+    const allows = (rival: (typeof rivals)[number]) =>
+      appOf(rival.unit) === appOf(unit) && rival.shared?.includes(name);
+    const otherNode = role === "node" ? rivals.find((rival) => rival.role === "node" && !allows(rival)) : undefined;
     const [first] = rivals;
     if (!first || (!otherNode && rivals.some((rival) => this.#shares(asker, role, rival, rivals)))) return undefined;
     return `belongs to ${(otherNode ?? first).unit}`;

@@ -26,6 +26,8 @@ export type Application = v.InferOutput<typeof application>;
 
 const holder = v.object({
   names: v.array(v.string()),
+  /** Those of them that it lets the other nodes of its application have. */
+  shared: v.optional(v.array(v.string())),
   /** A digest of the first mark that it showed. Units do not move, and siblings can read each other's. */
   machine: v.optional(v.string()),
   /** Set while it asks for nothing, as when its relation is being made again. Until then, only a new unit takes its names. */

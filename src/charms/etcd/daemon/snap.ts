@@ -9,7 +9,7 @@ import { ensureFile, PUBLIC } from "../../../machine/files.ts";
 import type { Host } from "../../../machine/host.ts";
 import { oneLine } from "../../../machine/messages.ts";
 import { RECORDS, StoredRecord } from "../../../machine/record.ts";
-import { ensureRefreshTimer, givenRefreshTimer, monthlyTimer } from "../../../machine/refresh-timer.ts";
+import { chosenTimer, ensureRefreshTimer, givenRefreshTimer, monthlyTimer } from "../../../machine/refresh-timer.ts";
 import { withScratchAt } from "../../../machine/scratch.ts";
 import { installedSnap, seriesOf } from "../../../machine/snaps.ts";
 import { httpsUrl } from "../../../net/url.ts";
@@ -105,6 +105,8 @@ export async function scheduleRefreshes(context: Etcd): Promise<string | undefin
   const option = options.snapd_refresh;
   const record = new StoredRecord(host.files, `${RECORDS}/snapd-refresh.json`, 1, applied);
   const last = record.read();
+  if (option === "max") chosenTimer(host).remove();
+  else chosenTimer(host).write(option);
   if (last?.option === option) return last.timer;
   // snapd takes no settings until it has a snap.
   if (!installedSeries(host)) return undefined;

@@ -10,7 +10,8 @@ import type { Host } from "../../../machine/host.ts";
 import { tryRequest } from "../../../machine/http.ts";
 import { oneLine } from "../../../machine/messages.ts";
 import { poll } from "../../../machine/poll.ts";
-import { ensureSysctl } from "../../../machine/sysctl.ts";
+import { holderOfPort } from "../../../machine/sockets.ts";
+import { ensureSysctl, unlessSetElsewhere } from "../../../machine/sysctl.ts";
 import { activeState, alwaysRestart, reloadUnits, systemctl } from "../../../machine/systemd.ts";
 import { httpUrl } from "../../../net/url.ts";
 import { CLOSING_FLAG, CONFIG, ERROR_LOG, editionIn, STATUS_SERVER, TLS_DIRECTORY } from "./config.ts";
@@ -36,7 +37,8 @@ export async function installNginx({ host, model }: Context): Promise<void> {
     await model.unit.setStatus(maintenance("Installing nginx"));
     await installPackages(host, ["nginx", "libnginx-mod-stream"]);
   }
-  await ensureSysctl(host, "50-kubeapi-load-balancer", KEEPALIVE);
+  const name = "50-kubeapi-load-balancer";
+  await ensureSysctl(host, name, unlessSetElsewhere(host, name, KEEPALIVE));
 }
 
 /**
@@ -61,8 +63,12 @@ export async function retireNginx({ host }: Context): Promise<void> {
   ensureAbsent(host.files, TLS_DIRECTORY);
 }
 
-/** Resolves to nginx's objection, if it has one. It cannot see that a port is taken. */
-export async function objectionTo(host: Host, content: string): Promise<string | undefined> {
+/** Resolves to why nginx would not run on this, if that can be told. */
+export async function objectionTo(host: Host, content: string, ports: readonly number[]): Promise<string | undefined> {
+  for (const port of [STATUS_SERVER.port, ...ports]) {
+    const holder = await holderOfPort(host, port);
+    if (holder && holder !== "nginx") return `nginx needs port ${port}, which is taken by ${holder}`;
+  }
   ensureFile(host.files, { path: CANDIDATE, content, mode: PUBLIC });
   const { code, stderr } = await host.run("nginx", ["-t", "-q", "-c", CANDIDATE]);
   host.files.remove(CANDIDATE);

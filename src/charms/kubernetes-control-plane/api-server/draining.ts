@@ -4,10 +4,9 @@
  * reboots, crashes and snapd's refreshes as well as the charm's restarts. The watchdog does the same for a hang.
  */
 
-import { parseDuration } from "../../../juju/index.ts";
-import { argsFileOf, unitOf } from "../../../kubernetes/component.ts";
-import { type Arguments, valueIn } from "../../../kubernetes/extra-settings.ts";
-import { TLS } from "../../../kubernetes/paths.ts";
+import { unitOf } from "../../../kubernetes/component.ts";
+import { argsFileOf, TLS } from "../../../kubernetes/paths.ts";
+import { type Arguments, valueIn } from "../../../kubernetes/settings/extra.ts";
 import { EXECUTABLE, ensureFile, type FileSpec } from "../../../machine/files.ts";
 import { dropIn } from "../../../machine/systemd.ts";
 import { httpsUrl } from "../../../net/url.ts";
@@ -91,10 +90,13 @@ export function drainDropIn(extraArgs: Arguments): FileSpec {
   });
 }
 
+const GO_SECONDS: Readonly<Record<string, number>> = { h: 3600, m: 60, s: 1, ms: 1e-3, us: 1e-6, µs: 1e-6, ns: 1e-9 };
+
+/** Kubernetes reads it as Go does, as in `1.5m` or `1m30s`, and itself refuses what is no duration. */
 function delayIn(extraArgs: Arguments): number | undefined {
-  try {
-    return parseDuration(valueIn(extraArgs, DELAY_FLAG) ?? "") / 1000;
-  } catch {
-    return undefined;
-  }
+  const parts = valueIn(extraArgs, DELAY_FLAG)?.matchAll(/(\d*\.?\d*)([a-zµ]+)/g);
+  return (
+    parts &&
+    Math.ceil([...parts].reduce((sum, [, count, unit = ""]) => sum + (Number(count) * (GO_SECONDS[unit] ?? 0) || 0), 0))
+  );
 }

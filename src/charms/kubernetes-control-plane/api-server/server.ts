@@ -13,6 +13,7 @@ import { runWebhook } from "./webhook.ts";
 
 const apiServer = component<ControlPlane>({
   name: "kube-apiserver",
+  option: "api-extra-args",
   turns,
   gate: awaitOtherApiServer,
   dataEpoch: adoptRestoredKeys,

@@ -1,11 +1,10 @@
 import { API_SERVER_USER } from "../../../interfaces/tls-certificates/index.ts";
-import { active, badOption, blocked } from "../../../juju/index.ts";
+import { blocked } from "../../../juju/index.ts";
 import type { ComponentSettings } from "../../../kubernetes/component.ts";
-import { argsFileOf } from "../../../kubernetes/component.ts";
-import type { Flags } from "../../../kubernetes/extra-settings.ts";
-import { TLS } from "../../../kubernetes/paths.ts";
-import { ensureAbsent, type FileSpec, PRIVATE, PUBLIC } from "../../../machine/files.ts";
-import { kindOf } from "../../../net/address.ts";
+import { argsFileOf, TLS } from "../../../kubernetes/paths.ts";
+import { each, fixed, type Limits, lists, trustsCluster } from "../../../kubernetes/settings/limits.ts";
+import { ensureAbsent, PRIVATE, PUBLIC } from "../../../machine/files.ts";
+import { isWildcard, kindOf } from "../../../net/address.ts";
 import { formatCidrs } from "../../../net/cidr.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { CIPHER_SUITES } from "../../../pki/ciphers.ts";
@@ -15,14 +14,11 @@ import { serviceNetworks } from "../cluster/networks.ts";
 import { keepClusterSecret, verifyingKeysOf } from "../cluster/secret.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { prepareEncryption, refuseOwnConfig } from "../encryption/config.ts";
-import { AUDIT_HOME, ETCD_TLS, SIGNING_KEY, VERIFYING_KEYS, WEBHOOK_HOME } from "../paths.ts";
+import { API_PORT, ETCD_TLS, SIGNING_KEY, VERIFYING_KEYS } from "../paths.ts";
 import { installSnaps } from "../rollout/snaps.ts";
 import { BOOTSTRAP_TOKEN, keepBootstrapToken, webhookConfig } from "../webhook/access.ts";
+import { accessSettings, DOCUMENTS } from "./access.ts";
 import { DELAY_FLAG, DELAY_SECONDS, DRAIN_SCRIPT, drainDropIn, installDrainScript } from "./draining.ts";
-
-const AUDIT_POLICY = `${AUDIT_HOME}/audit-policy.yaml`;
-export const AUDIT_WEBHOOK = `${AUDIT_HOME}/audit-webhook-config.yaml`;
-const AUTHORIZER = `${WEBHOOK_HOME}/authz-webhook-conf.yaml`;
 
 /** All that the API server needs to start, on whichever options. */
 export async function apiServerFacts({ need }: ControlPlane) {
@@ -46,7 +42,7 @@ export async function apiServerSettings(context: ControlPlane): Promise<Componen
   const extraArgs = options["api-extra-args"];
   await refuseOwnConfig(context, extraArgs);
 
-  const access = accessSettings(context);
+  const access = await accessSettings(context);
   const webhook = webhookConfig();
   const etcdCa = { path: `${ETCD_TLS}/client-ca.pem`, content: etcd.ca, mode: PUBLIC };
   const signing = { path: SIGNING_KEY, content: cluster.signingKey, mode: PRIVATE };
@@ -71,8 +67,6 @@ export async function apiServerSettings(context: ControlPlane): Promise<Componen
       "etcd-keyfile": ETCD_CLIENT.key,
       "encryption-provider-config": encryption?.path,
 
-      "anonymous-auth": false,
-      "client-ca-file": TLS.ca,
       "authentication-token-webhook-config-file": webhook.path,
       "authentication-token-webhook-version": "v1",
       // This is how long a revoked token goes on working. The webhook answers from memory, so asking often is cheap.
@@ -103,7 +97,9 @@ export async function apiServerSettings(context: ControlPlane): Promise<Componen
       "requestheader-group-headers": "X-Remote-Group",
       "requestheader-username-headers": "X-Remote-User",
     },
-    extraArgs,
+    extraArgs: access.extraArgs,
+    limits: limitsOf(context),
+    excludes: { "admission-control": ["enable-admission-plugins"] },
     files: [
       etcdCa,
       webhook,
@@ -127,51 +123,41 @@ async function allowsPrivileged({ options, relations }: ControlPlane): Promise<b
   );
 }
 
-/** Who may do what, and what is recorded. */
-function accessSettings(context: ControlPlane): { flags: Flags; files: FileSpec[] } {
-  const { options, report } = context;
-  const modes = chooseAuthorizers(context);
-  if (options["audit-webhook-config"] && !options["audit-policy"])
-    report(active("Ready. Option audit-webhook-config is unused while audit-policy is empty"));
-
-  const authorizer = modes.includes("Webhook") ? options["authorization-webhook-config-file"] : undefined;
-  const documents = [
-    ["audit-policy-file", AUDIT_POLICY, options["audit-policy"]],
-    ["audit-webhook-config-file", AUDIT_WEBHOOK, options["audit-webhook-config"]],
-    ["authorization-webhook-config-file", AUTHORIZER, authorizer],
-  ] as const;
-  return {
-    files: documents.flatMap(([, path, content]) => (content ? [{ path, content, mode: PRIVATE }] : [])),
-    flags: {
-      ...Object.fromEntries(documents.map(([flag, path, content]) => [flag, content && path])),
-      "authorization-mode": modes,
-      "audit-log-path": `${AUDIT_HOME}/audit.log`,
-      "audit-log-maxage": 30,
-      "audit-log-maxbackup": 10,
-      "audit-log-maxsize": 100,
-    },
-  };
-}
-
-/** Only once the server runs without them, since it may have to go back. They can hold credentials. */
+/** Only once the server runs without them, since it may have to go back. */
 export function removeUnusedDocuments({ host }: ControlPlane): void {
   const args = host.files.read(argsFileOf("kube-apiserver")) ?? "";
-  for (const path of [AUDIT_POLICY, AUDIT_WEBHOOK, AUTHORIZER, VERIFYING_KEYS])
+  for (const path of [...Object.values(DOCUMENTS), VERIFYING_KEYS])
     if (!args.includes(path)) ensureAbsent(host.files, path);
 }
 
-function chooseAuthorizers(context: ControlPlane): readonly string[] {
-  const { options, report } = context;
-  const [modes, webhook] = [options["authorization-mode"], options["authorization-webhook-config-file"]];
-  if (!modes.includes("Webhook")) {
-    if (webhook) report(active("Ready. Option authorization-webhook-config-file is unused without the Webhook mode"));
-    return modes;
-  }
-  if (webhook) return modes;
-  const cause = "Option authorization-mode has Webhook: set authorization-webhook-config-file too";
-  const problem = badOption(context, cause, { "authorization-mode": null });
-  // With no authorizer left, the API server would fall back on allowing everything.
-  if (modes.length === 1) throw problem;
-  report(problem);
-  return modes.filter((mode) => mode !== "Webhook");
+function limitsOf(context: ControlPlane): Limits {
+  const forProxy = "or the API server could not call aggregated APIs such as metrics";
+  return {
+    // The webhook, the other daemons, the other units and the balancers all look for the server in one place.
+    "secure-port": (given) => Number(given) !== API_PORT && `everything looks for ${API_PORT}, so use a load balancer`,
+    "bind-address": (given) => !isWildcard(given) && "loopback and other machines both need it, so use 0.0.0.0 or ::",
+    "service-cluster-ip-range": fixed("use service-cidr"),
+    ...each(
+      "tls-cert-file tls-private-key-file",
+      fixed("nodes trust only the cluster's CA. Use extra_sans, or tls-sni-cert-key"),
+    ),
+    ...each("etcd-servers etcd-cafile etcd-certfile etcd-keyfile", fixed("backups and checks go to the related etcd")),
+    ...each(
+      "authentication-token-webhook-config-file authentication-token-webhook-version",
+      fixed("the cluster's own tokens need it. Use authn-webhook-endpoint"),
+    ),
+    ...each(
+      "service-account-signing-key-file service-account-signing-endpoint",
+      fixed("the charm shares, rotates and backs up the signing key"),
+    ),
+    ...each(
+      "kubelet-client-certificate kubelet-client-key proxy-client-cert-file proxy-client-key-file",
+      fixed("only the charm's own pair has the rights"),
+    ),
+    ...each("kubelet-certificate-authority requestheader-client-ca-file", trustsCluster(context)),
+    "requestheader-allowed-names": lists(API_SERVER_USER, forProxy),
+    "requestheader-extra-headers-prefix": lists("X-Remote-Extra-", forProxy),
+    "requestheader-group-headers": lists("X-Remote-Group", forProxy),
+    "requestheader-username-headers": lists("X-Remote-User", forProxy),
+  };
 }

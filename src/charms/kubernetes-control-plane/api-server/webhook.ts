@@ -5,7 +5,7 @@ import { programDaemon, runsProgram } from "../../../machine/program.ts";
 import { systemctl } from "../../../machine/systemd.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { loadIdentity } from "../../../pki/store.ts";
-import { readStaticTokens } from "../adopt/tokens.ts";
+import { readStaticTokens } from "../adopt/static-tokens.ts";
 import { LOCAL_API, obtainCertificates } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { holdStoreKeys } from "../encryption/store-keys.ts";
@@ -49,7 +49,7 @@ async function webhookSettings(context: ControlPlane): Promise<Settings> {
     bootstrap: { tokenFile: BOOTSTRAP_TOKEN, user: `juju:charm:${model.unit.name}` },
     revocations: REVOKED_TOKENS,
     storeKeys: STORE_KEYS,
-    staticTokens: readStaticTokens(host.files),
+    staticTokens: await need(readStaticTokens),
     upstream: url ? { url, trusted } : undefined,
   };
   await need(keepBootstrapToken);

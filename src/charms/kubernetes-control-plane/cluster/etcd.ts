@@ -5,7 +5,7 @@ import { ELECTION_MS, EtcdApi, EtcdError, NoGateway } from "../../../interfaces/
 import { consult, leaderOf, reconcile } from "../../../juju/doctor/fault.ts";
 import { blocked, observe, type Unmet, unitRecord, waiting } from "../../../juju/index.ts";
 import { hasApiServer } from "../../../kubernetes/component.ts";
-import { valueIn } from "../../../kubernetes/extra-settings.ts";
+import { valueIn } from "../../../kubernetes/settings/extra.ts";
 import { ensureFile, PRIVATE, PUBLIC } from "../../../machine/files.ts";
 import { poll } from "../../../machine/poll.ts";
 import type { ControlPlane } from "../declarations.ts";

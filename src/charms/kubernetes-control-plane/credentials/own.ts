@@ -1,5 +1,5 @@
 /** This unit's own tokens, and the kubeconfigs that hold the admin's. */
-import { blocked, defineAction } from "../../../juju/index.ts";
+import { blocked } from "../../../juju/index.ts";
 import type { ApiAccess } from "../../../kubernetes/client.ts";
 import { belongsTo } from "../../../kubernetes/doctor/clashes.ts";
 import { ensureLoginKubeconfigs, kubeconfig } from "../../../kubernetes/kubeconfig.ts";
@@ -80,10 +80,3 @@ export async function writeAdminKubeconfig({ host, need }: ControlPlane): Promis
   ensureHomeFile(host.files, UBUNTU_HOME, ADMIN_KUBECONFIG_NAME, toYaml(config));
   return config;
 }
-
-export const getKubeconfig = defineAction({
-  description: "Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.",
-  async run({ need }: ControlPlane) {
-    return { kubeconfig: JSON.stringify(await need(writeAdminKubeconfig)) };
-  },
-});

@@ -23,7 +23,7 @@ import { revokeForGood } from "./ledger.ts";
 import { obtainOwnAccess, writeAdminKubeconfig, writeKubeconfigs } from "./own.ts";
 import { finishRestore } from "./restoration.ts";
 import { rotateStoreKey } from "./sealing.ts";
-import { isLive, openTokenStore, SHARED_CLAIMS } from "./tokens.ts";
+import { isLive, openTokenStore, PASSING_ADMIN, SHARED_CLAIMS } from "./tokens.ts";
 
 /** It only mints. The steps that follow hand the new tokens out, and revoke each old one once it is out of use. */
 export const rotateTokens = defineAction({
@@ -51,6 +51,8 @@ export const rotateTokens = defineAction({
     const chosen = store.all().filter((token) => isChosen(token) && isLive(store, token));
     for (const token of chosen) await store.replace(token);
     if (!unit || appOf(unit) === context.model.app.name) await replaceBootstrapTokens(context);
+    for (const token of admin ? store.all().filter(({ purpose }) => purpose === PASSING_ADMIN) : [])
+      await revokeForGood(context, store, token, "the admin's tokens were replaced");
     if (admin) await rotateStoreKey(context);
     const retiring = unit ? 0 : await disownInherited(context, store);
     const holders = new Set(chosen.map(({ owner }) => owner)).size;

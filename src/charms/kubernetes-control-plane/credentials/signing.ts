@@ -17,8 +17,8 @@ import {
   type Step,
 } from "../../../juju/index.ts";
 import type { KubeClient } from "../../../kubernetes/client.ts";
-import { valueIn } from "../../../kubernetes/extra-settings.ts";
 import { nodeOfUser } from "../../../kubernetes/node/name.ts";
+import { valueIn } from "../../../kubernetes/settings/extra.ts";
 import { DAY_MS } from "../../../machine/time.ts";
 import { keepsWayBack } from "../adopt/cluster.ts";
 import { convergeApi, observeApi, updateApiServer } from "../api-server/server.ts";

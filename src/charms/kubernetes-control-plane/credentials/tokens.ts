@@ -16,6 +16,8 @@ export const CLIENTS_GROUP = "juju:clients";
 
 export const CLIENT = "kube-control/client";
 export const KUBELET = "kube-control/kubelet";
+/** Of `get-kubeconfig` with a lifetime. */
+export const PASSING_ADMIN = "user/admin";
 
 export const clientGroups = (isAdmin: boolean) => [isAdmin ? ADMINS_GROUP : CLIENTS_GROUP];
 

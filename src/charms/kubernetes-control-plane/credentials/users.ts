@@ -1,4 +1,4 @@
-import { ActionFailure, defineAction, durationWithin, param } from "../../../juju/index.ts";
+import { ActionFailure, type ActionResults, defineAction, durationWithin, param } from "../../../juju/index.ts";
 import { kubeconfig } from "../../../kubernetes/kubeconfig.ts";
 import type { TokenStore } from "../../../kubernetes/tokens/store.ts";
 import { isUnit } from "../../../kubernetes/tokens/token.ts";
@@ -9,7 +9,8 @@ import { externalEndpoints } from "../api-server/endpoints.ts";
 import { obtainCertificates } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { revokeForGood, revokeRevived } from "./ledger.ts";
-import { openTokenStore } from "./tokens.ts";
+import { writeAdminKubeconfig } from "./own.ts";
+import { ADMINS_GROUP, openTokenStore, PASSING_ADMIN } from "./tokens.ts";
 import { listUsersInEtcd } from "./user-list.ts";
 
 const RESERVED =
@@ -25,6 +26,8 @@ const userName = param.string({
     return name;
   },
 });
+
+const parseLifetime = durationWithin("1s", "36500d");
 
 const kubeconfigName = (user: string) => `${user}-kubeconfig`;
 
@@ -56,7 +59,7 @@ const createUser = defineAction({
     }),
     lifetime: param.string({
       description: "How long the token works, such as `8h` or `90d`. Without it, until the user is deleted.",
-      parse: durationWithin("1s", "36500d"),
+      parse: parseLifetime,
     }),
   },
   async run(context: ControlPlane, { params: { name, groups = [], lifetime } }) {
@@ -98,4 +101,37 @@ const deleteUser = defineAction({
   },
 });
 
-export const userActions = { "user-create": createUser, "user-delete": deleteUser, "user-list": listUsers };
+const getKubeconfig = defineAction({
+  description: "Return, as JSON, a kubeconfig with admin rights that names the cluster's public endpoint.",
+  params: {
+    lifetime: param.string({
+      description:
+        "How long it works, such as `8h`. It then has a user of its own, which user-delete ends sooner. Without it, it has the admin's token.",
+      parse: parseLifetime,
+    }),
+  },
+  async run(context: ControlPlane, { params: { lifetime } }): Promise<ActionResults> {
+    const { host, need } = context;
+    if (!lifetime) return { kubeconfig: JSON.stringify(await need(writeAdminKubeconfig)) };
+    const [[server, ...spares], { ca }] = [await need(externalEndpoints), await need(obtainCertificates)];
+    const [user, expiresAt] = [`admin-${host.randomBytes(4).toString("hex")}`, host.clock.now().getTime() + lifetime];
+    const store = await loadStore(context);
+    const { value } = await store.replace({
+      owner: user,
+      purpose: PASSING_ADMIN,
+      user,
+      groups: [ADMINS_GROUP],
+      expiresAt,
+    });
+    await listUsersInEtcd(context, store);
+    const config = kubeconfig(user, { server, ca, token: value }, spares);
+    return { kubeconfig: JSON.stringify(config), user, expires: new Date(expiresAt).toISOString() };
+  },
+});
+
+export const userActions = {
+  "get-kubeconfig": getKubeconfig,
+  "user-create": createUser,
+  "user-delete": deleteUser,
+  "user-list": listUsers,
+};

@@ -1,7 +1,7 @@
 /** The API server's side of encryption. It takes one config: that of `encrypt-secrets`, or else Vault's. */
 import { blocked, waiting } from "../../../juju/index.ts";
 import { hasApiServer } from "../../../kubernetes/component.ts";
-import { type Arguments, valueIn } from "../../../kubernetes/extra-settings.ts";
+import { type Arguments, valueIn } from "../../../kubernetes/settings/extra.ts";
 import { ensureAbsent } from "../../../machine/files.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { isPurged } from "./history.ts";

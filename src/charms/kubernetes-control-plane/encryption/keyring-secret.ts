@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { blocked, observe, readJson, waiting } from "../../../juju/index.ts";
 import { configuredFlag } from "../../../kubernetes/component.ts";
-import { valueIn } from "../../../kubernetes/extra-settings.ts";
+import { valueIn } from "../../../kubernetes/settings/extra.ts";
 import { fingerprint } from "../../../machine/fingerprint.ts";
 import { keepsWayBack } from "../adopt/cluster.ts";
 import type { ControlPlane } from "../declarations.ts";

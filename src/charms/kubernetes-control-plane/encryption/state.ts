@@ -3,7 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseDocument } from "yaml";
 import type { Bag, Details } from "../../../juju/index.ts";
-import { argsFileOf, hasApiServer } from "../../../kubernetes/component.ts";
+import { hasApiServer } from "../../../kubernetes/component.ts";
+import { argsFileOf } from "../../../kubernetes/paths.ts";
 import type { Host } from "../../../machine/host.ts";
 import { showsPythonKey } from "../adopt/vault.ts";
 import { isEtcdBlank } from "../cluster/etcd.ts";

@@ -2,7 +2,7 @@
 
 import { barrier, blocked, type Step, type Unmet, waiting } from "../../../juju/index.ts";
 import { hasApiServer } from "../../../kubernetes/component.ts";
-import { valueIn } from "../../../kubernetes/extra-settings.ts";
+import { valueIn } from "../../../kubernetes/settings/extra.ts";
 import { ensureDaemon } from "../../../machine/daemon.ts";
 import { ensureAbsent, ensureFile, ensureLink, PRIVATE } from "../../../machine/files.ts";
 import { programDaemon, removeProgram } from "../../../machine/program.ts";

@@ -1,7 +1,7 @@
 import type { V1PolicyRule } from "@kubernetes/client-node";
 import type { ScrapeJob } from "../../../interfaces/cos-agent/index.ts";
 import { configuredFlag } from "../../../kubernetes/component.ts";
-import { daemonJob, nodeJobs, type Scraper } from "../../../kubernetes/monitoring/jobs.ts";
+import { daemonJobs, nodeJobs, type Scraper } from "../../../kubernetes/monitoring/jobs.ts";
 import { MONITORS_GROUP, monitorOfNode, nodeOfUser } from "../../../kubernetes/node/name.ts";
 import { allow, clusterRoleBinding, RBAC } from "../../../kubernetes/objects.ts";
 import { convergeApi, observeApi } from "../api-server/server.ts";
@@ -10,7 +10,6 @@ import { keepClusterSecret } from "../cluster/secret.ts";
 import { CONTROLLERS, servingAt } from "../controllers.ts";
 import { obtainOwnAccess } from "../credentials/own.ts";
 import type { ControlPlane } from "../declarations.ts";
-import { API_PORT } from "../paths.ts";
 
 const SERVICES = "/api/v1/namespaces/kube-system/services";
 
@@ -51,12 +50,15 @@ export async function offerMonitoring(context: ControlPlane): Promise<void> {
     credentials: (await need(obtainOwnAccess)).monitor,
   };
   const jobs = [
-    daemonJob("apiserver", API_PORT, scraper),
-    ...CONTROLLERS.flatMap((name) => {
-      const target = servingAt(name, (flag) => configuredFlag(host, name, flag));
-      return target ? { ...daemonJob(name, target.port, scraper), target } : [];
-    }),
-    ...nodeJobs(scraper),
+    ...daemonJobs("apiserver", LOCAL_API, scraper),
+    ...CONTROLLERS.flatMap((name) =>
+      daemonJobs(
+        name,
+        servingAt(name, (flag) => configuredFlag(host, name, flag)),
+        scraper,
+      ),
+    ),
+    ...nodeJobs(host, scraper),
     ...((await scrapesStateMetrics(context)) ? [stateMetricsJob(scraper)] : []),
   ];
   await relations["cos-agent"].publish(jobs, () => import("./catalogue.ts"));

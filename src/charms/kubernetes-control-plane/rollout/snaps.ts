@@ -2,7 +2,7 @@ import { type Release, readRelease } from "../../../interfaces/kube-control/inde
 import { compareUnits } from "../../../juju/index.ts";
 import { ensureSnaps, NODE_SNAPS, type SnapSet } from "../../../kubernetes/node/snaps.ts";
 import { compareVersions } from "../../../kubernetes/skew.ts";
-import { ensureRefreshTimer, WEEKDAYS } from "../../../machine/refresh-timer.ts";
+import { chosenTimer, ensureRefreshTimer, WEEKDAYS } from "../../../machine/refresh-timer.ts";
 import { installedSnap, seriesOf } from "../../../machine/snaps.ts";
 import { nameNode } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -46,7 +46,7 @@ const STRIDE_HOURS = 25;
 
 /** snapd restarts a snap's daemons as it applies a patch release, so each unit has 20 minutes of the week to itself. */
 export async function staggerRefreshes({ host, model, options, relations, need }: ControlPlane): Promise<void> {
-  if (!options["stagger-snap-refreshes"]) return;
+  if (!options["stagger-snap-refreshes"] || chosenTimer(host).read()) return;
   const units = (await relations.peer.everyone()).map(({ unit }) => unit);
   // snapd takes no settings until it has a snap.
   await need(installSnaps);

@@ -54,12 +54,13 @@ async function finishStage(context: ControlPlane, campaign: Campaign): Promise<b
   const stage = stages[at] ?? "";
   const heading = `${headingOf(campaign)}, stage ${at + 1} of ${stages.length}`;
   const resume = `juju run ${leaderOf(model.app.name)} ${ACTIONS[campaign.task.name]} resume=true`;
-  if (campaign.isPaused) throw waiting(`${heading}: paused at ${stage}`, { code: "campaign-paused", mend: resume });
+  if (campaign.isPaused) throw blocked(`${heading}: paused at ${stage}`, { code: "campaign-paused", mend: resume });
 
   if (stage === SNAPSHOT) {
     if ((await relations.etcd.snapshotTaken()) === occasionOf(campaign)) return true;
+    report(maintenance(`${heading}: waiting for etcd to take a snapshot`));
     const look = consult(leaderOf((await model.appOn("etcd")) ?? "etcd"));
-    throw waiting(`${heading}: waiting for etcd to take a snapshot`, { code: "no-safety-snapshot", look });
+    throw waiting("etcd has yet to take the snapshot before the upgrade", { code: "no-safety-snapshot", look });
   }
   if (stage === ADDONS) {
     for (const step of [installAddonsSnap, deployAddons]) await need<unknown>(step);

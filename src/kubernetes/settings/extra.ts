@@ -1,6 +1,6 @@
 /** The operator's own flags and configuration for a daemon, laid over the charm's. */
-import { option } from "../juju/index.ts";
-import { isMapping, type Mapping, parseMapping } from "../machine/mapping.ts";
+import { option } from "../../juju/index.ts";
+import { isMapping, type Mapping, parseMapping } from "../../machine/mapping.ts";
 
 /** A list is joined by commas, and a flag that is undefined is left out. */
 export type Flags = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
@@ -13,7 +13,7 @@ const EXAMPLE = 'such as v=2 eviction-hard="memory.available<1Gi"';
 /** A double quote is text only behind a backslash, as it was for the Python charms. */
 const IN_DOUBLE_QUOTES = /"(?:\\"|\\(?!")|[^"\\])*"/.source;
 /** Single quotes are ordinary characters, as in the Python charms, unless they hold a value with spaces together. */
-const IN_SINGLE_QUOTES = /(?<==)'[^'"=\s]*\s[^'"]*'(?=\s|$)/.source;
+const IN_SINGLE_QUOTES = /(?<==|(?:^|\s)--[\w.-]{1,99}\s{1,9})'[^'"=\s]*\s[^'"]*'(?=\s|$)/.source;
 const WORD = new RegExp(`(?:\\\\"|${IN_DOUBLE_QUOTES}|${IN_SINGLE_QUOTES}|[^\\s"])+|"`, "g");
 
 /** All of a daemon's flags reach snapd as one argument, which Linux limits to 128 KiB. */
@@ -22,25 +22,39 @@ const MOST_CHARACTERS = 16_384;
 /** The operator's list is added to the charm's own, where any other value takes its place. */
 const ADDITIVE = ["enable-admission-plugins", "feature-gates"];
 
-/** `check` throws to refuse flags that the charm cannot follow. */
-export const extraArgsOption = (daemon: string, check?: (args: Arguments) => void) =>
+/** The charm's own follows the operator's, so that the tokens which pods hold go on working. */
+const REPEATED = ["service-account-issuer", "service-account-key-file"];
+
+export const extraArgsOption = (daemon: string) =>
   option.string({
-    description: `More flags for ${daemon}, as \`name=value\` words; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added. Double quotes hold spaces together, and nothing is expanded.`,
+    description: `More flags for ${daemon}, as \`name=value\` or \`--name value\`; a bare name means true. They win over the charm's own, except that feature gates and admission plugins are added, and one that the charm cannot follow is refused. Double quotes hold spaces together, and nothing is expanded.`,
     default: "",
     maxLength: MOST_CHARACTERS,
-    parse(text) {
-      const args = parseArguments(text);
-      check?.(args);
-      return args;
-    },
+    parse: parseArguments,
   });
 
+/** Their values look like flags, as in `--system-reserved cpu=1`. */
+const TAKES_PAIRS =
+  /(-reserved|-labels|-gates|-taints|-options|-claim|-version|^eviction-.*|^reserved-memory|^runtime-config|^vmodule)$/;
+
+/** As in Kubernetes' manuals, a name with dashes takes the next word for its value, unless that is a flag too. */
+function takesAsValue(word: string, next: string): boolean {
+  const name = /^--?([a-z][\w.-]*)$/i.exec(word)?.[1];
+  return !!name && next !== '"' && !/^--?[a-z]/i.test(next) && (TAKES_PAIRS.test(name) || !/^[a-z][\w-]*=/i.test(next));
+}
+
 export function parseArguments(text: string): Arguments {
-  // A backslash by itself continues a line that was copied from a script.
-  const words = (text.match(WORD) ?? []).filter((word) => word !== "\\");
+  const words: string[] = [];
+  for (const word of text.match(WORD) ?? []) {
+    // A backslash by itself continues a line that was copied from a script.
+    if (word === "\\") continue;
+    words.push(takesAsValue(words.at(-1) ?? "", word) ? `${words.pop()}=${word.replace(/^'(.*)'$/s, "$1")}` : word);
+  }
   return words.map((word) => {
     if (word === '"') throw new Error(`a double quote is never closed (${EXAMPLE})`);
-    const bare = word.replace(/='([^'\s]*\s[^']*)'$/, "=$1").replace(/\\(")|"/g, "$1");
+    // A shell would have taken them off a flag that was copied from its command line.
+    const unquoted = word.replace(word.startsWith("--") ? /='([^']*)'$/ : /='([^'\s]*\s[^']*)'$/, "=$1");
+    const bare = unquoted.replace(/\\(")|"/g, "$1");
     const [, name, value = "true"] = /^-{0,2}([a-z][\w.-]*)(?:=([^\0]*))?$/i.exec(bare) ?? [];
     // Its value is left out, since it may be a credential.
     if (!name) throw new Error(`"${word.replace(/=.+/s, "=…")}" is not a flag: write name=value (${EXAMPLE})`);
@@ -48,6 +62,8 @@ export function parseArguments(text: string): Arguments {
     return [name.replaceAll("_", "-"), value];
   });
 }
+
+export const itemsOf = (list: string): string[] => list.split(",").flatMap((item) => item.trim() || []);
 
 export const toArguments = (flags: Flags): Arguments =>
   Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)] as const]));
@@ -57,16 +73,18 @@ export const valueIn = (args: Arguments, name: string): string | undefined =>
   args.findLast(([given]) => given === name)?.[1];
 
 export function mergeArguments(own: Arguments, extra: Arguments): Arguments {
-  const itemsOf = (args: Arguments, name: string) =>
-    args.flatMap(([given, value]) => (given === name ? value.split(",").flatMap((item) => item.trim() || []) : []));
+  const listed = (args: Arguments, name: string) =>
+    args.flatMap(([given, value]) => (given === name ? itemsOf(value) : []));
   // The API server will not start with a plugin in both lists.
-  const disabled = itemsOf(extra, "disable-admission-plugins");
+  const disabled = listed(extra, "disable-admission-plugins");
   const lists = ADDITIVE.flatMap((name) => {
-    const items = [...itemsOf(own, name).filter((item) => !disabled.includes(item)), ...itemsOf(extra, name)];
+    const items = [...listed(own, name).filter((item) => !disabled.includes(item)), ...listed(extra, name)];
     const byKey = new Map(items.map((item) => [item.split("=")[0], item]));
     return byKey.size > 0 ? [[name, [...byKey.values()].join(",")] as const] : [];
   });
-  const rest = [...own.filter(([name]) => valueIn(extra, name) === undefined), ...extra];
+  const isReplaced = ([name, value]: Arguments[number]) =>
+    extra.some(([given, instead]) => given === name && (instead === value || !REPEATED.includes(name)));
+  const rest = [...extra, ...own.filter((argument) => !isReplaced(argument))];
   return [...rest.filter(([name]) => !ADDITIVE.includes(name)), ...lists];
 }
 
