@@ -13,6 +13,7 @@ const moduleAt = (path: string) => join(code, path + extname(self));
 export const layout = {
   root,
   code,
+  bundles: join(root, "bundles"),
   cache: join(root, ".cache"),
   charms: join(code, "charms"),
   dispatch: join(root, "hooks/dispatch"),
