@@ -32,9 +32,6 @@ locals {
           units       = 2
           constraints = "cores=2 mem=4G root-disk=16G"
           expose      = true
-          config = {
-            channel = "1.34/stable"
-          }
         }
         network-etcd = {
           own_charm = "etcd"
@@ -109,9 +106,6 @@ locals {
           units       = 3
           constraints = "cores=2 mem=4G root-disk=16G"
           expose      = true
-          config = {
-            channel = "1.34/stable"
-          }
         }
         network-etcd = {
           own_charm = "etcd"
@@ -188,9 +182,6 @@ locals {
           units       = 3
           constraints = "cores=2 mem=4G root-disk=16G"
           expose      = true
-          config = {
-            channel = "1.34/stable"
-          }
         }
         network-etcd = {
           own_charm = "etcd"
