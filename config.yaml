@@ -140,6 +140,18 @@ options:
     type: string
     default: ""
     description: Prefixes, as words, of the names of kube-system pods that the status should not wait for.
+  gateway-api-source:
+    type: string
+    default: https://raw.githubusercontent.com/kubernetes-sigs/gateway-api/v1.5.1/config/crd/standard
+    description: The URL of a folder with the files of Gateway API v1.5.1's standard channel. They are fetched, and checked by their sums, only if a worker has gateway=true and the cluster lacks them.
+  gateway-image:
+    type: string
+    default: docker.io/library/traefik:v3.7
+    description: The image of Traefik, for workers with gateway=true.
+  gateway-namespaces:
+    type: string
+    default: ""
+    description: The namespaces whose Gateways, routes and Ingresses a worker application's gateway serves, as `application:namespace` words. It can read every Secret in those, and so can root on those workers.
   encrypt-secrets:
     type: boolean
     description: Encrypt Secrets in etcd, old ones too, with keys that a Juju secret holds. `false` decrypts them. Unset, it is on, but gives way to Vault or an `encryption-provider-config` of your own, and after a Python charm waits for `finish-migration`.

@@ -14,3 +14,9 @@ export const IMAGES = {
   coredns: image("coredns", "/bin/coredns"),
   metricsServer: image("metrics-server", "/bin/metrics-server"),
 };
+
+/** Where every machine has Traefik's image and the folder `gateway-api`, if the host has micromamba. */
+export const GATEWAY_DIR = "/opt/lab/gateway";
+
+/** It is large, so a node loads it only when asked. */
+export const TRAEFIK = { ...image("traefik", "/bin/traefik"), reference: "docker.io/library/traefik:v3.7" };

@@ -3,11 +3,11 @@ import { basename, join } from "node:path";
 import { provideProgram } from "./c.ts";
 import { renderCatalogue } from "./catalogue.ts";
 import { provideGoPrograms } from "./go.ts";
-import { IMAGES_DIR } from "./image-names.ts";
-import { provideImages } from "./images.ts";
+import { GATEWAY_DIR, IMAGES_DIR } from "./image-names.ts";
+import { provideGateway, provideImages } from "./images.ts";
 import { provideAddonsSnap, provideEtcdSnap, provideKubernetesSnaps, provideSystemSnaps, type Shelf } from "./snaps.ts";
 import { provideSystem } from "./system.ts";
-import type { Progress } from "./tools.ts";
+import { findProgram, type Progress } from "./tools.ts";
 
 export type { Progress } from "./tools.ts";
 
@@ -67,6 +67,7 @@ export async function provideSupplies(options: SupplyOptions): Promise<Supplies>
     folders: [
       { source: system.aptRepository, target: "/opt/lab/apt" },
       { source: images, target: IMAGES_DIR },
+      ...(findProgram("micromamba", process.env.PATH) ? [{ source: await provideGateway(), target: GATEWAY_DIR }] : []),
       ...shelves.map((shelf) => ({ source: shelf.folder, target: placeInMachine(shelf) })),
     ],
     catalogue: renderCatalogue(

@@ -5,6 +5,7 @@ import { retireNode, vacateNode } from "../../kubernetes/node/removal.ts";
 import { snapResources } from "../../kubernetes/node/snaps.ts";
 import { ADDONS_SNAP, deployAddons, installAddonsSnap } from "./addons/deployment.ts";
 import { announceCoreDns } from "./addons/dns.ts";
+import { runGateways } from "./addons/gateway.ts";
 import { chooseDefaultStorage } from "./addons/storage.ts";
 import { watchSystemPods } from "./addons/system-pods.ts";
 import { answerRollCall, finishControlPlaneMigration, noticeKeystone } from "./adopt/cluster.ts";
@@ -106,6 +107,7 @@ export const controlPlane = defineCharm({
     deployAddons,
     announceCoreDns,
     chooseDefaultStorage,
+    runGateways,
     publishClusterFacts,
     runControllerManager,
     runScheduler,

@@ -1,7 +1,7 @@
 import { nameMatching, oneOf, option, parseDuration, words } from "../../juju/index.ts";
 import { frontOptions } from "../../kubernetes/front-address.ts";
 import { labelsOption, nodeOptions } from "../../kubernetes/node/options.ts";
-import { isDnsName, parseLabels, parseTaints } from "../../kubernetes/node/syntax.ts";
+import { isDnsName, parseImage, parseLabels, parseTaints } from "../../kubernetes/node/syntax.ts";
 import { extraArgsOption, extraConfigOption } from "../../kubernetes/settings/extra.ts";
 import { isMapping, type Mapping, parseMapping } from "../../machine/mapping.ts";
 import { kindOf, withoutLogin } from "../../net/address.ts";
@@ -169,11 +169,47 @@ const addonOptions = {
   }),
 };
 
+export const GATEWAY_API_VERSION = "v1.5.1";
+
+function parseGatewayNamespace(word: string): string {
+  const [, app, namespace] = /^([^:]+):([a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?)$/.exec(word.toLowerCase()) ?? [];
+  if (!app || !namespace)
+    throw new Error(`"${word}" is not an application and a namespace (such as kubernetes-worker:web)`);
+  if (namespace === "kube-system")
+    throw new Error("kube-system holds the token store: serve another namespace (such as kubernetes-worker:web)");
+  return `${parseApplication(app)}:${namespace}`;
+}
+
+/** They are the control plane's, since a worker that could set them could read any Secret. */
+const gatewayOptions = {
+  "gateway-api-source": option.string({
+    description: `The URL of a folder with the files of Gateway API ${GATEWAY_API_VERSION}'s standard channel. They are fetched, and checked by their sums, only if a worker has gateway=true and the cluster lacks them.`,
+    default: `https://raw.githubusercontent.com/kubernetes-sigs/gateway-api/${GATEWAY_API_VERSION}/config/crd/standard`,
+    parse(text) {
+      if (!/^(https?|file):\/\//i.test(text) || !URL.canParse(text))
+        throw new Error("it is not a URL (such as https://mirror.example.com/gateway-api)");
+      return new URL(text).href.replace(/(?<!\/)\/+$/, "");
+    },
+  }),
+  "gateway-image": option.string({
+    description: "The image of Traefik, for workers with gateway=true.",
+    default: "docker.io/library/traefik:v3.7",
+    parse: parseImage,
+  }),
+  "gateway-namespaces": option.string({
+    description:
+      "The namespaces whose Gateways, routes and Ingresses a worker application's gateway serves, as `application:namespace` words. It can read every Secret in those, and so can root on those workers.",
+    default: "",
+    parse: (text) => [...new Set(words(text).map(parseGatewayNamespace))],
+  }),
+};
+
 export const options = {
   ...nodeOptions,
   ...frontOptions,
   ...accessOptions,
   ...addonOptions,
+  ...gatewayOptions,
   "encrypt-secrets": option.boolean({
     description:
       "Encrypt Secrets in etcd, old ones too, with keys that a Juju secret holds. `false` decrypts them. Unset, it is on, but gives way to Vault or an `encryption-provider-config` of your own, and after a Python charm waits for `finish-migration`.",

@@ -8,6 +8,7 @@ import type { Worker } from "./declarations.ts";
 import { options, provides, requires } from "./declarations.ts";
 import { askLeader, requireRightsOfPlugin, taintNode } from "./errands.ts";
 import { FAILOVER, retireFailover } from "./failover/service.ts";
+import { runGateway } from "./gateway.ts";
 import { ingressSteps } from "./ingress.ts";
 import { offerMonitoring } from "./monitoring.ts";
 import { confirmCredentials, confirmTrust, nodeActions, nodeSteps } from "./node.ts";
@@ -43,6 +44,7 @@ export const worker = defineCharm({
     obtainMonitoringToken,
     offerMonitoring,
     ...ingressSteps,
+    runGateway,
   ],
   onLeaving: [vacateNode],
   teardown: [vacateNode, retireNode, retireFailover],

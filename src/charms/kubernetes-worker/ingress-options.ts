@@ -1,6 +1,7 @@
 import * as http from "../../interfaces/http.ts";
 import { option, words } from "../../juju/index.ts";
-import { isIp, readAddress, withoutLogin } from "../../net/address.ts";
+import { parseImage } from "../../kubernetes/node/syntax.ts";
+import { isIp, readAddress } from "../../net/address.ts";
 import { parseCidr } from "../../net/cidr.ts";
 import { checkPrivateKey, parseCertificates, unwrapPem } from "../../pki/pem.ts";
 
@@ -23,16 +24,10 @@ function parseNetworks(text: string): string {
   return networks.join(",");
 }
 
-function parseImage(image: string): string | undefined {
-  if (image === "" || image.toLowerCase() === "auto") return undefined;
-  if (!/^[\w[][\w.:/@[\]-]*$/.test(image) || image.includes("//")) {
-    const example = "registry.k8s.io/ingress-nginx/controller:v1.11.5";
-    throw new Error(`"${withoutLogin(image)}" is not an image (such as ${example})`);
-  }
-  return image;
-}
-
 export const ingressOptions = {
+  gateway: option.flag(
+    "Whether to run Traefik on each of this application's nodes, for Gateway API and Ingress, and open ports 80 and 443. Its GatewayClass and IngressClass have the application's name. It serves the namespaces in the control plane's gateway-namespaces.",
+  ),
   ingress: option.boolean({
     description:
       "Whether to run ingress-nginx on each of this application's nodes, and open ports 80 and 443. Unset keeps a controller that is there as it is, and deploys none. `false` deletes its namespace. `true` needs the application in the control plane's admin-applications, and the other ingress options apply only then. The project is retired upstream and gets no security fixes.",
@@ -65,7 +60,7 @@ export const ingressOptions = {
   "nginx-image": option.string({
     description: "The image of ingress-nginx. `auto` or empty is v1.11.5 from the control plane's image-registry.",
     default: "auto",
-    parse: parseImage,
+    parse: (text) => (/^(auto)?$/i.test(text) ? undefined : parseImage(text)),
   }),
 };
 

@@ -13,7 +13,7 @@ const [HTTP, HTTPS] = [80, 443];
 const IMAGE = "ingress-nginx/controller:v1.11.5";
 
 /** Whether this node runs the application's controller, and whether a pod of anybody else's has port 80. */
-async function surveyPods(context: Worker) {
+export async function surveyPods(context: Worker) {
   const { model, options, need } = context;
   await need(runKubelet);
   const [api, node] = [await need(connectAsKubelet), await need(nameNode)];
@@ -31,14 +31,16 @@ async function surveyPods(context: Worker) {
 }
 
 /** Whether the application's controller runs here, or is about to. */
-async function hasController({ options, need }: Worker): Promise<boolean> {
+export async function hasController({ options, need }: Worker): Promise<boolean> {
   if (options.ingress === false) return false;
   return (options.ingress && !(await need(limitedRights))) || (await need(surveyPods)).hasController;
 }
 
 /** Operators open other ports by hand, for NodePort Services. */
-async function openIngressPorts({ model, need }: Worker): Promise<void> {
-  await model.unit.setPorts((await need(hasController)) ? [HTTP, HTTPS] : [], { among: [HTTP, HTTPS] });
+async function openIngressPorts({ model, options, need }: Worker): Promise<void> {
+  await model.unit.setPorts(options.gateway || (await need(hasController)) ? [HTTP, HTTPS] : [], {
+    among: [HTTP, HTTPS],
+  });
 }
 
 async function offerIngressProxy({ model, relations, need }: Worker): Promise<void> {

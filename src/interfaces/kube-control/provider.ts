@@ -9,6 +9,7 @@ import {
   SCHEMA,
   type Scope,
 } from "../credential-exchange.ts";
+import { GATEWAY, type GatewayReport, type GatewayWish, readGatewayWish } from "./gateway.ts";
 import {
   type Habits,
   ORDER,
@@ -38,6 +39,7 @@ export interface NodeRequest extends Requester {
   readonly isUnprivileged: boolean;
   readonly errands: Errands | undefined;
   readonly habits: Habits | undefined;
+  readonly gateway: GatewayWish | undefined;
 }
 
 function readRequest(relation: Relation, unit: RemoteUnit): NodeRequest | undefined {
@@ -54,6 +56,7 @@ function readRequest(relation: Relation, unit: RemoteUnit): NodeRequest | undefi
     isUnprivileged,
     errands,
     habits: isUnprivileged ? readHabits(unit.data) : undefined,
+    gateway: isUnprivileged ? readGatewayWish(unit.data) : undefined,
   };
 }
 
@@ -86,6 +89,16 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
   async publishOrders(orderFor: (app: string) => Order | undefined): Promise<void> {
     for (const relation of await this.endpoint.relations())
       relation.ownApp.update({ [ORDER]: JSON.stringify(orderFor((await relation.appName()) ?? "")) });
+  }
+
+  /** Leader only. */
+  async publishGateways(reports: ReadonlyMap<string, GatewayReport>): Promise<void> {
+    for (const relation of await this.endpoint.relations()) {
+      const report = reports.get((await relation.appName()) ?? "");
+      // Each change wakes every worker, so the count is left out while it grows.
+      const nodes = report?.nodes === (await relation.unitNames()).length ? report.nodes : undefined;
+      relation.ownApp.update({ [GATEWAY]: report && JSON.stringify({ ...report, nodes }) });
+    }
   }
 
   /** The applications whose units are nodes, by name. */

@@ -2,6 +2,7 @@ import { type Bag, endpoint, type Relation } from "../../juju/index.ts";
 import { uniqueServers } from "../../net/url.ts";
 import { CredentialRequirer, markerOf, SCHEMA, type Supply } from "../credential-exchange.ts";
 import { requireRelation, unansweredOn } from "../missing.ts";
+import { GATEWAY, type GatewayReport, type GatewayWish, readGatewayReport } from "./gateway.ts";
 import {
   HABITS,
   type Habits,
@@ -54,9 +55,19 @@ export class KubeControlRequirer extends CredentialRequirer<NodeTokens> {
     return readOrder(await this.#directions());
   }
 
+  async gateway(): Promise<GatewayReport | undefined> {
+    return readGatewayReport(await this.#directions());
+  }
+
+  async askForGateway(wish: GatewayWish): Promise<void> {
+    for (const { ownUnit } of await this.endpoint.relations())
+      if (wish.isWanted || (await ownUnit.read())[GATEWAY] || (await this.gateway()))
+        ownUnit.update({ [GATEWAY]: JSON.stringify(wish) });
+  }
+
   async #directions(): Promise<Bag> {
     const [relation] = await this.endpoint.relations();
-    const of = (bag: Bag) => ({ [RELEASE]: bag[RELEASE] ?? "", [ORDER]: bag[ORDER] ?? "" });
+    const of = (bag: Bag) => Object.fromEntries([RELEASE, ORDER, GATEWAY].map((key) => [key, bag[key] ?? ""]));
     return (await relation?.appData({ id: "directions", of })) ?? {};
   }
 

@@ -1,4 +1,5 @@
 import { words } from "../../juju/index.ts";
+import { withoutLogin } from "../../net/address.ts";
 
 const NAME = /[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?/.source;
 const DNS_LABEL = /[a-z0-9](?:[a-z0-9-]*[a-z0-9])?/.source;
@@ -48,3 +49,8 @@ export const formatTaint = ({ key, value, effect }: Taint): string => `${key}${v
 
 export const isDnsName = (name: string): boolean =>
   name.length <= 253 && name.split(".").every((label) => WHOLE_DNS_LABEL.test(label));
+
+export function parseImage(image: string): string {
+  if (/^[\w[][\w.:/@[\]-]*$/.test(image) && !image.includes("//")) return image;
+  throw new Error(`"${withoutLogin(image)}" is not an image (such as registry.example.com/name:v1.2)`);
+}

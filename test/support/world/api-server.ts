@@ -67,7 +67,7 @@ export function listIn(objects, collection) {
 }
 
 const COLLECTION =
-  /\/(secrets|configmaps|nodes|pods|services|deployments|daemonsets|validatingadmissionpolicies|storageclasses)$/;
+  /\/(secrets|configmaps|nodes|pods|services|deployments|daemonsets|validatingadmissionpolicies|storageclasses|ingressclasses|rolebindings|clusterrolebindings)$/;
 
 /** Without a namespace in its path, a collection spans them all. */
 function listAt(objects, path) {
