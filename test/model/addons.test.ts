@@ -143,7 +143,7 @@ describe("add-ons", () => {
     const leader = cluster.leaderOf("cp");
     expect(await configure("cp", { channel: "1.34/stable" })).toEqual(NOTHING);
     expect(versionOn(leader)).toBe("1.35.0");
-    expect((await effectsOf(() => act(cluster, leader, "upgrade"))).runs).toBe(1);
+    expect((await effectsOf(() => act(cluster, leader, "upgrade", { force: true }))).runs).toBe(1);
     expect(versionOn(leader)).toBe("1.34.3");
 
     const file = fakeSnapFile({ name: "cdk-addons", version: "1.35.9" });

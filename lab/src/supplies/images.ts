@@ -49,7 +49,7 @@ async function writeImage({ reference, file, command }: typeof TRAEFIK, program:
     "config.json": {
       architecture: architecture(),
       os: "linux",
-      config: { Env: ["PATH=/bin"], Cmd: command },
+      config: { Env: ["PATH=/bin"], [reference === TRAEFIK.reference ? "Entrypoint" : "Cmd"]: command },
       rootfs: { type: "layers", diff_ids: [`sha256:${layer}`] },
     },
     "manifest.json": [{ Config: "config.json", RepoTags: [reference], Layers: ["layer.tar"] }],

@@ -99,10 +99,10 @@ describe("a control plane", () => {
       /kube-scheduler.*"many"/,
       { recovered: (cluster) => expect(flagsOf(cluster, "kube-controller-manager").v).toBe("1") },
     ),
-    "told to move its API server's port": badOption({ "api-extra-args": "secure-port=7443" }, /secure-port cannot/),
+    "told to move its API server's port": badOption({ "api-extra-args": "secure-port=7443" }, /cannot set secure-port/),
     "told to bind its API server to one address": badOption(
       { "api-extra-args": "bind-address=127.0.0.1" },
-      /bind-address can only be/,
+      /cannot set bind-address/,
     ),
     "told to bind its scheduler to an address that its certificate lacks": badOption(
       { "scheduler-extra-args": "bind-address=127.0.0.2" },

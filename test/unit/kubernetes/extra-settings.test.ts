@@ -15,6 +15,15 @@ test.each([
   ["--k=a\r\n -v=2\tk=b max_pods=3", ["k=a", "v=2", "k=b", "max-pods=3"]],
   ['k={\\"a\\":1} l="say \\"b c\\"" m=a\\b', ['k={"a":1}', 'l=say "b c"', "m=a\\b"]],
   ["--k=a \\\n  --l=b", ["k=a", "l=b"]],
+  [
+    "--max-pods 57 -v 2 --profiling --oom-score-adj -999",
+    ["max-pods=57", "v=2", "profiling=true", "oom-score-adj=-999"],
+  ],
+  [
+    "--system-reserved cpu=1 --profiling v=2 --k \\\n ipvs",
+    ["system-reserved=cpu=1", "profiling=true", "v=2", "k=ipvs"],
+  ],
+  [`--k 'a<1' --l "a b" --m 'c d' --n='e'`, ["k=a<1", "l=a b", "m=c d", "n=e"]],
   ["k=$(id) l=<1", ["k=$(id)", "l=<1"]],
 ])("extra args %j are %j", (text, flags) => {
   expect(show(parseArguments(text))).toEqual(flags);

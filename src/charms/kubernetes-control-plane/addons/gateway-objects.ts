@@ -117,7 +117,6 @@ function container(app: string, namespaces: readonly string[], settings: Gateway
   return {
     name: "traefik",
     image: settings.image,
-    command: ["traefik"],
     args: [
       "--global.checknewversion=false",
       "--global.sendanonymoususage=false",
