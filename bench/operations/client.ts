@@ -6,9 +6,12 @@ import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { createSecureContext } from "node:tls";
+import type { V1Pod, V1PodList } from "@kubernetes/client-node";
 
 export interface Target {
   readonly url: string;
+  /** Lists the pods of a Deployment that has a disruption budget. */
+  readonly podsUrl: string;
   readonly token: string;
   readonly ca: string;
 }
@@ -19,6 +22,8 @@ export interface Tally {
   readonly failures: readonly { readonly sentAt: number; readonly reason: string }[];
   /** Writes that were acknowledged, and that a later read did not show. */
   readonly lost: number;
+  /** Of those pods, in any answer. One that is being evicted does not count. */
+  readonly fewestReady: number;
 }
 
 const INTERVAL_MS = 100;
@@ -34,11 +39,12 @@ const acknowledged = new Map<string, number>();
 const lost = new Set<number>();
 const failures: Tally["failures"][number][] = [];
 let slowestMs = 0;
+let fewestReady = Number.POSITIVE_INFINITY;
 
-function send(agent: Agent | undefined, method: string, body?: object): Promise<string> {
+function send(agent: Agent | undefined, method: string, body?: object, url = target.url): Promise<string> {
   const headers = { authorization: `Bearer ${target.token}`, "content-type": "application/merge-patch+json" };
   return new Promise((resolve, reject) => {
-    request(target.url, { method, headers, agent, signal: AbortSignal.timeout(TIMEOUT_MS) }, (response) => {
+    request(url, { method, headers, agent, signal: AbortSignal.timeout(TIMEOUT_MS) }, (response) => {
       const settle = (answer: string) =>
         response.statusCode === 200
           ? resolve(answer)
@@ -62,6 +68,14 @@ async function read(agent: Agent | undefined): Promise<void> {
   for (const [key, serial] of expected) if (!(Number(data[key]) >= serial)) lost.add(serial);
 }
 
+async function countPods(): Promise<void> {
+  const { items }: V1PodList = JSON.parse(await send(agents[0], "GET", undefined, target.podsUrl));
+  const isReady = ({ metadata, status }: V1Pod) =>
+    !metadata?.deletionTimestamp &&
+    status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
+  fewestReady = Math.min(fewestReady, items.filter(isReady).length);
+}
+
 async function attempt(call: () => Promise<void>): Promise<void> {
   const sentAt = Date.now();
   try {
@@ -73,6 +87,7 @@ async function attempt(call: () => Promise<void>): Promise<void> {
 }
 
 const attempts: Promise<void>[] = [];
+const counts: Promise<void>[] = [];
 
 function pace(): NodeJS.Timeout {
   const startedAt = performance.now();
@@ -81,6 +96,7 @@ function pace(): NodeJS.Timeout {
     while (attempts.length < Math.floor((performance.now() - startedAt) / INTERVAL_MS)) {
       const serial = Math.floor(attempts.length / 2);
       const agent = agents[serial % 2];
+      if (attempts.length % 10 === 0) counts.push(attempt(countPods));
       attempts.push(attempt(attempts.length % 2 === 0 ? () => write(agent, serial) : () => read(agent)));
     }
   }, INTERVAL_MS / 4);
@@ -94,7 +110,13 @@ for await (const line of createInterface(process.stdin)) {
   timer ??= pace();
 }
 clearInterval(timer);
-await Promise.all(attempts);
+await Promise.all([...attempts, ...counts]);
 await attempt(() => read(agents[0]));
-const tally: Tally = { requests: attempts.length + 1, slowestMs, failures, lost: lost.size };
+const tally: Tally = {
+  requests: attempts.length + counts.length + 1,
+  slowestMs,
+  failures,
+  lost: lost.size,
+  fewestReady,
+};
 process.stdout.write(JSON.stringify(tally), () => process.exit());

@@ -30,9 +30,9 @@ const {
   .opts<{ scenario: string[]; refresh?: boolean; reuse?: boolean; keep?: boolean }>();
 
 /** Prints one row, and resolves to whether it is within its target. */
-async function measure(name: string, { prepare, run, graceSeconds }: Scenario): Promise<boolean> {
+async function measure(name: string, { prepare, run, graceSeconds, spared }: Scenario): Promise<boolean> {
   await prepare?.();
-  const before = await containers();
+  const before = await containers(spared);
   const traffic = await startTraffic();
   const startedAt = Date.now();
   let tally: Tally;
@@ -49,12 +49,12 @@ async function measure(name: string, { prepare, run, graceSeconds }: Scenario): 
   const failures = tally.failures.toSorted((a, b) => a.sentAt - b.sentAt);
   const since = (time: number) => (time - (cutAt ?? startedAt)) / 1000;
   const last = failures.at(-1);
-  const isMet =
-    tally.lost === 0 && (graceSeconds ? !last || since(last.sentAt) <= graceSeconds : !last && restarted === 0);
+  const isUnnoticed = !last && restarted === 0 && tally.fewestReady >= 2;
+  const isMet = tally.lost === 0 && (graceSeconds ? !last || since(last.sentAt) <= graceSeconds : isUnnoticed);
   const cells = [
     ...[name, `${seconds} s`, tally.requests, failures.length, last ? `${since(last.sentAt).toFixed(1)} s` : ""],
     ...[tally.slowestMs, tally.lost],
-    ...[`${restarted} of ${before.length}`, isMet ? "met" : "MISSED"],
+    ...[`${restarted} of ${before.length}`, tally.fewestReady, isMet ? "met" : "MISSED"],
   ];
   console.log(`| ${cells.join(" | ")} |`);
   if (!isMet)
@@ -71,9 +71,9 @@ try {
   await startPods();
   console.log(`On ${cpus().length} x ${cpus()[0]?.model}.\n`);
   console.log(
-    "| Operation | Took | Requests | Failed | Last failed at | Slowest, ms | Writes lost | Pods restarted | Target |",
+    "| Operation | Took | Requests | Failed | Last failed at | Slowest, ms | Writes lost | Pods restarted | Fewest ready | Target |",
   );
-  console.log(`${"|---".repeat(9)}|`);
+  console.log(`${"|---".repeat(10)}|`);
   const rows = refresh ? Object.entries(REFRESH) : Object.entries(SCENARIOS).filter(([name]) => chosen.includes(name));
   for (const [name, scenario] of rows) if (!(await measure(name, scenario))) process.exitCode = 1;
 } catch (error) {

@@ -6,7 +6,9 @@ import {
   juju,
   kubectl,
   labctl,
+  MORE_WORKERS,
   NEW_VERSION,
+  OLD_VERSION,
   restarts,
   runAction,
   unitsOf,
@@ -22,6 +24,8 @@ export interface Scenario {
   run(traffic: Traffic): Promise<number | undefined>;
   /** For how long after a power cut requests may fail. Otherwise none may, and no pod may restart. */
   readonly graceSeconds?: number;
+  /** Selects the pods that may not restart, if that is not all. */
+  readonly spared?: string;
 }
 
 const LEADER = [`${CONTROL_PLANE}/leader`];
@@ -83,21 +87,70 @@ const powerCut = (graceSeconds: number, choose: () => Promise<string>): Scenario
   },
 });
 
-export const SCENARIOS: Readonly<Record<string, Scenario>> = {
-  upgrade: {
+const NODES = [CONTROL_PLANE, WORKER, MORE_WORKERS];
+const CATALOGUE = "/opt/lab/store/catalogue";
+const nodeFields = async (field: string) =>
+  (await kubectl("get", "nodes", `--output=jsonpath={..${field}}`)).split(" ");
+
+/** Has the machine's store offer a kubelet that exits. */
+const BREAK_KUBELET = `set -e; cd $(mktemp -d); mkdir -p s/bin; cp -r /snap/kubelet/current/meta s; rm s/meta/store-revision
+  sed -i 's/^version:.*/version: ${NEW_VERSION}.99/' s/meta/snap.yaml
+  printf '#!/bin/sh\\necho Error: a broken build >&2\\nexit 1\\n' | tee s/bin/daemon >s/bin/kubelet; chmod 755 s s/bin/*
+  mksquashfs s broken.snap -quiet -no-progress
+  awk -v file=$PWD/broken.snap '$1 == "kubelet" && $3 ~ /^${NEW_VERSION}/ { $8 = file } 1' ${CATALOGUE} >catalogue
+  mount --bind catalogue ${CATALOGUE}`;
+
+async function expectNodesOn(version: string): Promise<void> {
+  for (const each of await nodeFields("kubeletVersion")) assert(each.startsWith(`v${version}.`), `A node runs ${each}`);
+  assert.deepEqual(await nodeFields("unschedulable"), [""]);
+  await kubectl("wait", "nodes", "--all", "--for=condition=Ready", "--timeout=0");
+}
+
+async function upgradeCluster(): Promise<void> {
+  await juju("config", CONTROL_PLANE, `channel=${NEW_VERSION}/stable`);
+  await runAction(LEADER, "upgrade-cluster");
+}
+
+/** These drain nodes, which evicts every pod but a DaemonSet's. */
+const FLEET: Readonly<Record<string, Scenario>> = {
+  "broken-kubelet": {
+    spared: "app=bystander",
+    prepare: async () => void (await survey(NODES, BREAK_KUBELET)),
     async run() {
-      for (const app of [CONTROL_PLANE, WORKER]) {
-        await juju("config", app, `channel=${NEW_VERSION}/stable`);
-        await untilSettled();
-        await runAction(await idsOf(app), "upgrade");
-        await untilActive();
-      }
-      const versions = await kubectl("get", "nodes", "--output=jsonpath={..kubeletVersion}");
-      for (const version of versions.split(" "))
-        assert(version.startsWith(`v${NEW_VERSION}.`), `A node runs ${version}`);
+      const earlier = (await restarts()).length;
+      await upgradeCluster();
+      await untilSettled();
+      assert.match((await controller.unit(`${CONTROL_PLANE}/leader`)).status.message, /stopped at|a broken build/);
+      const tried = (await restarts()).slice(earlier).filter((line) => line.includes("snap.kubelet.daemon"));
+      assert.equal(new Set(tried.map((line) => line.split(" ")[0])).size, 1);
+      await configure(CONTROL_PLANE, `channel=${OLD_VERSION}/stable`);
+      await expectNodesOn(OLD_VERSION);
+      await survey(NODES, `umount ${CATALOGUE}`);
       return undefined;
     },
   },
+
+  upgrade: {
+    spared: "app=bystander",
+    async run() {
+      await upgradeCluster();
+      await untilActive();
+      await expectNodesOn(NEW_VERSION);
+      return undefined;
+    },
+  },
+
+  "reboot-nodes": {
+    spared: "app=none",
+    run: changing(
+      () => nodeFields("bootID"),
+      () => runAction(LEADER, "reboot-nodes"),
+    ),
+  },
+};
+
+export const SCENARIOS: Readonly<Record<string, Scenario>> = {
+  ...FLEET,
 
   "api-extra-args": {
     run: changing(

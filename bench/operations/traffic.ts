@@ -27,6 +27,7 @@ export async function startTraffic(): Promise<Traffic> {
   const trust = (ca: string) => {
     const target: Target = {
       url: `${server}/api/v1/namespaces/default/configmaps/${name}`,
+      podsUrl: `${server}/api/v1/namespaces/default/pods?labelSelector=app%3Dguarded`,
       token: users[0].user.token,
       ca,
     };
