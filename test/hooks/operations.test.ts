@@ -45,7 +45,7 @@ describe("upgrade", () => {
     stage.daemons.api.isDown = true;
     await expect(run(w, "upgrade")).rejects.toThrow("the other nodes' versions are unknown");
     stage.daemons.api.isDown = false;
-    expect(w.host.effects.filter(({ argv }) => argv?.[1] === "refresh")).toEqual([]);
+    expect(w.host.effects.filter(({ argv }) => argv?.[1] === "refresh" && argv[2] !== "--hold")).toEqual([]);
   });
 
   test("goes ahead behind the control plane, or when forced", async () => {
@@ -64,6 +64,7 @@ test("pre-upgrade-check is ready only while nothing stands in the way", async ()
     const body = answers[new URL(url).pathname];
     return body && { status: 200, body };
   });
+  reportVersion(cp, "1.35.0");
   const harmless = "g/v1/a, with no removal planned\ng/v1/b, which 1.37 removes";
   expect(await run(cp, "pre-upgrade-check")).toEqual({
     ready: "true",
@@ -86,6 +87,7 @@ test("pre-upgrade-check is ready only while nothing stands in the way", async ()
     errors: ["alarm:NOSPACE"],
   };
   Object.assign(answers, { "/v3/maintenance/status": JSON.stringify(full), "/metrics": "#" });
+  reportVersion(cp, "1.34.3");
   reportVersion(w, "1.35.0").conditions = [];
   expect(await run(cp, "pre-upgrade-check")).toEqual({
     ready: "false",

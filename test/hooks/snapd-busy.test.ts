@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { installSnap, setSnapOption, sideloadSnap, snapFile } from "../../src/machine/snaps.ts";
 import { FakeHost, fakeSnapFile, on } from "../../src/testing/index.ts";
 import { SNAPS } from "../support/world/world.ts";
@@ -40,11 +39,11 @@ describe("a change waits for the one that snapd has in progress", () => {
 });
 
 test("a change that outlasts the wait blocks the unit with snapd's words, until a later hook", async () => {
-  const w = new Stage().unit(worker, "w/0");
+  const w = new Stage().newWorker("w/0");
   const { clock, snapd } = w.host;
   snapd.autoRefresh("kubelet", 60 * MINUTE);
   const start = clock.now();
-  await w.fire(on.install());
+  await w.fire(on.start());
   expect(w.status).toMatch(/^blocked: Cannot install the kubelet snap.*has "auto-refresh" change in progress/);
   expect(Math.round((clock.now() - start) / MINUTE)).toBe(5);
 

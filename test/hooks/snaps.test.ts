@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
 import { fakeSnapFile, on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";
@@ -9,7 +8,8 @@ const NAMES = ["kubectl", "kubelet", "kube-proxy"];
 const filesOf = (version, names = NAMES) =>
   Object.fromEntries(names.map((name) => [name, fakeSnapFile({ name, version, classic: true })]));
 const versionsOn = ({ host }) => [...new Set(NAMES.map((name) => installedSnap(host, name)?.version))];
-const snapCalls = ({ commands }) => commands.flatMap(([command, verb]) => (command === "snap" ? verb : []));
+const snapCalls = ({ commands }) =>
+  commands.flatMap(([command, verb, flag]) => (command === "snap" && flag !== "--hold" ? verb : []));
 
 function attach(unit, resources) {
   unit.host.clock.advance(1000);
@@ -17,7 +17,7 @@ function attach(unit, resources) {
 }
 
 test("a unit with no store is installed and upgraded from resources, never to a mixture", async () => {
-  const w = new Stage().unit(worker, "w/0", {}, { snaps: {} });
+  const w = new Stage().newWorker("w/0", {}, { snaps: {} });
   await attach(w, { ...filesOf("1.33.7"), core: fakeSnapFile({ name: "core22", version: "22" }), snapd: "" });
   expect([versionsOn(w), installedSnap(w.host, "core22").version]).toEqual([["1.33.7"], "22"]);
   expect(snapCalls(await attach(w, {}))).toEqual([]);
@@ -41,7 +41,7 @@ test("a unit with no store is installed and upgraded from resources, never to a 
 });
 
 test("a download that fails leaves the attached snaps in place, and the store unasked", async () => {
-  const w = new Stage().unit(worker, "w/0");
+  const w = new Stage().newWorker("w/0");
   await attach(w, filesOf("1.35.9"));
   const toolErrors = { "resource-get": "could not download resource: unexpected EOF" };
   const hook = await w.fire(on.upgradeCharm(), { toolErrors });
@@ -50,7 +50,7 @@ test("a download that fails leaves the attached snaps in place, and the store un
 });
 
 test("empty resources send a unit back to the store", async () => {
-  const w = new Stage().unit(worker, "w/0");
+  const w = new Stage().newWorker("w/0");
   await attach(w, filesOf("1.35.9"));
   await attach(w, Object.fromEntries(NAMES.map((name) => [name, ""])));
   expect(versionsOn(w)).toEqual(["1.35.0"]);
@@ -59,7 +59,7 @@ test("empty resources send a unit back to the store", async () => {
 test.each(["1.35/stable", "1.33/stable", "1.99/stable"])(
   "channel %s refreshes nothing before the action",
   async (channel) => {
-    const w = new Stage().unit(worker, "w/0", { config: { channel: "1.34/stable" } });
+    const w = new Stage().newWorker("w/0", { config: { channel: "1.34/stable" } });
     await w.fire();
     expect(snapCalls(await w.configure({ channel }))).not.toContain("refresh");
     expect([versionsOn(w), w.status]).toEqual([
@@ -75,7 +75,7 @@ test.each(["1.35/stable", "1.33/stable", "1.99/stable"])(
 );
 
 test("snaps that something else installed from the same channel are not refreshed", async () => {
-  const w = new Stage().unit(worker, "w/0");
+  const w = new Stage().newWorker("w/0");
   for (const name of NAMES) await w.host.run("snap", ["install", name, "--classic", "--channel=1.35/stable"]);
   w.host.takeActivity();
   expect([snapCalls(await w.fire()), snapCalls(await w.fire())]).toEqual([["list", "list", "list"], []]);

@@ -117,6 +117,13 @@ export class Stage {
     return unit;
   }
 
+  /** A worker whose control plane has so far said only which Kubernetes it runs. */
+  newWorker(name, state = {}, machine = {}) {
+    const remoteAppData = { "release.v1": JSON.stringify({ version: "1.35.0", channel: "1.35/stable" }) };
+    const relations = [{ endpoint: "kube-control", remoteApp: "cp", remoteUnits: { "cp/0": {} }, remoteAppData }];
+    return this.unit(worker, name, { relations, ...state }, machine);
+  }
+
   /** An active worker. It gets its credentials in a unit databag, as from a Python control plane. */
   async worker(cp, name, machine = {}, state = {}) {
     const w = this.unit(worker, name, { relations: [RUNTIME, CNI], ...state }, machine);

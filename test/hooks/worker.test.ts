@@ -1,6 +1,5 @@
 import { execFileSync } from "node:child_process";
 import { beforeAll, describe, expect, test } from "vitest";
-import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
 import { on } from "../../src/testing/index.ts";
 import { addArchiveTools, archiveOf } from "../support/world/archives.ts";
 import { KUBECONFIGS } from "../support/world/cluster.ts";
@@ -181,7 +180,7 @@ test("IPv6 kernel parameters are set only where the kernel has IPv6, since sysct
 });
 
 test("CNI plugins come from the package, until a resource is attached that unpacks", async () => {
-  const w = stage.unit(worker, "w/2");
+  const w = stage.newWorker("w/2");
   const { disk } = w.host;
   await w.fire(on.install());
   expect(disk.read("/opt/cni/bin/loopback")).toBe("");

@@ -2,6 +2,7 @@
 import { beforeAll, expect, test } from "vitest";
 import { runMend } from "../support/mend.ts";
 import { NODES } from "../support/world/api-server.ts";
+import { addArchiveTools } from "../support/world/archives.ts";
 import { attributesOf, isAuthorized } from "../support/world/authorization.ts";
 import { allActive, up } from "./support.ts";
 
@@ -42,7 +43,7 @@ function mayReadSecrets(namespace) {
 
 test("with no way to fetch Gateway API it serves Ingresses, says so, and is not active until its pod is ready", async () => {
   let downloads = 0;
-  cluster.model.host("cp/0").onCommand("curl", () => ({ code: ++downloads && 6, stderr: "Could not resolve host" }));
+  addArchiveTools(cluster.model.host("cp/0")).onCommand("curl", () => ({ code: ++downloads && 6, stderr: "Could not resolve host" }));
   setPods({ containerStatuses: [{ state: { waiting: { reason: "ImagePullBackOff" } } }] });
   cluster.model.configure("w", { gateway: true });
   await cluster.settle();

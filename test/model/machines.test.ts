@@ -58,7 +58,7 @@ test("a control plane leaves snapd's timer to an operator who has set etcd's", a
   });
   await allActive(cluster);
   await cluster.later();
-  expect((await host.run("snap", ["get", "system", "refresh.timer"])).stdout).toBe("fri,23:00\n");
+  expect((await host.run("snap", ["get", "system", "refresh.timer"])).stdout).toBe("fri,23:00");
 });
 
 test("a Node keeps its name when its host is given another", async () => {

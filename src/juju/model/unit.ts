@@ -2,7 +2,7 @@ import type { Host } from "../../machine/host.ts";
 import { type Address, readAddress } from "../../net/address.ts";
 import type { Cache } from "../memory/cache.ts";
 import type { Redactor } from "../redactor.ts";
-import { type Status, statusOf, type Unmet } from "../status.ts";
+import { blocked, type Status, statusOf, type Unmet } from "../status.ts";
 import { closePort, openedPorts, openPort, publicAddress } from "../tools/network.ts";
 import * as tools from "../tools/unit.ts";
 import { BufferedBag, type Databag } from "./databag.ts";
@@ -68,10 +68,17 @@ export class Unit {
     const wanted = new Set(ports.map(spell));
     const opened = new Set(await this.cache.read(["ports"], async () => (await openedPorts(this.host)).sort()));
     for (const port of opened) if (among && !among.map(spell).includes(port)) wanted.add(port);
-    this.cache.write(["ports"], [...wanted].sort());
     // Closing comes first, since Juju refuses a range that overlaps an open one.
     for (const port of opened) if (!wanted.has(port)) await closePort(this.host, port);
-    for (const port of wanted) if (!opened.has(port)) await openPort(this.host, port);
+    const taken: string[] = [];
+    for (const port of [...wanted].filter((port) => !opened.has(port))) {
+      const holder = await openPort(this.host, port);
+      if (!holder) continue;
+      wanted.delete(port);
+      taken.push(`${port}, which ${holder} has opened`);
+    }
+    this.cache.write(["ports"], [...wanted].sort());
+    if (taken.length > 0) throw blocked(`Cannot open port ${taken[0]} on this machine`, { code: "port-taken" });
   }
 
   /** @internal */

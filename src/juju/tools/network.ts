@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Host } from "../../machine/host.ts";
-import { call, query, stringList, unless } from "./call.ts";
+import { call, HookToolError, query, stringList, unless } from "./call.ts";
 import { RELATION_GONE } from "./relations.ts";
 
 const device = v.object({
@@ -32,8 +32,16 @@ export function openedPorts(host: Host): Promise<string[]> {
   return query(host, "opened-ports", [], stringList);
 }
 
-export async function openPort(host: Host, port: string): Promise<void> {
-  await call(host, "open-port", [port]);
+/** Resolves to the unit that stands in the way, if another on the machine has opened the port. */
+export async function openPort(host: Host, port: string): Promise<string | undefined> {
+  try {
+    await call(host, "open-port", [port]);
+    return undefined;
+  } catch (error) {
+    const holder = error instanceof HookToolError && /conflicts with \S+ \(unit "(.+)"\)$/.exec(error.reason)?.[1];
+    if (!holder) throw error;
+    return holder;
+  }
 }
 
 export async function closePort(host: Host, port: string): Promise<void> {

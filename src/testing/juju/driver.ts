@@ -8,6 +8,8 @@ export interface Driver {
   run(execution: Execution): Promise<Outcome>;
   /** Shapes a machine that the controller has just asked for. */
   provision?(machine: string): MachineSpec;
+  /** A unit is gone, and its agent's directory, with the charm in it, goes too. */
+  recall?(machine: string, directory: string): void;
   /** The machine's last unit is gone, and so is the machine. */
   release?(machine: string): void;
   /** A charm called `juju-reboot`. The machine is now off; call `powerOn` once it is back. */

@@ -1,3 +1,4 @@
+import { agentDirectory } from "./environment.ts";
 import { releaseLease } from "./leadership.ts";
 import { announceDeparture, compare } from "./scope.ts";
 import { forgetSecretsOf } from "./secrets.ts";
@@ -41,6 +42,7 @@ export function removeUnit(world: World, unit: Unit): void {
   world.wakeAll(machine.units);
   forgetSecretsOf(world, unit);
   releaseLease(world, unit);
+  world.driver.recall?.(machine.id, agentDirectory(unit));
   if (machine.units.size === 0 && world.machines.delete(machine.id)) world.driver.release?.(machine.id);
   removeIfUnused(world, application);
 }

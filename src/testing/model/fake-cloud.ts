@@ -59,6 +59,10 @@ export class FakeCloud implements Driver {
     return outcome;
   }
 
+  recall(machine: string, directory: string): void {
+    this.hosts.get(machine)?.disk.remove(directory);
+  }
+
   release(machine: string): void {
     this.hosts.get(machine)?.powerOff();
   }

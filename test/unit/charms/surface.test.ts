@@ -2,9 +2,9 @@ import { describe, expect, test } from "vitest";
 import { CHARMS } from "../../support/world/cluster.ts";
 import surface from "./python-surface.json" with { type: "json" };
 
-/** Operators run the release branches, whose default is a release. */
-for (const name of ["kubernetes-control-plane", "kubernetes-worker"])
-  surface[name].config.channel.default = "1.35/stable";
+/** Operators run the release branches, whose default is a release. A worker follows its control plane. */
+surface["kubernetes-control-plane"].config.channel.default = "1.35/stable";
+surface["kubernetes-worker"].config.channel.default = "";
 
 /** Unset keeps a controller that is there, and deploys none. */
 delete surface["kubernetes-worker"].config.ingress.default;
