@@ -1,4 +1,5 @@
 import { type Context, type Service, type ServiceSpec, type Settings, service } from "../juju/index.ts";
+import { isSetUp } from "../machine/daemon.ts";
 import { type FileSpec, PRIVATE } from "../machine/files.ts";
 import type { Host } from "../machine/host.ts";
 import { type Mapping, parseMapping } from "../machine/mapping.ts";
@@ -99,5 +100,9 @@ export function reachedAt(bound: string | undefined, port: unknown): Server | un
   return address && isPort(Number(port)) ? { address, port: Number(port) } : undefined;
 }
 
-/** Whether any charm has ever started an API server here. */
-export const hasApiServer = (host: Host): boolean => !!configuredFlag(host, "kube-apiserver", "etcd-servers");
+/** Whether any charm has ever started it here. It may be running on flags whose file has since been lost. */
+export const isConfigured = (host: Host, component: string): boolean =>
+  isSetUp(host, unitOf(component)) || !!host.files.read(argsFileOf(component))?.trim();
+
+export const hasApiServer = (host: Host): boolean =>
+  isSetUp(host, unitOf("kube-apiserver")) || !!configuredFlag(host, "kube-apiserver", "etcd-servers");

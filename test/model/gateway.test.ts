@@ -43,7 +43,10 @@ function mayReadSecrets(namespace) {
 
 test("with no way to fetch Gateway API it serves Ingresses, says so, and is not active until its pod is ready", async () => {
   let downloads = 0;
-  addArchiveTools(cluster.model.host("cp/0")).onCommand("curl", () => ({ code: ++downloads && 6, stderr: "Could not resolve host" }));
+  addArchiveTools(cluster.model.host("cp/0")).onCommand("curl", () => ({
+    code: ++downloads && 6,
+    stderr: "Could not resolve host",
+  }));
   setPods({ containerStatuses: [{ state: { waiting: { reason: "ImagePullBackOff" } } }] });
   cluster.model.configure("w", { gateway: true });
   await cluster.settle();

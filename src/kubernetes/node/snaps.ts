@@ -29,8 +29,7 @@ import {
 } from "../../juju/snap-source.ts";
 import { installedSnap, noteSnap, revertSnap, type Snap, seriesOf, snapNote } from "../../machine/snaps.ts";
 import type { KubeClient } from "../client.ts";
-import { configuredFlag, hasApiServer, unitOf } from "../component.ts";
-import { argsFileOf } from "../paths.ts";
+import { configuredFlag, hasApiServer, isConfigured, unitOf } from "../component.ts";
 import { compareVersions, minorNumberOf, objectionToMove, surveyNodes } from "../skew.ts";
 import { drainInFull } from "./draining.ts";
 import { awaitReturn } from "./health.ts";
@@ -172,7 +171,7 @@ async function moveSnaps(context: NodeContext, set: SnapSet<NodeContext>, mandat
     ...set,
     name: "snaps",
     target: pending[0] && `Kubernetes ${sources[0]?.version} from ${isFromStore ? channel : "the resources"}`,
-    daemons: set.snaps.flatMap(({ name }) => (host.files.read(argsFileOf(name))?.trim() ? unitOf(name) : [])),
+    daemons: set.snaps.flatMap(({ name }) => (isConfigured(host, name) ? unitOf(name) : [])),
     insists,
     async permit() {
       if (order && !order.isDue)

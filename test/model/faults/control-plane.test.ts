@@ -268,6 +268,15 @@ describe("several control planes", () => {
     for (let round = 0; round < 2; round++) await cluster.later();
     expect(cluster.troubles).toEqual({});
   });
+
+  test("keep the last API server running, though the file with its flags is gone", async () => {
+    const cluster = await up({ cp: 2, w: 0 });
+    cluster.model.setLeader("cp/0");
+    cluster.model.host("cp/0").disk.remove("/var/snap/kube-apiserver/current/args");
+    cluster.model.powerOff(cluster.machineOf("cp/1"));
+    expect((await cluster.later()).flatMap(({ restarts }) => restarts)).toEqual([]);
+    expect(cluster.statusOf("cp/0")).toMatch(/^waiting: Waiting to restart: no other API server is ready/);
+  });
 });
 
 describe("the leader's doctor", () => {
