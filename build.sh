@@ -1,5 +1,5 @@
 #!/bin/sh
-# Packs the charms into dist/. See ./build.sh --help and docs/packaging.md.
+# Packs the charms into dist/. See ./build.sh --help and docs/reference/packaging.md.
 set -eu
 
 fail() {

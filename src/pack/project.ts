@@ -36,7 +36,7 @@ export async function readBundles(): Promise<Record<string, string>> {
 export async function generatedFiles(): Promise<CharmFile[]> {
   const charms = await Promise.all((await charmFolders()).map((folder) => compileCharm(folder, shippingRules)));
   const ofEachCharm = charms.flatMap(({ description }) => [
-    { path: `docs/reference/${description.metadata.name}.md`, content: referencePage(description) },
+    { path: `docs/reference/charms/${description.metadata.name}.md`, content: referencePage(description) },
     ...(description.metadata.name === ROOT_CHARM ? rootProjectFiles(description) : []),
   ]);
   const metadata = charms.map(({ description }) => description.metadata);

@@ -58,7 +58,7 @@ test("every relative link and anchor resolves", () => {
 test("the README links every page", () => {
   const linked = linksIn("README.md", pages.get("README.md")).map(({ path }) => path);
   const manual = [...pages.keys()].filter((page) => page.startsWith("docs/") || page === "CONTRIBUTING.md");
-  expect(manual).toContain("docs/tutorial.md");
+  expect(manual).toContain("docs/tutorial/first-cluster.md");
   expect(manual.filter((page) => !linked.includes(page))).toEqual([]);
 });
 

@@ -6,7 +6,7 @@ import { charmFolders, generatedFiles } from "../../../src/pack/project.ts";
 
 test("the generated files match the charms' declarations and the bundles", async () => {
   const files = await generatedFiles();
-  const pages = readdirSync(join(layout.root, "docs/reference")).map((name) => `docs/reference/${name}`);
+  const pages = readdirSync(join(layout.root, "docs/reference/charms")).map((name) => `docs/reference/charms/${name}`);
   const terraform = ["terraform/bundles.tf", "terraform/endpoints.tf"];
   const paths = ["charmcraft.yaml", "metadata.yaml", "config.yaml", "actions.yaml", ...pages, ...terraform];
   const committed = paths.map((path) => [path, readFileSync(join(layout.root, path), "utf8")]);
