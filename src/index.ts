@@ -8,7 +8,17 @@ export * from "./juju/index.ts";
 export { installPackages } from "./machine/apt.ts";
 export { runTo, SetupError } from "./machine/command.ts";
 export { type Daemon, ensureDaemon, KeepsStopping, RolledBack, retireDaemon } from "./machine/daemon.ts";
-export { EXECUTABLE, ensureAbsent, ensureFile, ensureLink, type FileSpec, PRIVATE, PUBLIC } from "./machine/files.ts";
+export {
+  type DirectorySpec,
+  EXECUTABLE,
+  ensureAbsent,
+  ensureDirectory,
+  ensureFile,
+  ensureLink,
+  type FileSpec,
+  PRIVATE,
+  PUBLIC,
+} from "./machine/files.ts";
 export * from "./machine/host.ts";
 export { tryRequest } from "./machine/http.ts";
 export { poll } from "./machine/poll.ts";
@@ -29,6 +39,7 @@ export {
 } from "./machine/snaps.ts";
 export { ensureSysctl, type KernelParameters } from "./machine/sysctl.ts";
 export { activeState, alwaysRestart, dropIn, systemctl, type UnitSections, unitFile } from "./machine/systemd.ts";
+export { ensureUser } from "./machine/users.ts";
 export { type Address, type AddressKind, isIp, kindOf, parseAddress, readAddress } from "./net/address.ts";
 export { type Cidr, parseCidr, readCidr } from "./net/cidr.ts";
 export { httpsUrl, httpUrl, isPort, joinHostPort, onLoopback, type Server } from "./net/url.ts";

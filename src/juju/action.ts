@@ -1,6 +1,7 @@
 import { reasonOf } from "../machine/messages.ts";
 import type { AnyContext, Context } from "./context.ts";
-import type { Inputs, Values } from "./input.ts";
+import type { ParameterSet, Values } from "./input.ts";
+import { readAll } from "./params.ts";
 import type { Redactor } from "./redactor.ts";
 import { refusingOthers } from "./spelling.ts";
 import { isSetback, onSetback, refuseReturned } from "./status.ts";
@@ -12,7 +13,7 @@ export interface ActionCall<Params> {
   progress(message: string): Promise<void>;
 }
 
-export interface Action<C, P extends Inputs = Inputs> {
+export interface Action<C, P extends ParameterSet = ParameterSet> {
   readonly description: string;
   readonly params?: P;
   /** Whether the charm's steps run afterwards, as they do in a hook. */
@@ -25,9 +26,16 @@ export interface Action<C, P extends Inputs = Inputs> {
 /** Fails an action with a message for the operator. So does a step that it needs and that is stopped. */
 export class ActionFailure extends Error {
   override readonly name = "ActionFailure";
+  /** Shown beside the message, such as what was done before it failed. */
+  readonly results: ActionResults;
+
+  constructor(message: string, { results = {}, ...options }: ErrorOptions & { readonly results?: ActionResults } = {}) {
+    super(message, options);
+    this.results = results;
+  }
 }
 
-export function defineAction<C, P extends Inputs = Record<never, never>>(action: Action<C, P>): Action<C> {
+export function defineAction<C, P extends ParameterSet = Record<never, never>>(action: Action<C, P>): Action<C> {
   // `runAction` builds the parameters from `action.params`, so they have the type that `run` expects.
   return action as unknown as Action<C>;
 }
@@ -54,20 +62,16 @@ export async function runAction(action: Action<AnyContext>, context: AnyContext,
     await actionSet(host, refuseReturned(context.event.name, results) ?? {});
   } catch (error) {
     if (!(error instanceof ActionFailure || isSetback(error))) throw error;
+    if (error instanceof ActionFailure) await actionSet(host, error.results);
     await actionFail(host, redactor.redact(error.message));
   }
 }
 
-async function readParams({ host }: AnyContext, declared: Inputs): Promise<Values<Inputs>> {
-  const inputs = Object.entries(declared);
-  const given = inputs.length > 0 ? await actionGet(host) : {};
-  return Object.fromEntries(
-    inputs.map(([name, input]) => {
-      try {
-        return [name, input.read(given[name])];
-      } catch (error) {
-        throw new ActionFailure(`Invalid parameter ${name}: ${reasonOf(error)}`);
-      }
-    }),
-  );
+async function readParams({ host }: AnyContext, declared: ParameterSet): Promise<Values<ParameterSet>> {
+  const given = Object.keys(declared).length > 0 ? await actionGet(host) : {};
+  try {
+    return readAll(declared, given);
+  } catch (error) {
+    throw new ActionFailure(`Invalid parameter ${reasonOf(error)}`);
+  }
 }

@@ -12,11 +12,13 @@ export interface Declarations<
   Provides extends Endpoints = Endpoints,
   Requires extends Endpoints = Endpoints,
   Peers extends Endpoints = Endpoints,
-> extends Omit<Metadata, "provides" | "requires" | "peers"> {
+> extends Omit<Metadata, "provides" | "requires" | "peers" | "extra-bindings"> {
   readonly options?: O;
   readonly provides?: Provides;
   readonly requires?: Requires;
   readonly peers?: Peers;
+  /** Names that an operator can bind to a space, with no relation. `model.network` takes them. */
+  readonly extraBindings?: readonly string[];
   /** Long-running services. Each is bundled from `programs/<name>.ts`, beside the charm's source. */
   readonly programs?: readonly string[];
 }

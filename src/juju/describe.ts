@@ -2,6 +2,7 @@ import type { Action } from "./action.ts";
 import type { Charm } from "./charm.ts";
 import type { ActionDescription, CharmDescription } from "./description.ts";
 import type { Endpoints } from "./endpoint.ts";
+import { schemaOf } from "./params.ts";
 import { checkName } from "./spelling.ts";
 
 const NAME_RULES = {
@@ -9,14 +10,6 @@ const NAME_RULES = {
   endpoint: /^[a-z][a-z0-9]*([-_][a-z0-9]+)*$/,
   action: /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/,
 };
-
-const PARAMETER_TYPES = {
-  string: "string",
-  secret: "string",
-  int: "integer",
-  float: "number",
-  boolean: "boolean",
-} as const;
 
 const FIELDS: Record<keyof Charm["definition"], true> = {
   name: true,
@@ -30,6 +23,7 @@ const FIELDS: Record<keyof Charm["definition"], true> = {
   provides: true,
   requires: true,
   peers: true,
+  extraBindings: true,
   programs: true,
   holds: true,
   guards: true,
@@ -60,10 +54,8 @@ function hooksOf({ provides, requires, peers, storage = {} }: Charm["definition"
 export function describe(charm: Charm["definition"]): CharmDescription {
   const { name, summary, description, subordinate, assumes, resources, storage, provides, requires, peers } = charm;
   checkNames("charm", [name]);
-  checkNames(
-    "endpoint",
-    [provides, requires, peers].flatMap((endpoints) => Object.keys(endpoints ?? {})),
-  );
+  const endpoints = [provides, requires, peers].flatMap((each) => Object.keys(each ?? {}));
+  checkNames("endpoint", [...endpoints, ...(charm.extraBindings ?? [])]);
   checkNames("action", Object.keys(charm.actions ?? {}));
   for (const field of Object.keys(charm)) checkName("field of a charm", field, Object.keys(FIELDS));
   for (const hook of Object.keys(charm.on ?? {})) checkName("hook", hook, hooksOf(charm));
@@ -77,6 +69,7 @@ export function describe(charm: Charm["definition"]): CharmDescription {
       provides: describeEndpoints(provides),
       requires: describeEndpoints(requires),
       peers: describeEndpoints(peers),
+      "extra-bindings": charm.extraBindings && Object.fromEntries(charm.extraBindings.map((each) => [each, null])),
       resources,
       storage,
     }),
@@ -94,19 +87,11 @@ function describeEndpoints(endpoints: Endpoints | undefined) {
 }
 
 function describeAction({ description, params }: Action<never>): ActionDescription {
-  const required = Object.keys(params ?? {}).filter((name) => params?.[name]?.required);
+  const { properties, required } = schemaOf(params ?? {});
   return compact({
     description,
-    params:
-      params &&
-      mapValues(params, ({ type, orInteger, default: value, description }) =>
-        compact({
-          type: orInteger ? (["string", "integer"] as const) : PARAMETER_TYPES[type],
-          default: value,
-          description,
-        }),
-      ),
-    required: required.length > 0 ? required : undefined,
+    params: params && properties,
+    required,
     // Juju 3.6 and 4 have different defaults, and a misspelt parameter must not be ignored.
     additionalProperties: false,
   });

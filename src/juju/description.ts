@@ -14,6 +14,7 @@ export interface Metadata {
   readonly provides?: Readonly<Record<string, EndpointDescription>>;
   readonly requires?: Readonly<Record<string, EndpointDescription>>;
   readonly peers?: Readonly<Record<string, EndpointDescription>>;
+  readonly "extra-bindings"?: Readonly<Record<string, null>>;
   readonly resources?: Readonly<Record<string, ResourceDescription>>;
   readonly storage?: Readonly<Record<string, StorageDescription>>;
 }
@@ -22,6 +23,8 @@ export interface EndpointDescription {
   readonly interface: string;
   readonly scope?: "global" | "container";
   readonly limit?: number;
+  /** Tells operators and tools that the charm works without this relation. Juju enforces nothing. */
+  readonly optional?: boolean;
 }
 
 export interface ResourceDescription {
@@ -53,10 +56,16 @@ export interface ActionDescription {
   readonly additionalProperties?: boolean;
 }
 
-type ParameterType = "string" | "integer" | "number" | "boolean";
+export type ParameterType = "string" | "integer" | "number" | "boolean" | "array" | "object";
 
+/** A JSON Schema. */
 export interface ParameterDescription {
   readonly type: ParameterType | readonly ParameterType[];
   readonly default?: OptionValue;
   readonly description: string;
+  readonly enum?: readonly OptionValue[];
+  readonly items?: ParameterDescription;
+  readonly properties?: Readonly<Record<string, ParameterDescription>>;
+  readonly required?: readonly string[];
+  readonly additionalProperties?: boolean;
 }

@@ -10,7 +10,7 @@ export { DurableRecord, type DurableRecordSpec, unitRecord } from "./durable-rec
 export { type BoundEndpoint, type Endpoint, endpoint } from "./endpoint.ts";
 export type { Environment, JujuEvent } from "./event.ts";
 export { aloneWith, refusePythonState } from "./guards.ts";
-export { type Input, option, param } from "./input.ts";
+export { type Input, option } from "./input.ts";
 export { holdRemoval, isDismantled, mayBeLast } from "./leaving.ts";
 export { main } from "./main.ts";
 export type { Agenda } from "./memory/agenda.ts";
@@ -26,6 +26,7 @@ export type { Excerpt, Relation, RemoteUnit } from "./model/relation.ts";
 export type { OwnedSecret, Secrets } from "./model/secrets.ts";
 export type { Port, Unit } from "./model/unit.ts";
 export { badOption } from "./options.ts";
+export { param } from "./params.ts";
 export {
   durationWithin,
   matching,

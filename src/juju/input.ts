@@ -1,20 +1,27 @@
 import { reasonOf } from "../machine/messages.ts";
 import { plainText } from "../machine/text.ts";
-import type { OptionDescription, OptionValue } from "./description.ts";
+import type { OptionDescription, OptionValue, ParameterDescription } from "./description.ts";
+import { oneOf } from "./parse.ts";
 
-/** One option or action parameter: what Juju is told about it, and how its raw value becomes a `T`. */
-export interface Input<T> extends OptionDescription {
+/** An action's parameter: what Juju is told about it, and how its raw value becomes a `T`. */
+export interface Parameter<T> {
   readonly required: boolean;
-  readonly orInteger?: boolean;
+  readonly schema: ParameterDescription;
   /** Throws an error that names what is wrong with the value. */
-  read(raw: OptionValue | undefined): T;
+  read(raw: unknown): T;
 }
 
+/** What can be a charm's option as well as a parameter. */
+export interface Input<T> extends OptionDescription, Parameter<T> {}
+
 export type Inputs = Readonly<Record<string, Input<unknown>>>;
+export type ParameterSet = Readonly<Record<string, Parameter<unknown>>>;
 
-export type Values<I extends Inputs> = { readonly [Name in keyof I]: ReturnType<I[Name]["read"]> };
+/** What steps and actions see of these declarations. */
+export type Values<P extends ParameterSet> = { readonly [Name in keyof P]: ReturnType<P[Name]["read"]> };
 
-interface Declaration<Raw, T> {
+/** What `option.string` and its like take. */
+export interface Declaration<Raw, T> {
   readonly description: string;
   readonly default?: Raw;
   readonly required?: boolean;
@@ -48,6 +55,8 @@ function abridge(reason: string): string {
   return line.length > 300 ? `${line.slice(0, 100)}…${line.slice(-200)}` : line;
 }
 
+const JSON_TYPES = { string: "string", secret: "string", int: "integer", float: "number", boolean: "boolean" } as const;
+
 function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
   function declare<T = Raw>(
     declaration: Declaration<Raw, T> & ({ default: Raw } | { required: true }),
@@ -57,6 +66,7 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
     parse = (raw) => raw,
     required = false,
     verbatim = false,
+    orInteger = false,
     maxLength = verbatim ? 1 << 20 : 1 << 16,
     ...described
   }: Omit<Declaration<Raw, unknown>, "verbatim" | "maxLength" | "orInteger"> & {
@@ -68,6 +78,11 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
       type,
       required,
       ...described,
+      schema: {
+        type: orInteger ? ["string", "integer"] : JSON_TYPES[type],
+        ...(described.default !== undefined && { default: described.default }),
+        description: described.description,
+      },
       read(raw = described.default) {
         if (raw === undefined) {
           if (required) throw new Error("it has to be set");
@@ -75,7 +90,7 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
         }
         try {
           // Juju has already checked the value against `type`.
-          const value = described.orInteger && typeof raw === "number" ? digitsOf(raw) : raw;
+          const value = orInteger && typeof raw === "number" ? digitsOf(raw) : raw;
           return parse((typeof value === "string" ? readText(value, verbatim, maxLength) : value) as Raw);
         } catch (error) {
           throw new Error(abridge(reasonOf(error)), { cause: error });
@@ -86,15 +101,33 @@ function inputOf<Raw extends OptionValue>(type: OptionDescription["type"]) {
   return declare;
 }
 
-/** Declares an action's parameter. */
-export const param = {
+/** What `option.enum` and `param.enum` take. */
+export interface EnumDeclaration<Choice extends string> {
+  readonly description: string;
+  readonly choices: readonly [Choice, Choice, ...Choice[]];
+  readonly default?: NoInfer<Choice>;
+  readonly required?: boolean;
+}
+
+function enumOf<const Choice extends string>(
+  declaration: EnumDeclaration<Choice> & ({ default: string } | { required: true }),
+): Input<Choice>;
+function enumOf<const Choice extends string>(declaration: EnumDeclaration<Choice>): Input<Choice | undefined>;
+function enumOf({ choices, ...declaration }: EnumDeclaration<string>): Input<string | undefined> {
+  const input = inputOf<string>("string")({ ...declaration, parse: oneOf(choices) });
+  return { ...input, schema: { ...input.schema, enum: choices } };
+}
+
+export const scalars = {
   string: inputOf<string>("string"),
   int: inputOf<number>("int"),
   float: inputOf<number>("float"),
   boolean: inputOf<boolean>("boolean"),
   /** A boolean that is false unless it is given. */
   flag: (description: string) => inputOf<boolean>("boolean")({ description, default: false }),
+  /** One of some words. Juju refuses any other for a parameter, and the charm does for an option. */
+  enum: enumOf,
 };
 
 /** Declares a charm's option. The value of a `secret` option is the secret's URI. */
-export const option = { ...param, secret: inputOf<string>("secret") };
+export const option = { ...scalars, secret: inputOf<string>("secret") };

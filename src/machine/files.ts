@@ -1,31 +1,25 @@
 import { SetupError } from "./command.ts";
 import type { Files, Owner } from "./host.ts";
+import { findOwner } from "./users.ts";
 
 /** For keys, tokens and whatever embeds them. */
 export const PRIVATE = 0o600;
 export const PUBLIC = 0o644;
 export const EXECUTABLE = 0o755;
 
-export interface FileSpec {
+export interface DirectorySpec {
   readonly path: string;
-  readonly content: string;
   readonly mode: number;
-  /** `user` or `user:group`, which have to exist, or their numbers. Without one, a file that is written is root's. */
+  /** `user` or `user:group`, which have to exist, or their numbers. Without one, what is made is root's. */
   readonly owner?: string | Owner;
 }
 
-function ownerOf(files: Files, { path, owner }: FileSpec): Owner | undefined {
-  if (typeof owner !== "string") return owner;
-  const idsOf = (kind: string, database: string, name: string) => {
-    const entries = files.read(database)?.split("\n") ?? [];
-    const entry = entries.find((line) => line.startsWith(`${name}:`));
-    if (!entry) throw new SetupError(`Cannot write ${path}: the machine has no ${kind} named "${name}"`);
-    return entry.split(":").slice(2, 4).map(Number) as [number, number];
-  };
-  const [user = "", group] = owner.split(":");
-  const [uid, gid] = idsOf("user", "/etc/passwd", user);
-  return { uid, gid: group ? idsOf("group", "/etc/group", group)[0] : gid };
+export interface FileSpec extends DirectorySpec {
+  readonly content: string;
 }
+
+const ownerOf = (files: Files, { path, owner }: DirectorySpec): Owner | undefined =>
+  typeof owner === "string" ? findOwner(files, owner, path) : owner;
 
 export function isCurrent(files: Files, file: FileSpec): boolean {
   const [info, owner] = [files.stat(file.path), ownerOf(files, file)];
@@ -38,6 +32,16 @@ export function ensureFile(files: Files, file: FileSpec): boolean {
   if (isCurrent(files, file)) return false;
   files.write(file.path, file.content, file.mode, ownerOf(files, file));
   return true;
+}
+
+/** What is in it keeps its own modes and owners. Missing parents are root's, and open to all. */
+export function ensureDirectory(files: Files, directory: DirectorySpec): void {
+  const { path, mode } = directory;
+  const [info, owner] = [files.stat(path), ownerOf(files, directory)];
+  if (info?.kind === "file") throw new SetupError(`Cannot make the directory ${path}: a file is in its place`);
+  if (!info) files.makeDirectory(path);
+  if (info?.mode !== mode) files.chmod(path, mode);
+  if (owner && (info?.uid !== owner.uid || info.gid !== owner.gid)) files.chown(path, owner.uid, owner.gid);
 }
 
 export function ensureLink(files: Files, target: string, path: string): void {

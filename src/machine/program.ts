@@ -14,6 +14,8 @@ export interface Program {
   /** Written as JSON to a private file, whose path is the program's one argument. */
   readonly settings: unknown;
   readonly nodeFlags?: readonly string[];
+  /** Who runs it and may read its settings, as made by `ensureUser`. Root by default. */
+  readonly user?: string;
 }
 
 const homeOf = (name: string) => `/opt/charm-programs/${name}`;
@@ -25,7 +27,7 @@ export const settingsPathOf = (name: string): string => `${homeOf(name)}/setting
  * refresh replaces the charm directory under it and removing the unit deletes that.
  */
 export function installedProgram(host: Host, charmDir: string, program: Omit<Program, "unit" | "description">) {
-  const { name, settings, nodeFlags = [] } = program;
+  const { name, settings, nodeFlags = [], user } = program;
   const home = homeOf(name);
   const shipped = (path: string) => {
     const content = host.files.read(`${charmDir}/${path}`);
@@ -35,7 +37,8 @@ export function installedProgram(host: Host, charmDir: string, program: Omit<Pro
   const node = `${home}/node`;
   const nodeDigest = shipped("bin/node.sha256");
   const script: FileSpec = { path: `${home}/${name}.cjs`, content: shipped(`lib/${name}.cjs`), mode: PUBLIC };
-  const config: FileSpec = { path: settingsPathOf(name), content: JSON.stringify(settings), mode: PRIVATE };
+  const content = JSON.stringify(settings);
+  const config: FileSpec = { path: settingsPathOf(name), content, mode: PRIVATE, ...(user && { owner: user }) };
   function copyNode(): void {
     const copied = new StoredRecord(host.files, `${RECORDS}/programs/${name}.json`, 1, v.string());
     if (copied.read() === nodeDigest && host.files.stat(node)) return;
@@ -48,11 +51,17 @@ export function installedProgram(host: Host, charmDir: string, program: Omit<Pro
 
 /** The daemon that runs one of the charm's programs. */
 export function programDaemon(host: Host, charmDir: string, program: Program): Daemon {
-  const { unit, description } = program;
+  const { unit, description, user } = program;
   const { files, command, nodeDigest, copyNode } = installedProgram(host, charmDir, program);
   const service = unitFile(unit, {
     Unit: { Description: description, After: "network.target", StartLimitIntervalSec: 0 },
-    Service: { ExecStart: command, Restart: "always", RestartSec: 1, NoNewPrivileges: "yes" },
+    Service: {
+      ExecStart: command,
+      Restart: "always",
+      RestartSec: 1,
+      NoNewPrivileges: "yes",
+      ...(user && { User: user }),
+    },
     Install: { WantedBy: "multi-user.target" },
   });
   return { unit, files: [...files, service], settings: nodeDigest, configure: async () => copyNode() };

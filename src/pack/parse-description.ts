@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { ActionDescription, CharmDescription } from "../juju/description.ts";
+import type { ActionDescription, CharmDescription, ParameterDescription } from "../juju/description.ts";
 import { reasonOf } from "../machine/messages.ts";
 import { PackError } from "./errors.ts";
 import { fromJujuYaml } from "./juju-yaml.ts";
@@ -34,6 +34,7 @@ const Endpoint = v.pipe(
     interface: v.string(),
     scope: v.optional(v.picklist(["global", "container"])),
     limit: v.nullish(v.number(), () => undefined),
+    optional: v.optional(v.boolean()),
   }),
 );
 
@@ -64,6 +65,15 @@ const Metadata = v.object({
   provides: v.optional(mapOf(Endpoint)),
   requires: v.optional(mapOf(Endpoint)),
   peers: v.optional(mapOf(Endpoint)),
+  "extra-bindings": v.optional(
+    v.record(
+      v.string(),
+      v.pipe(
+        v.unknown(),
+        v.transform(() => null),
+      ),
+    ),
+  ),
   resources: v.optional(mapOf(Resource)),
   storage: v.optional(mapOf(Storage)),
 });
@@ -74,12 +84,25 @@ const Option = v.object({
   description: Prose,
 });
 
-const ParameterType = v.picklist(["string", "integer", "number", "boolean"]);
+const ParameterType = v.picklist(["string", "integer", "number", "boolean", "array", "object"]);
 
-const Parameter = v.union([
-  v.object({ type: v.union([ParameterType, v.array(ParameterType)]), default: Default, description: Prose }),
-  leftOut(v.object({})),
-]);
+const Schema: v.GenericSchema<unknown, ParameterDescription> = v.object({
+  type: v.union([ParameterType, v.array(ParameterType)]),
+  default: Default,
+  description: Prose,
+  enum: v.optional(v.array(Value)),
+  items: v.optional(v.lazy(() => Schema)),
+  properties: v.optional(
+    v.record(
+      v.string(),
+      v.lazy(() => Schema),
+    ),
+  ),
+  required: v.optional(v.array(v.string())),
+  additionalProperties: v.optional(v.boolean()),
+});
+
+const Parameter = v.union([Schema, leftOut(v.object({}))]);
 
 const Action = v.pipe(
   v.nullish(
@@ -93,7 +116,7 @@ const Action = v.pipe(
   ),
   v.transform(({ params, ...action }): ActionDescription => {
     if (!params) return action;
-    // A parameter that was left out, such as a list, must still be let through.
+    // A parameter that was left out, such as one with no type, must still be let through.
     const incomplete = Object.values(params).includes(undefined);
     return { ...action, params: withoutUndefined(params), ...(incomplete && { additionalProperties: true }) };
   }),

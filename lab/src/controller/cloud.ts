@@ -99,7 +99,7 @@ export class Cloud {
       },
       reboot: (id) =>
         this.#inBackground(id, async () => {
-          await this.#machines.get(id)?.powerOff();
+          await this.#machines.get(id)?.shutDown();
           await this.#boot(id);
         }),
       release: (id) =>

@@ -63,6 +63,15 @@ export class Machine {
     return cutPower(this.#lab, this.name);
   }
 
+  /** Has systemd stop every service in its order, as `shutdown` does, and then cuts the power. */
+  async shutDown(): Promise<void> {
+    // The target refuses to be started by name.
+    const properties = ["Type=oneshot", "DefaultDependencies=no", "Requires=shutdown.target", "After=shutdown.target"];
+    const start = ["systemd-run", ...properties.map((each) => `--property=${each}`), "true"];
+    if (this.isRunning()) await this.#runToEnd(["timeout", BOOT_TIMEOUT, ...start]);
+    await this.powerOff();
+  }
+
   async destroy(): Promise<void> {
     await this.powerOff();
     rmSync(machineFile(this.name), { force: true });

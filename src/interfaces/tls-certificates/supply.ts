@@ -5,7 +5,8 @@ import type { Identity } from "../../pki/store.ts";
 import type { Role } from "./wire.ts";
 
 export interface IdentityRequest extends Subject {
-  readonly role: Role;
+  /** For the charms of a Kubernetes cluster, whose names easyrsa keeps apart. Any other leaves it out. */
+  readonly role?: Role;
   /** The user of the client pair. A unit without one signs in nowhere, and its server pair fills that place. */
   readonly clientName?: string;
   /** Those of a node's names that the other units of its application may have too. */

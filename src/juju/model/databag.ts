@@ -39,7 +39,11 @@ export class BufferedBag implements Databag {
 
   update(changes: BagChanges): void {
     this.#current = undefined;
-    for (const [key, value] of Object.entries(changes)) this.#changes.set(key, value ?? "");
+    for (const [key, value] of Object.entries(changes)) {
+      if (typeof (value ?? "") !== "string")
+        throw new TypeError(`The value of "${key}" is not text: Juju holds no other`);
+      this.#changes.set(key, value ?? "");
+    }
   }
 
   async flush(): Promise<void> {

@@ -5,7 +5,8 @@ import type { Agenda } from "../memory/agenda.ts";
 import { Memory } from "../memory/memory.ts";
 import type { Redactor } from "../redactor.ts";
 import { checkName } from "../spelling.ts";
-import { type Status, statusOf, Unmet } from "../status.ts";
+import { blocked, mostUrgent, type Status, statusOf, Unmet } from "../status.ts";
+import { type Cloud, credentialGet } from "../tools/cloud.ts";
 import { goalState } from "../tools/goal-state.ts";
 import { networkGet } from "../tools/network.ts";
 import { relationIds } from "../tools/relations.ts";
@@ -26,6 +27,8 @@ export interface Application {
   readonly name: string;
   /** Leader only. Without it, Juju shows the most urgent status among the units. */
   setStatus(status: Status | Unmet): Promise<void>;
+  /** Offers a status for the application. As the hook ends, a leader sets the most urgent one, and a follower none. */
+  report(status: Status | Unmet): void;
   /**
    * Has the leader put its name in the first peer relation's application data, which wakes its predecessor: no hook
    * reports a loss of leadership. Resolves to false for a follower, or without a peer relation.
@@ -80,6 +83,7 @@ export class Model {
   readonly #commitGuard: CommitGuard;
   readonly #unusedRevisions: UnusedRevisions;
   readonly #leaderSettings: BufferedBag;
+  readonly #appStatuses: Status[] = [];
   readonly #loadedRelations: Relation[] = [];
 
   /** @internal */
@@ -119,6 +123,7 @@ export class Model {
         const { name, message } = statusOf(status);
         return statusSet(host, { name, message: redactor.redact(message) }, "application");
       },
+      report: (status) => void this.#appStatuses.push(statusOf(status)),
       stampLeader: once(async () => this.#stampLeader(await firstPeers())),
     };
     this.goalStateIfKnown = once(async () => {
@@ -127,9 +132,10 @@ export class Model {
       this.goalStateFailure = report;
       return undefined;
     });
-    this.#commitGuard = new CommitGuard(host, this.unit.state, this.stateDir);
-    this.#unusedRevisions = new UnusedRevisions(host, this.unit.state, this.#commitGuard);
-    this.secrets = new Secrets(host, this, redactor, this.goalStateIfKnown, this.#commitGuard, this.#unusedRevisions);
+    const guard = new CommitGuard(host, this.unit.state, this.stateDir);
+    this.#commitGuard = guard;
+    this.#unusedRevisions = new UnusedRevisions(host, this.unit.state, guard);
+    this.secrets = new Secrets(host, this, event, redactor, this.goalStateIfKnown, guard, this.#unusedRevisions);
 
     const endpoints = [...Object.keys({ ...metadata.provides, ...metadata.requires, ...metadata.peers }), "juju-info"];
     const broken = event.name.endsWith("-relation-broken") ? event.relation?.id : undefined;
@@ -153,6 +159,7 @@ export class Model {
       if (typeof of !== "string") {
         return toNetwork(await cache.read(["network", of.endpoint, of.id], () => networkGet(host, of.endpoint, of.id)));
       }
+      checkName("binding", of, [...endpoints, ...Object.keys(metadata["extra-bindings"] ?? {})]);
       // In a relation hook Juju answers for that relation, with a public address if it is cross-model. Naming a peer
       // relation instead keeps the answer the same in every hook.
       const ask = async () =>
@@ -168,7 +175,16 @@ export class Model {
     return goal;
   };
 
-  /** This unit's addresses on an endpoint or, since they can differ across models, on one relation. */
+  /** The model's cloud and its credential. This stops the step until the operator has trusted the application. */
+  readonly cloud: () => Promise<Cloud> = once(async () => {
+    const cloud = await credentialGet(this.host);
+    const details = { code: "not-trusted", mend: `juju trust ${this.app.name}` };
+    if (!cloud) throw blocked("Needs the cloud's credential", details);
+    for (const value of Object.values(cloud.credential?.attributes ?? {})) this.conceal(value);
+    return cloud;
+  });
+
+  /** This unit's addresses on an endpoint, on an extra binding or, since they can differ across models, on one relation. */
   network(of: string | Relation): Promise<Network> {
     return this.#network(of);
   }
@@ -236,6 +252,8 @@ export class Model {
       for (const relation of this.#loadedRelations) if (relation.isPeer === isPeer) await relation.flush();
     }
     await this.#leaderSettings.flush();
+    if (this.#appStatuses.length > 0 && (await this.unit.isLeader()))
+      await this.app.setStatus(mostUrgent(this.#appStatuses));
     if (!this.isReadOnly) await this.#unusedRevisions.flush();
     if (outcome) this.memory.save(this.unit.state, { isWell: outcome.name === "active" });
     this.#commitGuard.flush();

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Host } from "../../machine/host.ts";
+import type { JujuEvent } from "../event.ts";
+import { parseDuration } from "../parse.ts";
 import type { Redactor } from "../redactor.ts";
 import { waiting } from "../status.ts";
-import type { SecretContent, SecretRef } from "../tools/secrets.ts";
+import type { Rotation, SecretContent, SecretInfo, SecretMetadata, SecretRef } from "../tools/secrets.ts";
 import * as tools from "../tools/secrets.ts";
 import { isBefore } from "../version.ts";
 import type { CommitGuard } from "./commit-guard.ts";
@@ -16,6 +18,16 @@ export interface OwnedSecret {
   readonly label: string;
 }
 
+export interface SecretPolicy {
+  /** The application by default, whose secrets are the leader's to write. */
+  readonly owner?: "application" | "unit";
+  readonly description?: string;
+  /** How often Juju runs `secret-rotate`. */
+  readonly rotate?: Rotation;
+  /** When Juju runs `secret-expired`: at a time, or so long after each revision was made, as in `30d`. */
+  readonly expire?: Date | string;
+}
+
 const URI = /^secret:(\/\/[0-9a-f-]{36}\/)?[0-9a-z]{20}$/;
 
 /** Juju secrets. Whatever passes through here is masked in logs and statuses. */
@@ -25,6 +37,7 @@ export class Secrets {
   constructor(
     private readonly host: Host,
     private readonly model: { readonly uuid: string; readonly jujuVersion: string; readonly isReadOnly: boolean },
+    private readonly event: JujuEvent,
     private readonly redactor: Redactor,
     private readonly goalState: () => Promise<GoalState | undefined>,
     private readonly guard: CommitGuard,
@@ -42,21 +55,45 @@ export class Secrets {
     return this.#read.get(key);
   }
 
-  /** Makes the secret with this label hold `content`, and returns its URI. An application's secrets are the leader's to write. */
-  async put(label: string, content: SecretContent, owner: "application" | "unit" = "application"): Promise<string> {
-    let uri = await this.find(label);
-    if (!uri) await this.#refuseIfDying();
-    const current = uri && (await this.read({ label }));
+  /** Makes the secret with this label hold `content`, and returns its URI. An owner's name alone can stand for a policy. */
+  async put(label: string, content: SecretContent, policy: SecretPolicy | SecretPolicy["owner"] = {}): Promise<string> {
+    const { owner = "application", ...wanted } = typeof policy === "string" ? { owner: policy } : policy;
+    const info = await this.info(label);
+    if (!info) await this.#refuseIfDying();
+    const isNew = !isDeepStrictEqual(info && (await this.read({ label })), content);
+    const news = this.#differences(wanted, info, isNew);
     this.#remember({ label }, content);
-    if (!uri) uri = this.#fullUri(await tools.secretAdd(this.host, label, content, owner));
-    else if (!isDeepStrictEqual(current, content)) await tools.secretSet(this.host, this.#changing(uri), content);
+    const uri = this.#fullUri(info?.id ?? (await tools.secretAdd(this.host, content, { owner, label, ...news })));
+    if (info && (isNew || Object.values(news).some(Boolean)))
+      await tools.secretSet(this.host, this.#changing(uri), isNew ? content : undefined, news);
     this.#remember({ uri }, content);
     return uri;
   }
 
+  /**
+   * For a secret that its owner makes up, such as a password. `make` is called if there is none, and again whenever Juju
+   * says that it is to be rotated or has expired. An expired revision is removed.
+   */
+  async generate(label: string, make: () => SecretContent | Promise<SecretContent>, policy: SecretPolicy = {}) {
+    const { name, secret } = this.event;
+    const expired = name === "secret-expired" && secret?.label === label ? secret.revision : undefined;
+    const isDue = expired
+      ? expired === (await this.info(label))?.revision
+      : name === "secret-rotate" && secret?.label === label;
+    const content = (!isDue && (await this.read({ label }))) || (await make());
+    const uri = await this.put(label, content, policy);
+    if (expired) await this.removeRevision(uri, expired);
+    return { uri, content };
+  }
+
+  /** What Juju holds about the owned secret with this label, as of the hook's start. */
+  info(label: string): Promise<SecretInfo | undefined> {
+    return tools.secretInfo(this.host, { label });
+  }
+
   /** The URI of the owned secret with this label. */
   async find(label: string): Promise<string | undefined> {
-    const info = await tools.secretInfo(this.host, { label });
+    const info = await this.info(label);
     return info && this.#fullUri(info.id);
   }
 
@@ -125,6 +162,19 @@ export class Secrets {
     const goal = await this.goalState();
     if (goal?.isDying) throw waiting("Being removed");
     if (!goal && !(await this.guard.allowsRisk())) throw waiting("Waiting to try again to create a secret");
+  }
+
+  /** Only what differs is set, since setting a policy again would put the next rotation off. */
+  #differences({ description, rotate, expire }: SecretPolicy, info: SecretInfo | undefined, isNew: boolean) {
+    const seconds = (time?: Date) => time && Math.floor(time.getTime() / 1000);
+    const isTimed = typeof expire === "string";
+    const end = isTimed ? new Date(this.host.clock.now().getTime() + parseDuration(expire)) : expire;
+    const hasEnd = isTimed ? info?.expire : seconds(info?.expire) === seconds(end);
+    return {
+      description: description === info?.description ? undefined : description,
+      rotate: rotate === (info?.rotate ?? "never") ? undefined : rotate,
+      expire: hasEnd && !isNew ? undefined : end,
+    } satisfies SecretMetadata;
   }
 
   #changing(uri: string): string {

@@ -1,14 +1,14 @@
+import * as v from "valibot";
 import type { Host } from "../../machine/host.ts";
 import { call, freeText, query } from "./call.ts";
-import { type Settings, settings } from "./unit.ts";
 
 /** Keys are lower-case letters, digits and inner hyphens. Juju turns every value into a string. */
 export interface ActionResults {
   readonly [key: string]: string | number | boolean | ActionResults;
 }
 
-export function actionGet(host: Host): Promise<Settings> {
-  return query(host, "action-get", [], settings);
+export function actionGet(host: Host): Promise<Record<string, unknown>> {
+  return query(host, "action-get", [], v.nullish(v.record(v.string(), v.unknown()), {}));
 }
 
 export async function actionSet(host: Host, results: ActionResults): Promise<void> {

@@ -7,10 +7,22 @@ export type SecretContent = Readonly<Record<string, string>>;
 
 export type SecretRef = { readonly uri: string } | { readonly label: string };
 
-export interface SecretInfo {
+export type Rotation = "never" | "hourly" | "daily" | "weekly" | "monthly" | "quarterly" | "yearly";
+
+export interface SecretMetadata {
+  readonly description?: string | undefined;
+  readonly rotate?: Rotation | undefined;
+  readonly expire?: Date | undefined;
+}
+
+/** What Juju tells a secret's owner. */
+export interface SecretInfo extends SecretMetadata {
   readonly id: string;
   readonly label: string;
+  /** The latest, which is the one that `expire` is about. */
   readonly revision: number;
+  /** When `secret-rotate` is next due. */
+  readonly rotates?: Date | undefined;
   /** Who may read it, by tags such as `unit-db-0` and `application-db`. */
   readonly access: readonly { readonly target: string }[];
 }
@@ -32,23 +44,52 @@ export function secretGet(
 }
 
 const access = v.nullish(v.array(v.object({ target: v.string() })), []);
-const infoById = v.record(v.string(), v.object({ label: v.optional(v.string(), ""), revision: v.number(), access }));
+const time = v.optional(v.pipe(v.string(), v.toDate()));
+const infoById = v.record(
+  v.string(),
+  v.object({
+    label: v.optional(v.string(), ""),
+    revision: v.number(),
+    description: v.optional(v.string()),
+    rotation: v.optional(v.string()),
+    rotates: time,
+    expiry: time,
+    access,
+  }),
+);
 
 export async function secretInfo(host: Host, ref: SecretRef): Promise<SecretInfo | undefined> {
   const found = await unless(ABSENT, query(host, "secret-info-get", selector(ref), infoById));
-  return Object.entries(found ?? {}).map(([id, info]) => ({ id, ...info }))[0];
+  return Object.entries(found ?? {}).map(([id, { rotation, expiry, ...info }]) => ({
+    id,
+    rotate: (rotation || undefined) as Rotation | undefined,
+    expire: expiry,
+    ...info,
+  }))[0];
 }
 
 export function secretIds(host: Host): Promise<string[]> {
   return query(host, "secret-ids", [], stringList);
 }
 
-export async function secretAdd(host: Host, label: string, content: SecretContent, owner: "application" | "unit") {
-  return (await callWithContent(host, "secret-add", [`--owner=${owner}`, `--label=${label}`], content)).trim();
+const flagsOf = ({ expire, ...texts }: SecretMetadata & { label?: string; owner?: string }) =>
+  Object.entries({ ...texts, expire: expire?.toISOString().replace(/\.\d+/, "") }).flatMap(([name, value]) =>
+    value ? `--${name}=${value}` : [],
+  );
+
+export async function secretAdd(
+  host: Host,
+  content: SecretContent,
+  metadata: SecretMetadata & { owner: "application" | "unit"; label: string },
+): Promise<string> {
+  return (await callWithContent(host, "secret-add", flagsOf(metadata), content)).trim();
 }
 
-export async function secretSet(host: Host, uri: string, content: SecretContent): Promise<void> {
-  await callWithContent(host, "secret-set", [uri], content);
+/** Without content it makes no revision. */
+export async function secretSet(host: Host, uri: string, content?: SecretContent, metadata: SecretMetadata = {}) {
+  const args = [uri, ...flagsOf(metadata)];
+  if (content) await callWithContent(host, "secret-set", args, content);
+  else if (args.length > 1) await call(host, "secret-set", args);
 }
 
 export async function secretGrant(host: Host, uri: string, relation: number, unit?: string): Promise<void> {

@@ -33,6 +33,8 @@ export interface HarnessResult extends Omit<Report, "cause"> {
   readonly results: ActionResults;
   /** An action's `action-log` lines. */
   readonly progress: readonly string[];
+  /** Whether the hook asked for a reboot. The harness carries none out. */
+  readonly reboots: boolean;
   /** What `juju debug-log` would show. */
   readonly debugLog: readonly LogEntry[];
 }
@@ -94,7 +96,11 @@ export class Harness {
   async run(event: HarnessEvent, state: State = {}): Promise<HarnessResult> {
     const { host } = this;
     let report: Report | undefined;
+    let reboots = false;
     const driver: Driver = {
+      reboot() {
+        reboots = true;
+      },
       run: async (execution) => {
         const { goalState } = state;
         const staged = goalState ? withGoalState(execution, goalState) : execution;
@@ -118,7 +124,8 @@ export class Harness {
     const { cause: _, ...activity } = report;
     const { "return-code": __, ...results } = job.task.results;
     const progress = job.task.log.map(({ message }) => message);
-    const result = { ...activity, state: readScene(scene, job.hook), host, results, progress, debugLog: world.logs };
+    const output = readScene(scene, job.hook);
+    const result = { ...activity, state: output, host, results, progress, reboots, debugLog: world.logs };
     this.#continuity.note(result.state, job.hook);
     if (job.task.status === "failed") throw new ActionFailed(job.task.message, result);
     return result;

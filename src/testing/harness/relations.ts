@@ -7,7 +7,7 @@ import { addRelation } from "../juju/relations.ts";
 import { enterScope, isPeer, opposite } from "../juju/scope.ts";
 import type { Application, Data, Endpoint, Machine, Membership, Unit } from "../juju/state.ts";
 import type { World } from "../juju/world.ts";
-import { InconsistentState, type RelationState } from "./state.ts";
+import { checkData, InconsistentState, type RelationState } from "./state.ts";
 
 const STAND_IN: CharmDescription = {
   metadata: { name: "stand-in", summary: "", description: "" },
@@ -23,12 +23,6 @@ export function splitUnitName(name: string): { application: string; number: numb
   const [, application, number] = /^([a-z][a-z0-9-]*)\/(\d+)$/.exec(name) ?? [];
   if (!application) throw new InconsistentState(`"${name}" is not a unit name, such as "db/0"`);
   return { application, number: Number(number) };
-}
-
-function checkData(data: Data, where: string): Data {
-  const bad = Object.entries(data).find(([, value]) => typeof value !== "string" || value === "");
-  if (bad) throw new InconsistentState(`"${bad[0]}" in ${where} must be a string that is not empty`);
-  return data;
 }
 
 /** Fills in the defaults, and refuses what Juju could not hold. */

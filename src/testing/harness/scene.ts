@@ -2,7 +2,7 @@ import type { CharmDescription } from "../../juju/description.ts";
 import { addApplication, addUnit } from "../juju/applications.ts";
 import { own } from "../juju/data.ts";
 import { addMachine } from "../juju/machines.ts";
-import { fits, optionOf } from "../juju/metadata.ts";
+import { fits, isBinding, optionOf } from "../juju/metadata.ts";
 import { parsePort, portTexts } from "../juju/ports.ts";
 import type { Hook, Membership, Secret, Status, Unit } from "../juju/state.ts";
 import { newStorage, storageName } from "../juju/storage.ts";
@@ -11,7 +11,9 @@ import type { World } from "../juju/world.ts";
 import { declareRelations, loadRelation, readRelation, StandIns, splitUnitName } from "./relations.ts";
 import { loadSecret, readSecret } from "./secrets.ts";
 import {
+  checkData,
   checkFields,
+  checkStatus,
   InconsistentState,
   type OutputState,
   type RelationState,
@@ -41,6 +43,9 @@ function loadStorage(unit: Unit, state: State): void {
 export function loadScene(world: World, charm: CharmDescription, unitName: string, state: State): Scene {
   checkFields(state);
   const { config = {}, resources, status, appStatus } = state;
+  [status, appStatus].forEach(checkStatus);
+  const unbound = Object.keys(state.networks ?? {}).find((name) => !isBinding(charm, name));
+  if (unbound) throw new InconsistentState(`The charm has no endpoint or extra binding "${unbound}"`);
   for (const [name, value] of Object.entries(config)) {
     const { type } = optionOf(charm, name);
     if (!fits(type, value))
@@ -59,12 +64,14 @@ export function loadScene(world: World, charm: CharmDescription, unitName: strin
   const unit = addUnit(world, application, machine, { number, principal });
 
   unit.state = state.unitState ?? {};
+  unit.bindings = state.networks;
+  application.cloud = state.cloud;
   unit.ports = (state.ports ?? []).map((port) => parsePort(port));
   unit.status = world.status(status?.name ?? "unknown", status?.message);
   unit.version = state.workloadVersion ?? "";
   unit.life = state.dying ? "dying" : "alive";
   application.status = appStatus && world.status(appStatus.name, appStatus.message);
-  application.leaderSettings.data = state.leaderSettings ?? {};
+  application.leaderSettings.data = checkData(state.leaderSettings ?? {}, "the leader settings");
   for (const [tool, reason] of Object.entries(state.toolErrors ?? {})) {
     if (!isHookTool(tool)) throw new InconsistentState(`Juju has no hook tool named ${tool}`);
     world.toolFaults.set(`${application.id} ${tool}`, reason);

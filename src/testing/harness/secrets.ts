@@ -1,7 +1,7 @@
-import { decoded, encoded } from "../juju/data.ts";
+import { decoded, encoded, own } from "../juju/data.ts";
 import { opposite } from "../juju/scope.ts";
 import { subjectName } from "../juju/secret-buffer.ts";
-import { fullUri, isOwnedBy, newSecret, parseUri, storeSecret } from "../juju/secrets.ts";
+import { fullUri, isOwnedBy, newSecret, parseUri, ROTATION_PERIODS, SECRET_KEY, storeSecret } from "../juju/secrets.ts";
 import type { Secret, Unit } from "../juju/state.ts";
 import type { World } from "../juju/world.ts";
 import type { StandIns } from "./relations.ts";
@@ -16,6 +16,13 @@ export function loadSecret(world: World, unit: Unit, standIns: StandIns, state: 
   const { uuid } = world.defaultModel;
   const model = parsed?.model && parsed.model !== uuid ? world.model(parsed.model, parsed.model) : world.defaultModel;
   if (state.owner && model.uuid !== uuid) throw refuse(`is owned here, but this model's UUID is ${uuid}`);
+
+  if (Object.keys(content ?? {}).length === 0) throw refuse("has no content");
+  const badKey = Object.keys({ ...content, ...trackedContent }).find((key) => !SECRET_KEY.test(key));
+  if (badKey !== undefined) throw refuse(`has the key "${badKey}", which is not lower-case words of 3 letters or more`);
+  if (rotate && own(ROTATION_PERIODS, rotate) === undefined) throw refuse(`has the unknown policy "${rotate}"`);
+  if (state.owner && !["unit", "application"].includes(state.owner))
+    throw refuse(`has the owner "${state.owner}", which is neither "unit" nor "application"`);
 
   const owner = state.owner && (state.owner === "unit" ? unit : unit.application);
   if (label && [...(owner?.secrets ?? [])].some(({ metadata }) => metadata.label === label)) {

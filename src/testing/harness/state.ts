@@ -1,4 +1,5 @@
 import { describeUnknown } from "../../juju/spelling.ts";
+import type { Cloud } from "../../juju/tools/cloud.ts";
 import type { Config, Data } from "../juju/state.ts";
 
 export interface StatusState {
@@ -61,6 +62,10 @@ export interface State {
   readonly resources?: Data;
   /** The machine's, preferred first. `10.0.0.10/24` by default. */
   readonly addresses?: readonly string[];
+  /** The addresses of those endpoints and extra bindings that do not have the machine's. */
+  readonly networks?: Readonly<Record<string, readonly string[]>>;
+  /** With it, the application is trusted, as by `juju trust`. */
+  readonly cloud?: Cloud;
   /** What `state-get` reads. */
   readonly unitState?: Data;
   readonly leaderSettings?: Data;
@@ -92,6 +97,7 @@ const FIELDS = {
   state: [
     ...["leader", "dying", "config", "relations", "secrets", "storage", "resources", "addresses", "unitState"],
     ...["leaderSettings", "ports", "status", "appStatus", "workloadVersion", "goalState", "toolErrors"],
+    ...["networks", "cloud"],
   ],
   relation: ["endpoint", "id", "remoteApp", "remoteAppData", "remoteUnits", "localUnitData", "localAppData"],
   secret: [
@@ -99,6 +105,20 @@ const FIELDS = {
     ...["revisions", "grants", "description", "rotate", "expire"],
   ],
 };
+
+const STATUSES = ["unknown", "active", "blocked", "maintenance", "waiting", "error"];
+
+/** Juju holds only text there, and takes an empty value for none. */
+export function checkData(data: Data, where: string): Data {
+  const bad = Object.entries(data).find(([, value]) => typeof value !== "string" || value === "");
+  if (bad) throw new InconsistentState(`"${bad[0]}" in ${where} must be a string that is not empty`);
+  return data;
+}
+
+export function checkStatus(status: StatusState | undefined): void {
+  if (status && !STATUSES.includes(status.name))
+    throw new InconsistentState(describeUnknown("status", status.name, STATUSES));
+}
 
 /** A misspelt field would leave its test to pass on an empty one. */
 export function checkFields(state: State): void {

@@ -12,6 +12,7 @@ import { KeySource } from "./keys.ts";
 import { FakeProcess, type HookTools } from "./process.ts";
 import { FakeSnapd, type SnapStore } from "./snapd.ts";
 import { FakeSystemd } from "./systemd.ts";
+import { addUser } from "./users.ts";
 
 /** Returns undefined to leave the request to another handler. */
 export type RequestHandler = (request: HttpRequest) => HttpResponse | undefined | Promise<HttpResponse | undefined>;
@@ -75,6 +76,7 @@ export class FakeHost implements Host {
     this.onCommand("apt-get", aptGet(this.disk, this.systemd, options.packages ?? {}));
     this.onCommand("sysctl", (args) => this.#kernel.sysctl(args));
     this.onCommand("mount", (args) => this.#kernel.mount(args));
+    this.onCommand("useradd", (args) => addUser(this.disk, args.at(-1) ?? ""));
     this.#handlers = 0;
     this.#process = this.spawn();
   }

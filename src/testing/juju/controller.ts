@@ -1,4 +1,5 @@
 import type { CharmDescription } from "../../juju/description.ts";
+import type { Cloud } from "../../juju/tools/cloud.ts";
 import { reboot, restartAgent, runStep } from "./agent.ts";
 import { addUnits, configure, type DeployOptions, deploy } from "./applications.ts";
 import type { ControllerOptions, Driver, MachineSpec, RunRecord, Task } from "./driver.ts";
@@ -149,6 +150,14 @@ export class Controller {
   /** No hook tells of it, and there is no firewall to open. */
   setExposed(application: string, exposed: boolean): void {
     this.#world.application(application).exposed = exposed;
+  }
+
+  /** As `juju trust` does in a model on this cloud, or without one `juju trust --remove`. It brings `config-changed`. */
+  trust(application: string, cloud: Cloud | undefined): void {
+    const trusted = this.#world.application(application);
+    trusted.cloud = cloud;
+    for (const { agent } of trusted.units) agent.config = undefined;
+    this.#world.wakeAll(trusted.units);
   }
 
   refresh(application: string, charm: CharmDescription, options: RefreshOptions = {}): void {

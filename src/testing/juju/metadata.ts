@@ -1,4 +1,10 @@
-import type { CharmDescription, OptionDescription, OptionValue, StorageDescription } from "../../juju/description.ts";
+import type {
+  CharmDescription,
+  OptionDescription,
+  OptionValue,
+  ParameterDescription,
+  StorageDescription,
+} from "../../juju/description.ts";
 import { own } from "./data.ts";
 import { JujuError } from "./errors.ts";
 import type { Config, Endpoint } from "./state.ts";
@@ -32,6 +38,9 @@ export function declares({ metadata }: CharmDescription, endpoint: string): bool
   return endpoint === JUJU_INFO.name || sections.some((section) => own(section, endpoint));
 }
 
+export const isBinding = (charm: CharmDescription, name: string): boolean =>
+  declares(charm, name) || Object.hasOwn(charm.metadata["extra-bindings"] ?? {}, name);
+
 export function checkCharm(charm: CharmDescription): void {
   const refuse = (reason: string) => new JujuError(`charm "${charm.metadata.name}" ${reason}`);
   const endpoints = endpointsOf(charm).filter(({ implicit }) => !implicit);
@@ -61,6 +70,8 @@ export function fits(type: string, value: unknown): boolean {
       return typeof value === "string" && /^(secret:(\/\/[0-9a-f-]{36}\/)?[0-9a-z]{20})?$/.test(value);
     case "array":
       return Array.isArray(value);
+    case "object":
+      return typeof value === "object" && value !== null && !Array.isArray(value);
     default:
       return typeof value === type;
   }
@@ -114,6 +125,28 @@ export function effectiveConfig(charm: CharmDescription, values: Config): Config
   return { ...withDefaults(charm.config.options), ...validConfig(charm, values) };
 }
 
+/** In the words of Juju's JSON Schema validator. */
+function violations(schema: ParameterDescription, value: unknown, path: string): string[] {
+  const { type, items, properties, required = [], additionalProperties = true } = schema;
+  if (![type].flat().some((each) => fits(each, value)))
+    return [`${path} : must be of type ${type}, given ${JSON.stringify(value)}`];
+  if (schema.enum?.every((choice) => choice !== value))
+    return [
+      `${path} : must match one of the enum values ${JSON.stringify(schema.enum)}, given ${JSON.stringify(value)}`,
+    ];
+  if (Array.isArray(value)) return items ? value.flatMap((item, at) => violations(items, item, `${path}.${at}`)) : [];
+  if (typeof value !== "object" || !value) return [];
+  const missing = required.filter((key) => !Object.hasOwn(value, key));
+  return [
+    ...missing.map((key) => `${path} : "${key}" property is missing and required`),
+    ...Object.entries(value).flatMap(([key, part]) => {
+      const declared = own(properties, key);
+      if (declared) return violations(declared, part, `${path}.${key}`);
+      return additionalProperties ? [] : `${path} : additional property "${key}" is not allowed`;
+    }),
+  ];
+}
+
 export function actionParams(
   charm: CharmDescription,
   name: string,
@@ -122,17 +155,9 @@ export function actionParams(
 ): Record<string, unknown> {
   const action = own(charm.actions, name);
   if (!action) throw new JujuError(`action "${name}" not defined for charm "${charm.metadata.name}"`);
-  const problems = (action.required ?? [])
-    .filter((key) => !Object.hasOwn(given, key))
-    .map((key) => `(root) : "${key}" property is missing and required`);
-  for (const [key, value] of Object.entries(given)) {
-    const type = own(action.params, key)?.type;
-    if (type && ![type].flat().some((each) => fits(each, value))) {
-      problems.push(`(root).${key} : must be of type ${type}, given ${JSON.stringify(value)}`);
-    } else if (!type && !(action.additionalProperties ?? !isJuju4)) {
-      problems.push(`(root) : additional property "${key}" is not allowed`);
-    }
-  }
+  const additionalProperties = action.additionalProperties ?? !isJuju4;
+  const schema = { ...action, type: "object", properties: action.params, additionalProperties } as const;
+  const problems = violations(schema, given, "(root)");
   if (problems.length > 0) throw new JujuError(`validation failed: ${problems.join("; ")}`);
   return { ...withDefaults(action.params), ...given };
 }

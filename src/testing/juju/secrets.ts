@@ -4,6 +4,8 @@ import type { World } from "./world.ts";
 
 const HOUR = 3_600_000;
 /** In hours. */
+export const SECRET_KEY = /^[a-z](-?[a-z0-9]){2,}$/;
+
 export const ROTATION_PERIODS: Readonly<Record<string, number>> = {
   never: 0,
   hourly: 1,

@@ -1,4 +1,5 @@
 import type { CharmDescription, OptionValue } from "../../juju/description.ts";
+import type { Cloud } from "../../juju/tools/cloud.ts";
 import type { Task } from "./driver.ts";
 import type { SortedSet } from "./sorted-set.ts";
 
@@ -62,6 +63,8 @@ export interface Application {
   status: Status | undefined;
   version: string;
   exposed: boolean;
+  /** What `credential-get` gives, once the application is trusted. */
+  cloud?: Cloud | undefined;
   dying: boolean;
 }
 
@@ -83,6 +86,8 @@ export interface Unit {
   charm: Revision;
   state: Data;
   ports: readonly Port[];
+  /** The addresses of each binding that is in another space than the machine's own. */
+  bindings?: Readonly<Record<string, readonly string[]>>;
   status: Status;
   version: string;
   life: "alive" | "dying" | "dead";

@@ -13,7 +13,7 @@ import { httpsUrl } from "../../../net/url.ts";
 import { LOCAL_API } from "../cluster/addresses.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { API_PORT } from "../paths.ts";
-import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK } from "../webhook/access.ts";
+import { BOOTSTRAP_TOKEN, LOCAL_WEBHOOK, WEBHOOK_UNIT } from "../webhook/access.ts";
 
 export const DELAY_FLAG = "shutdown-delay-duration";
 /** For as long, a server that is stopping says so and goes on serving. kube-proxy and the workers' proxies need two. */
@@ -80,6 +80,8 @@ export function installDrainScript({ host }: ControlPlane): void {
 export function drainDropIn(extraArgs: Arguments): FileSpec {
   const seconds = delayIn(extraArgs) ?? DELAY_SECONDS;
   return dropIn(unitOf("kube-apiserver"), "drain", {
+    // As the machine shuts down, the webhook has to outlast the last request.
+    Unit: { After: WEBHOOK_UNIT },
     Service: {
       ExecStartPre: [DRAIN_SCRIPT, "starting"],
       ExecStartPost: [DRAIN_SCRIPT, "started"],

@@ -1,6 +1,6 @@
-import { merged } from "../data.ts";
+import { merged, own } from "../data.ts";
 import { JujuError, UsageError } from "../errors.ts";
-import { declares } from "../metadata.ts";
+import { isBinding } from "../metadata.ts";
 import { parseAddresses, preferredAddress } from "../network.ts";
 import { isPeer, opposite } from "../scope.ts";
 import { parseSettings } from "./settings-file.ts";
@@ -86,13 +86,13 @@ export const relationTools: Record<string, Tool> = {
     options: RELATION_FLAGS,
     maxArguments: 1,
     run(context, call) {
-      const { machine, charm } = context.unit;
+      const { machine, charm, bindings } = context.unit;
       const side = call.optionalRelation(context)?.side;
       const binding = call.required(0, "no arguments specified");
       if (side?.relation.life === "dead") throw new JujuError(`relation ${side.id} not found`);
-      const all = parseAddresses(machine.addresses);
+      const all = parseAddresses(own(bindings, binding) ?? machine.addresses);
       const [first] = all;
-      if (!first || !declares(charm.description, binding)) {
+      if (!first || !isBinding(charm.description, binding)) {
         throw new JujuError(`no network config found for binding "${binding}"`);
       }
       const addresses = all

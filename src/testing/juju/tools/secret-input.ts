@@ -4,7 +4,7 @@ import type { HookContext } from "../context.ts";
 import { own } from "../data.ts";
 import { JujuError, UsageError } from "../errors.ts";
 import type { SecretChange } from "../secret-buffer.ts";
-import { ROTATION_PERIODS } from "../secrets.ts";
+import { ROTATION_PERIODS, SECRET_KEY } from "../secrets.ts";
 import type { Data, SecretMetadata } from "../state.ts";
 import type { Call } from "./tool.ts";
 
@@ -56,7 +56,7 @@ function content(context: HookContext, call: Call, firstPair: number): Data | un
   const data: Record<string, string> = {};
   for (const [spec, value] of [...Object.entries(call.pairs(firstPair)), ...fileEntries(call)]) {
     const [, key = "", form] = /^(.*?)(?:#(base64|file))?$/s.exec(spec) ?? [];
-    if (!/^[a-z](-?[a-z0-9]){2,}$/.test(key)) throw new UsageError(`key "${key}" not valid`);
+    if (!SECRET_KEY.test(key)) throw new UsageError(`key "${key}" not valid`);
     const bytes = form === "file" ? agentFile(call, value) : Buffer.from(value, form ? "base64" : "utf8");
     if (bytes.length > 0 || !context.world.isJuju4) data[key] = bytes.toString("base64");
   }

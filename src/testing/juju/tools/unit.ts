@@ -53,6 +53,24 @@ export const unitTools: Record<string, Tool> = {
 
   "is-leader": { format: "smart", maxArguments: 0, run: (context) => context.isLeader() },
 
+  "credential-get": {
+    format: "smart",
+    maxArguments: 0,
+    run({ unit: { application } }) {
+      if (!application.cloud) throw new JujuError("cannot access cloud credentials: permission denied");
+      const { identityEndpoint, storageEndpoint, credential, caCertificates, skipTlsVerify, ...same } =
+        application.cloud;
+      return {
+        ...same,
+        "identity-endpoint": identityEndpoint,
+        "storage-endpoint": storageEndpoint,
+        credential: credential && { "auth-type": credential.authType, attrs: credential.attributes },
+        cacertificates: caCertificates,
+        "skip-tls-verify": skipTlsVerify,
+      };
+    },
+  },
+
   "goal-state": { format: "yaml", maxArguments: 0, run: ({ unit }) => goalState(unit) },
 
   "status-get": {
