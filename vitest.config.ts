@@ -3,6 +3,13 @@ import { SimulationFirst } from "./test/support/sequencer.ts";
 
 const MINUTE = 60_000;
 
+const inProcess = {
+  testTimeout: 2 * MINUTE,
+  hookTimeout: 2 * MINUTE,
+  isolate: false,
+  setupFiles: ["test/support/setup.ts"],
+};
+
 // There is one lab per host, so the suites that use it run a file at a time.
 const onTheLab = {
   fileParallelism: false,
@@ -16,16 +23,8 @@ export default defineConfig({
     maxWorkers: "100%",
     sequence: { sequencer: SimulationFirst },
     projects: [
-      {
-        test: {
-          name: "unit",
-          include: ["test/{unit,hooks,model}/**/*.test.ts"],
-          testTimeout: 2 * MINUTE,
-          hookTimeout: 2 * MINUTE,
-          isolate: false,
-          setupFiles: ["test/support/setup.ts"],
-        },
-      },
+      { test: { name: "unit", include: ["test/{unit,hooks}/**/*.test.ts"], ...inProcess } },
+      { test: { name: "model", include: ["test/model/**/*.test.ts"], ...inProcess } },
       { test: { name: "cluster", include: ["test/cluster/**/*.test.ts"], ...onTheLab } },
       { test: { name: "upkeep", include: ["test/upkeep/*.test.ts"], ...onTheLab } },
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...onTheLab } },

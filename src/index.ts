@@ -24,6 +24,7 @@ export { tryRequest } from "./machine/http.ts";
 export { poll } from "./machine/poll.ts";
 export type { Probe } from "./machine/probe.ts";
 export { type Program, programDaemon, removeProgram } from "./machine/program.ts";
+export type { StoredRecord } from "./machine/record.ts";
 export {
   type InstalledSnap,
   installedSnap,
@@ -38,7 +39,17 @@ export {
   versionInStore,
 } from "./machine/snaps.ts";
 export { ensureSysctl, type KernelParameters } from "./machine/sysctl.ts";
-export { activeState, alwaysRestart, dropIn, systemctl, type UnitSections, unitFile } from "./machine/systemd.ts";
+export {
+  activeState,
+  alwaysRestart,
+  dropIn,
+  type Line as UnitLine,
+  systemctl,
+  type UnitSections,
+  type UnitValue,
+  unitFile,
+  type Verb as SystemctlVerb,
+} from "./machine/systemd.ts";
 export { ensureUser } from "./machine/users.ts";
 export { type Address, type AddressKind, isIp, kindOf, parseAddress, readAddress } from "./net/address.ts";
 export { type Cidr, parseCidr, readCidr } from "./net/cidr.ts";

@@ -28,7 +28,7 @@ const answerSchema = v.union([
 ]);
 export type Answer = v.InferOutput<typeof answerSchema>;
 
-interface Delivery {
+export interface Delivery {
   readonly secret: string;
   readonly marker: string;
 }

@@ -95,45 +95,46 @@ export class EtcdProvider {
     }
   }
 
+  /** @internal */
   async publishBackups(backups: Backups): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [BACKUPS]: JSON.stringify(backups) });
   }
 
-  /** The public halves of the clients' recovery keys, in order. What leaves the machine is encrypted to them. */
+  /** @internal The public halves of the clients' recovery keys, in order. What leaves the machine is encrypted to them. */
   async recipients(): Promise<string[]> {
     return [...new Set(await this.#said(RECIPIENT))].filter(isRecipient).sort();
   }
 
-  /** Whether this unit sees a unit of a client that has a recovery key, as no subordinate does. */
+  /** @internal Whether this unit sees a unit of a client that has a recovery key, as no subordinate does. */
   async hasKeyHolder(): Promise<boolean> {
     for (const relation of await this.endpoint.relations())
       if ((await relation.unitNames()).length > 0 && (await relation.appData())[RECIPIENT]) return true;
     return false;
   }
 
-  /** The public halves of the keys that clients have replaced, but can still open a snapshot's keys with. */
+  /** @internal The public halves of the keys that clients have replaced, but can still open a snapshot's keys with. */
   async earlierRecipients(): Promise<string[]> {
     return (await this.#said(EARLIER_RECIPIENTS)).flatMap(words);
   }
 
-  /** The clients that a control plane has named as its pod network. */
+  /** @internal The clients that a control plane has named as its pod network. */
   async podNetworks(): Promise<string[]> {
     const named = (await this.#said(POD_NETWORKS)).flatMap(words);
     const apps = await Promise.all((await this.endpoint.relations()).map((relation) => relation.appName()));
     return named.filter((app) => apps.includes(app));
   }
 
-  /** Whether Kubernetes' etcd has taken this one for its pod network's. */
+  /** @internal Whether Kubernetes' etcd has taken this one for its pod network's. */
   async isForPodNetwork(): Promise<boolean> {
     return (await this.#said(DEDICATED)).length > 0;
   }
 
-  /** What clients are about to do that they want a snapshot before. */
+  /** @internal What clients are about to do that they want a snapshot before. */
   snapshotRequests(): Promise<string[]> {
     return this.#said(SNAPSHOT_FOR);
   }
 
-  /** Leader only. Tells each client that its request, if it has made one, has been met. */
+  /** @internal Leader only. Tells each client that its request, if it has made one, has been met. */
   async confirmSnapshots(): Promise<void> {
     for (const relation of await this.endpoint.relations())
       relation.ownApp.update({ [SNAPSHOT_TAKEN]: (await relation.appData())[SNAPSHOT_FOR] ?? "none" });
@@ -144,7 +145,7 @@ export class EtcdProvider {
     return bags.flatMap((bag) => bag[key] ?? []);
   }
 
-  /** Leader only. */
+  /** @internal Leader only. */
   async announce(restoration: Restoration): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations())
       ownApp.update({ [RESTORATION]: JSON.stringify(restoration) });
@@ -174,41 +175,41 @@ export class EtcdRequirer {
     return { ca, client, servers: agreed?.servers ?? uniqueServers(offers.flatMap(({ servers }) => servers)) };
   }
 
-  /** The last time that the cluster was replaced by a restore or a recovery, if it ever was. */
+  /** @internal The last time that the cluster was replaced by a restore or a recovery, if it ever was. */
   async restoration(): Promise<Restoration | undefined> {
     const [relation] = await this.endpoint.relations();
     return readUntrustedJson(restorationSchema, (await relation?.appData())?.[RESTORATION]);
   }
 
-  /** Leader only. The public halves of its recovery keys, the one in use first. */
+  /** @internal Leader only. The public halves of its recovery keys, the one in use first. */
   async publishRecipients([recipient, ...earlier]: readonly string[]): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations())
       ownApp.update({ [RECIPIENT]: recipient, [EARLIER_RECIPIENTS]: earlier.join(" ") });
   }
 
-  /** For a control plane's leader. */
+  /** @internal For a control plane's leader. */
   async namePodNetworks(apps: readonly string[]): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations()) ownApp.update({ [POD_NETWORKS]: apps.join(" ") });
   }
 
-  /** For the leader of Kubernetes' etcd, which passes its recovery key's public half on. */
+  /** @internal For the leader of Kubernetes' etcd, which passes its recovery key's public half on. */
   async dedicateToPodNetwork(recipient: string | undefined): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations())
       ownApp.update({ [DEDICATED]: "true", [RECIPIENT]: recipient });
   }
 
-  /** Leader only. etcd takes one snapshot for each `occasion`. */
+  /** @internal Leader only. etcd takes one snapshot for each `occasion`. */
   async requestSnapshot(occasion: string | undefined): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations()) ownApp.update({ [SNAPSHOT_FOR]: occasion });
   }
 
-  /** The last `occasion` that etcd has met. Undefined for one that does not say. */
+  /** @internal The last `occasion` that etcd has met. Undefined for one that does not say. */
   async snapshotTaken(): Promise<string | undefined> {
     const [relation] = await this.endpoint.relations();
     return (await relation?.appData())?.[SNAPSHOT_TAKEN];
   }
 
-  /** Of each member that says: Python charms and older releases do not. */
+  /** @internal Of each member that says: Python charms and older releases do not. */
   async backups(): Promise<(Backups & { unit: string })[]> {
     const [relation] = await this.endpoint.relations();
     return ((await relation?.units()) ?? []).flatMap(({ name, data }) => {

@@ -15,7 +15,7 @@ import {
 const INTERFACE = "tokens";
 
 /** Keyed by user. In a request the values are groups, and in an answer they are tokens. */
-type ByUser = Readonly<Record<string, string>>;
+export type ByUser = Readonly<Record<string, string>>;
 
 // On its own, `record` takes a list for a map from its indexes.
 const byUser = v.pipe(

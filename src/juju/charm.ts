@@ -5,7 +5,7 @@ import type { CharmDescription, Metadata } from "./description.ts";
 import type { Endpoints } from "./endpoint.ts";
 import type { Inputs } from "./input.ts";
 
-type None = Record<never, never>;
+export type None = Record<never, never>;
 
 export interface Declarations<
   O extends Inputs = Inputs,

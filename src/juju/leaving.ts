@@ -1,12 +1,12 @@
 /** A unit that is being removed: how it finds out, and how it holds the removal up. */
 
 import * as v from "valibot";
-import type { AnyContext } from "./context.ts";
+import type { Context } from "./context.ts";
 import { unitRecord } from "./durable-record.ts";
 import type { Model } from "./model/model.ts";
 import { blocked, type Unmet } from "./status.ts";
 
-type Hook = Pick<AnyContext, "event" | "host" | "model">;
+export type Hook = Pick<Context, "event" | "host" | "model">;
 
 const LEAVING = "charm.v1.leaving";
 const TORN_DOWN = "charm.v1.torn-down";

@@ -25,10 +25,12 @@ export const matching = (form: Pick<RegExp, "test">, what: string) => (text: str
 export const nameMatching = (form: Pick<RegExp, "test">, what: string) => (text: string) =>
   matching({ test: () => form.test(text.toLowerCase()) }, what)(text).toLowerCase();
 
-export const numberWithin = (least: number, most: number, unit: string) => (number: number) => {
-  if (number < least || number > most) throw new Error(`${number} is not from ${least} to ${most} ${unit}`);
-  return number;
-};
+export const numberWithin =
+  (least: number, most: number, unit = "") =>
+  (number: number) => {
+    if (number < least || number > most) throw new Error(`${number} is not from ${least} to ${most} ${unit}`.trim());
+    return number;
+  };
 
 /** Like `parseDuration`, between two durations. */
 export const durationWithin = (least: string, most: string) => (text: string) => {

@@ -3,7 +3,7 @@ import type { Relation } from "./model/relation.ts";
 import type { Bag } from "./tools/relations.ts";
 
 /** Keys are named in a type, so that a misspelt one does not compile. */
-type Data<Key extends string> = Readonly<Partial<Record<Key, string>>>;
+export type Data<Key extends string> = Readonly<Partial<Record<Key, string>>>;
 
 const VERSION = "1";
 

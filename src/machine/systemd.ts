@@ -8,9 +8,9 @@ import { oneLine } from "./messages.ts";
 const UNITS = "/etc/systemd/system";
 
 /** A list is a command line, and is quoted so that systemd expands nothing in it. */
-type Line = string | number | readonly string[];
+export type Line = string | number | readonly string[];
 /** A key is repeated for each of `lines`, or for each of a list of command lines. */
-type UnitValue = Line | readonly (readonly string[])[] | { readonly lines: readonly Line[] };
+export type UnitValue = Line | readonly (readonly string[])[] | { readonly lines: readonly Line[] };
 export type UnitSections = Readonly<Record<string, Readonly<Record<string, UnitValue>>>>;
 
 export const unitPath = (unit: string): string => `${UNITS}/${unit}`;
@@ -58,7 +58,7 @@ function renderLine(line: Line): string {
 
 export const isUnitFile = ({ path }: FileSpec): boolean => path.startsWith(`${UNITS}/`);
 
-type Verb = "start" | "restart" | "reload" | "stop" | "disable";
+export type Verb = "start" | "restart" | "reload" | "stop" | "disable";
 
 export async function systemctl(host: Host, verb: Verb, unit: string): Promise<void> {
   await runTo(`${verb} ${unit}`, host, ["systemctl", verb, unit], { timeoutMs: 5 * 60_000 });

@@ -1,7 +1,8 @@
 // The checkout's own commands, behind `./build.sh` and `npm run generate`.
 import { Command } from "commander";
 import { build, type RuntimeFlags, withRuntimeFlags } from "./build.ts";
-import { reportFailure } from "./errors.ts";
+import { PackError, reportFailure } from "./errors.ts";
+import { writeTree } from "./files.ts";
 import { layout } from "./layout.ts";
 import { charmFolders, generate } from "./project.ts";
 
@@ -21,5 +22,15 @@ program
     "Write the root's YAML files, docs/reference/charms/ and the data in terraform/, from the charms and bundles.",
   )
   .action(generate);
+
+program
+  .command("generate-api")
+  .description("Write docs/reference/api/, from the package that has been built in lib/.")
+  .action(async () => {
+    const { pages, unexported } = (await import("./api-reference.ts")).apiReference(layout.root);
+    await writeTree(layout.root, pages);
+    if (unexported.length > 0)
+      throw new PackError(`Public signatures name these, so export them:\n${unexported.join("\n")}`);
+  });
 
 await program.parseAsync().catch(reportFailure);

@@ -1,7 +1,10 @@
-/** The lab's own commands, tried on a charm written in shell and on the example, on machines that have only IPv6. */
+/** The lab's own commands, tried on a charm written in shell and on the examples, on machines that have only IPv6. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { runAsOwner } from "../../lab/src/client/project.ts";
+import { startS3 } from "../../lab/src/s3.ts";
+import { layout } from "../../src/pack/layout.ts";
 import { packExample } from "../interop/support/package.ts";
 import { describeStorage } from "./lab/storage.ts";
 import { eventually, juju, labctl, onUnit, runAction } from "./support/lab.ts";
@@ -179,7 +182,7 @@ test("a forced unit lingers in its teardown, until that is cut short", async () 
 });
 
 test("the example, packed by the installed npm package, serves another machine", async () => {
-  await juju("deploy", await packExample(folder), "--to", "0");
+  await juju("deploy", await packExample(folder, "hello-web"), "--to", "0");
   await labctl("settle");
   const url = "http://[fd77::55]:8080";
   expect((await units())["hello-web/0"]["workload-status"]).toMatchObject({
@@ -197,6 +200,51 @@ test("the example, packed by the installed npm package, serves another machine",
   await juju("remove-application", "--no-prompt", "hello-web");
   await labctl("settle");
   await expect(page()).rejects.toThrow("return code 7");
+});
+
+test("the second example keeps notes over TLS and not as root, restarts in turn, and is restored from S3", async () => {
+  await Promise.all([startS3(), runAsOwner({ root: layout.root }, ["./build.sh", "easyrsa"])]);
+  await juju("deploy", await packExample(folder, "notes"), "-n", "2", "--to", "0,1");
+  for (const [source, endpoint] of [
+    [join(layout.dist, "easyrsa.charm"), "easyrsa"],
+    ["s3-integrator", "s3-integrator"],
+  ]) {
+    await juju("deploy", source, "--to", "0");
+    await juju("integrate", "notes", endpoint);
+  }
+  await labctl("settle");
+  async function curl(unit: string, flags = "") {
+    const { url, ca, token } = await runAction(unit, "get-access");
+    const trusting = `--cacert <(echo '${ca}') --header 'Authorization: Bearer ${token}'`;
+    return onUnit("probe/0", `curl --silent --show-error --fail --globoff ${trusting} ${flags} '${url}'`);
+  }
+  await curl("notes/1", "--data 'Buy milk'");
+  expect(await onUnit("notes/1", "ps -o user= -p $(systemctl show -P MainPID notes)")).toBe("notes");
+  expect(await onUnit("notes/1", "curl --silent 127.0.0.1:9464/metrics")).toBe("notes_bytes 11");
+
+  const hooks = await hooksDuring(() => juju("config", "notes", "port=9443"));
+  const restarted = hooks.flatMap(({ unit, restarts }) => (restarts.includes("notes.service") ? unit : []));
+  expect(restarted.sort()).toEqual(["notes/0", "notes/1"]);
+  expect(await juju("debug-log", "--replay", "--level=DEBUG", "-i", "notes")).toContain("Waiting for its turn");
+  expect((await units())["notes/1"]["workload-status"].message).toMatch(/^Serving https:.*:9443$/);
+
+  const { stdout } = await juju("run", "notes/0", "restore", "--format=json").then(
+    expect.unreachable,
+    (error) => error,
+  );
+  await runAction("notes/0", "restore", `name=${JSON.parse(stdout)["notes/0"].results.backups}`);
+  expect(await curl("notes/0")).toBe('"Buy milk"');
+
+  await juju("remove-application", "--no-prompt", "notes", "easyrsa", "s3-integrator");
+  await labctl("settle");
+});
+
+test("juju-reboot stops services in their order before the machine goes down", async () => {
+  const service = (name: string, ...more: string[]) =>
+    ["systemd-run", `--unit=${name}`, ...more, `-p 'ExecStop=sh -c "echo ${name} >>/stopped"'`, "sleep 1000"].join(" ");
+  await onUnit("probe/1", `${service("base")}; ${service("user", "-p After=base.service -p 'ExecStop=sleep 1'")}`);
+  expect(await hooksOf("probe/1", () => onUnit("probe/1", "juju-reboot"))).toContain("start");
+  expect(await onUnit("probe/1", "cat /stopped")).toBe("user\nbase");
 });
 
 test("applications relate, and a machine goes only with its last unit", async () => {

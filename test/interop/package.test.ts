@@ -1,8 +1,10 @@
 /** The npm package, installed in empty folders outside the checkout. It needs npm's registry, but no root and no lab. */
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { publint } from "publint";
 import { beforeAll, describe, expect, test } from "vitest";
 import { digestOfFolder } from "../../lab/src/supplies/cache.ts";
+import { apiReference } from "../../src/pack/api-reference.ts";
 import { compileCharm } from "../../src/pack/compile.ts";
 import { writeTree } from "../../src/pack/files.ts";
 import { Packer, readCharm } from "../../src/pack/index.ts";
@@ -62,7 +64,7 @@ function lendTools(project: string) {
 function expectOneLibraryAndNoKit(project: string, name: string) {
   const bundle = readFileSync(join(project, "dist", name, "charm/lib/charm.cjs"), "utf8");
   expect(bundle.match(/^\/\/ .*juju\/status\.js$/gm)).toHaveLength(1);
-  expect(bundle).not.toMatch(/^\/\/ .*\/lib\/(testing|pack|charms|kubernetes)\//m);
+  expect(bundle).not.toMatch(/^\/\/ .*\/lib\/(testing|partners|pack|charms|kubernetes)\//m);
 }
 
 beforeAll(async () => {
@@ -78,13 +80,26 @@ beforeAll(async () => {
 test("both ways install the same files, and only those that are needed", () => {
   const installed = installedIn(homes.tarball);
   expect(digestOfFolder(installedIn(homes["git URL"]))).toBe(digestOfFolder(installed));
-  expect(listing(installed).filter((path) => !path.startsWith("lib/"))).toEqual([
-    ...["LICENSE", "README.md", "hooks", "hooks/dispatch", "lib", "package.json"],
+  expect(listing(join(installed, "docs"))).toEqual(listing(join(layout.root, "docs")));
+  expect(listing(installed).filter((path) => !/^(lib|docs)\//.test(path))).toEqual([
+    ...["CHANGELOG.md", "LICENSE", "README.md", "docs", "hooks", "hooks/dispatch", "lib", "package.json"],
     ...["src", "src/pack", "src/pack/pinned-node.sh", "src/pack/pinned-node.sha256"],
   ]);
   for (const home of Object.values(homes)) {
     expect(["tsx", "typescript", "vitest"].filter((tool) => existsSync(join(home, "node_modules", tool)))).toEqual([]);
   }
+});
+
+test("publint has nothing to say", async () => {
+  expect((await publint({ pkgDir: installedIn(homes.tarball), pack: false })).messages).toEqual([]);
+});
+
+test("every type that a public signature names is exported, and the API reference is current", () => {
+  const installed = installedIn(homes.tarball);
+  const { pages, unexported } = apiReference(installed);
+  expect(unexported).toEqual([]);
+  for (const { path, content } of pages)
+    expect(readFileSync(join(installed, path), "utf8"), "run npm run generate:api").toBe(content);
 });
 
 describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
@@ -97,14 +112,14 @@ describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
     expect((await runIn(folder, join(layout.root, "node_modules/.bin/tsc"))).stdout).toBe("");
   });
 
-  test("the example passes its tests, and packs", async () => {
-    const folder = await copyExample(home);
+  test.each(["hello-web", "notes"])("the example %s passes its tests, and packs", async (name) => {
+    const folder = await copyExample(home, name);
     lendTools(folder);
     expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +\d+ passed/);
 
     await lendCompressedNode(folder);
     await runIn(folder, "npm", "run", "pack");
-    expectOneLibraryAndNoKit(folder, "hello-web");
+    expectOneLibraryAndNoKit(folder, name);
   });
 });
 

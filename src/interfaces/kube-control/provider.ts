@@ -72,7 +72,7 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
     }
   }
 
-  /** Leader only. */
+  /** @internal Leader only. */
   async publishRights(rightsOf: (app: string) => Rights): Promise<void> {
     for (const relation of await this.endpoint.relations()) {
       const app = await relation.appName();
@@ -80,18 +80,18 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
     }
   }
 
-  /** Leader only. */
+  /** @internal Leader only. */
   async publishRelease(release: Release): Promise<void> {
     for (const { ownApp } of await this.endpoint.relations()) ownApp.update({ [RELEASE]: JSON.stringify(release) });
   }
 
-  /** Leader only. */
+  /** @internal Leader only. */
   async publishOrders(orderFor: (app: string) => Order | undefined): Promise<void> {
     for (const relation of await this.endpoint.relations())
       relation.ownApp.update({ [ORDER]: JSON.stringify(orderFor((await relation.appName()) ?? "")) });
   }
 
-  /** Leader only. */
+  /** @internal Leader only. */
   async publishGateways(reports: ReadonlyMap<string, GatewayReport>): Promise<void> {
     for (const relation of await this.endpoint.relations()) {
       const report = reports.get((await relation.appName()) ?? "");
@@ -101,7 +101,7 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
     }
   }
 
-  /** The applications whose units are nodes, by name. */
+  /** @internal The applications whose units are nodes, by name. */
   async fleets(): Promise<{ app: string; units: number; habits: Habits | undefined }[]> {
     const fleets = [];
     for (const { isNode, owner, relation, habits } of await this.firstRequests())
@@ -109,7 +109,7 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
     return fleets.sort((a, b) => a.app.localeCompare(b.app));
   }
 
-  /** By unit. */
+  /** @internal By unit. */
   async progressOf(app: string): Promise<Map<string, Progress | undefined>> {
     const progress = new Map<string, Progress | undefined>();
     for (const relation of await this.endpoint.relations())

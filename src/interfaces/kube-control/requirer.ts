@@ -42,6 +42,7 @@ export class KubeControlRequirer extends CredentialRequirer<NodeTokens> {
     throw await this.lackOf(supply, `credentials from ${(await relation.appName()) ?? "the control plane"}`);
   }
 
+  /** @internal */
   async askFor(errands: Errands | undefined): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [ERRANDS]: JSON.stringify(errands) });
   }
@@ -51,14 +52,17 @@ export class KubeControlRequirer extends CredentialRequirer<NodeTokens> {
     return readRelease(await this.#directions());
   }
 
+  /** @internal */
   async order(): Promise<Order | undefined> {
     return readOrder(await this.#directions());
   }
 
+  /** @internal */
   async gateway(): Promise<GatewayReport | undefined> {
     return readGatewayReport(await this.#directions());
   }
 
+  /** @internal */
   async askForGateway(wish: GatewayWish): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations())
       if (wish.isWanted || (await ownUnit.read())[GATEWAY] || (await this.gateway()))
@@ -71,16 +75,18 @@ export class KubeControlRequirer extends CredentialRequirer<NodeTokens> {
     return (await relation?.appData({ id: "directions", of })) ?? {};
   }
 
+  /** @internal */
   async describeHabits(habits: Habits): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [HABITS]: JSON.stringify(habits) });
   }
 
-  /** What this unit has last reported. */
+  /** @internal What this unit has last reported. */
   async progress(): Promise<Progress | undefined> {
     const [relation] = await this.endpoint.relations();
     return readProgress((await relation?.ownUnit.read()) ?? {});
   }
 
+  /** @internal */
   async report(progress: Progress | undefined): Promise<void> {
     for (const { ownUnit } of await this.endpoint.relations()) ownUnit.update({ [PROGRESS]: JSON.stringify(progress) });
   }

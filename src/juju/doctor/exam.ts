@@ -6,7 +6,7 @@ import type { ActionResults } from "../tools/actions.ts";
 import type { Fault } from "./fault.ts";
 import { faultOf } from "./status.ts";
 
-interface Examiner<C extends Context> {
+export interface Examiner<C extends Context> {
   found(fault: Fault): void;
   /** Adds facts to the action's results, under that key. */
   show(key: string, facts: ActionResults): void;

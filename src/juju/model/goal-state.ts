@@ -17,6 +17,7 @@ const isAlive = (entry: { status: string } | undefined) => !!entry && !["dying",
  * from a relation may have left, but this unit may just as well be dying, or not have been shown it yet.
  */
 export class GoalState {
+  /** @internal */
   constructor(
     private readonly unit: string,
     private readonly report: GoalStateReport,

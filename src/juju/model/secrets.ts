@@ -34,6 +34,7 @@ const URI = /^secret:(\/\/[0-9a-f-]{36}\/)?[0-9a-z]{20}$/;
 export class Secrets {
   readonly #read = new Map<string, SecretContent | undefined>();
 
+  /** @internal */
   constructor(
     private readonly host: Host,
     private readonly model: { readonly uuid: string; readonly jujuVersion: string; readonly isReadOnly: boolean },

@@ -20,6 +20,7 @@ export class Unit {
   readonly isLeader: () => Promise<boolean>;
   readonly publicAddress: () => Promise<Address | undefined>;
 
+  /** @internal */
   constructor(
     private readonly host: Host,
     readonly name: string,

@@ -2,7 +2,7 @@ import type { RelationEventKind } from "../juju/state.ts";
 import type { RelationState, SecretState } from "./state.ts";
 
 /** A relation of the state, or the name of an endpoint that has just one. */
-type WhichRelation = RelationState | string;
+export type WhichRelation = RelationState | string;
 
 export type HarnessEvent =
   | { readonly type: "hook"; readonly name: string }

@@ -79,7 +79,7 @@ export interface State {
   readonly toolErrors?: Data;
 }
 
-type Complete<T, Key extends keyof T> = Omit<T, Key> & Required<Pick<T, Key>>;
+export type Complete<T, Key extends keyof T> = Omit<T, Key> & Required<Pick<T, Key>>;
 
 /** A state with nothing left out, which can go into the next run. */
 export interface OutputState

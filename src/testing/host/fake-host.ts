@@ -150,7 +150,7 @@ export class FakeHost implements Host {
     this.#process.killed = true;
   }
 
-  /** Starts a new process, such as a hook, or the one after a kill. */
+  /** @internal Starts a new process, such as a hook, or the one after a kill. */
   spawn(tools?: HookTools): FakeProcess {
     const machine: Host = {
       files: this.disk,

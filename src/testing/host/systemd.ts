@@ -14,8 +14,10 @@ export interface FakeDaemon {
   live?(uptimeMs: number): void;
 }
 
+export type UnitState = "active" | "activating" | "inactive" | "failed";
+
 interface Service {
-  state: "active" | "activating" | "inactive" | "failed";
+  state: UnitState;
   enabled: boolean;
   attemptedMs: number;
   pid: number;
@@ -52,7 +54,7 @@ export class FakeSystemd {
   }
 
   /** A daemon that failed and has `Restart=` is tried again here, if time has passed. */
-  state(unit: string): Service["state"] {
+  state(unit: string): UnitState {
     const service = this.#service(unit);
     const elapsedMs = this.clock.now().getTime() - service.attemptedMs;
     if (service.state === "activating" && elapsedMs > 0) {

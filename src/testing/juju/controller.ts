@@ -35,7 +35,7 @@ import {
 import { relationView, Views } from "./views.ts";
 import { World } from "./world.ts";
 
-interface Removal extends Force {
+export interface Removal extends Force {
   /** Otherwise storage is detached, and stays in the model. */
   readonly destroyStorage?: boolean;
 }

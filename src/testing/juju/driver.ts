@@ -1,6 +1,5 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import type { RunResult } from "../../machine/host.ts";
-import type { Storage } from "./state.ts";
 
 /** What the controller needs from whoever owns the machines: the in-memory model, or the lab. */
 export interface Driver {
@@ -24,7 +23,12 @@ export interface Driver {
   deliverResource?(machine: string, source: string, path: string): void;
 }
 
-export type StorageInstance = Readonly<Pick<Storage, "id" | "kind" | "location" | "sizeMiB">>;
+export interface StorageInstance {
+  readonly id: string;
+  readonly kind: "filesystem" | "block";
+  readonly location: string;
+  readonly sizeMiB: number;
+}
 
 export interface MachineSpec {
   readonly hostname?: string;

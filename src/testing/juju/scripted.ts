@@ -22,6 +22,7 @@ export class ScriptedUnits {
   readonly #world: World;
   readonly #units = new Set<Unit>();
 
+  /** @internal */
   constructor(world: World) {
     this.#world = world;
   }

@@ -24,11 +24,14 @@ export interface Model {
   readonly uuid: string;
 }
 
+export type Power = "pending" | "on" | "off";
+export type Role = "provider" | "requirer" | "peer";
+
 export interface Machine {
   readonly id: string;
   readonly hostname: string;
   addresses: readonly string[];
-  power: "pending" | "on" | "off";
+  power: Power;
   readonly units: Set<Unit>;
   /** Held by the one hook that runs on the machine. */
   lock: { readonly unit: Unit; readonly name: string; readonly abort: AbortController } | undefined;
@@ -139,7 +142,7 @@ export interface Job {
 
 export interface Endpoint {
   readonly name: string;
-  readonly role: "provider" | "requirer" | "peer";
+  readonly role: Role;
   readonly interface: string;
   readonly container: boolean;
   readonly limit: number | undefined;

@@ -1,6 +1,6 @@
 import type { CharmDescription } from "../../juju/description.ts";
 import { decoded } from "./data.ts";
-import type { StorageInstance } from "./driver.ts";
+import type { LogEntry, StorageInstance } from "./driver.ts";
 import { JujuError } from "./errors.ts";
 import { applicationStatus, workloadStatus } from "./goal-state.ts";
 import { declares, effectiveConfig } from "./metadata.ts";
@@ -11,9 +11,10 @@ import type {
   Application,
   Config,
   Data,
-  Endpoint,
   Machine,
+  Power,
   Relation,
+  Role,
   Secret,
   SecretMetadata,
   Status,
@@ -28,7 +29,7 @@ export interface MachineView {
   readonly hostname: string;
   /** Without prefix lengths. */
   readonly addresses: readonly string[];
-  readonly power: Machine["power"];
+  readonly power: Power;
   readonly units: readonly string[];
 }
 
@@ -77,7 +78,7 @@ export interface RelationView {
   readonly key: string;
   readonly interface: string;
   readonly scope: "global" | "container";
-  readonly status: Relation["status"];
+  readonly status: "joining" | "joined";
   readonly dying: boolean;
   readonly crossModel: boolean;
   /** The requirer and the provider, or the one peer. */
@@ -87,7 +88,7 @@ export interface RelationView {
 export interface RelationEndView {
   readonly application: string;
   readonly endpoint: string;
-  readonly role: Endpoint["role"];
+  readonly role: Role;
   /** What the other side calls the application. */
   readonly alias: string;
   readonly applicationData: Data;
@@ -108,9 +109,12 @@ export interface SecretView {
 }
 
 /** All that `juju show-secret` can tell. */
-export interface SecretDetails
-  extends Readonly<SecretMetadata>,
-    Pick<Secret, "id" | "latest" | "created" | "updated" | "nextRotation"> {
+export interface SecretDetails extends Readonly<SecretMetadata> {
+  readonly id: string;
+  readonly latest: number;
+  readonly created: Date;
+  readonly updated: Date;
+  readonly nextRotation: Date | undefined;
   readonly owner: string | undefined;
   /** Values are in base64. */
   readonly revisions: readonly { readonly number: number; readonly created: Date; readonly content: Data }[];
@@ -237,6 +241,7 @@ function storageView(storage: Storage, unit?: Unit): StorageView {
 export class Views {
   readonly #world: World;
 
+  /** @internal */
   constructor(world: World) {
     this.#world = world;
   }
@@ -246,7 +251,7 @@ export class Views {
   }
 
   /** The debug log, oldest first. Old entries are dropped once there are very many. */
-  get logs(): Readonly<World["logs"]> {
+  get logs(): readonly LogEntry[] {
     return this.#world.logs;
   }
 

@@ -50,10 +50,10 @@ export async function tarballOf({ repository, tree }: Awaited<ReturnType<typeof 
   return join(entry, name);
 }
 
-export async function copyExample(parent: string) {
-  const folder = join(parent, "hello-web");
-  const isSource = (path: string) => !/\/hello-web\/(node_modules|dist|\.cache|package-lock\.json)$/.test(path);
-  await cp(join(layout.root, "examples/hello-web"), folder, { recursive: true, filter: isSource });
+export async function copyExample(parent: string, name: string) {
+  const folder = join(parent, name);
+  const isSource = (path: string) => !/\/examples\/[^/]+\/(node_modules|dist|\.cache|package-lock\.json)$/.test(path);
+  await cp(join(layout.root, "examples", name), folder, { recursive: true, filter: isSource });
   return folder;
 }
 
@@ -68,12 +68,12 @@ export async function lendCompressedNode(project: string) {
   await symlink(await compressedNode(), join(project, ".cache/pack-v1"));
 }
 
-/** Installs the tarball in a copy of the example, and returns the archive that it packs. */
-export async function packExample(scratch: string) {
-  const folder = await copyExample(scratch);
+/** Installs the tarball in a copy of an example, and returns the archive that it packs. */
+export async function packExample(scratch: string, name: string) {
+  const folder = await copyExample(scratch, name);
   await runIn(folder, "npm", "pkg", "delete", "devDependencies");
   await runIn(folder, "npm", "install", await tarballOf(await snapshot(scratch)));
   await lendCompressedNode(folder);
   await runIn(folder, "npm", "run", "pack");
-  return join(folder, "dist/hello-web.charm");
+  return join(folder, `dist/${name}.charm`);
 }
