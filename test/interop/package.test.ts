@@ -126,17 +126,21 @@ describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
 describe.concurrent("the command", () => {
   const home = homes.tarball;
 
-  test("starts a charm that installs its own copy, passes its tests, and is packed with one library", async () => {
-    await charmTs(home, "init", "my-charm");
-    const folder = join(home, "my-charm");
+  test("starts a charm that installs its own copy, grows as in the tutorial, and is packed with one library", async () => {
+    await charmTs(home, "init", "greeter");
+    const folder = join(home, "greeter");
     await runIn(folder, "npm", "pkg", "delete", "devDependencies");
     await runIn(folder, "npm", "install");
     lendTools(folder);
-    expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +2 passed/);
+    const page = readFileSync(join(installedIn(folder), "docs/tutorial/first-charm.md"), "utf8");
+    const files = [...page.matchAll(/^Save this as `(.+?)`:\n\n```ts\n(.*?)```/gms)];
+    await writeTree(folder, files.map(([, path, content]) => ({ path, content })));
+    await runIn(folder, "sh", "-ec", page.match(/^sed .*/gm).join("\n"));
+    expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +3 passed/);
 
     // By another installation's command, so that there are two copies to choose from.
     await charmTs(homes["git URL"], "pack", folder, "--cache", layout.cache);
-    expectOneLibraryAndNoKit(homes["git URL"], "my-charm");
+    expectOneLibraryAndNoKit(homes["git URL"], "greeter");
   });
 
   test("packs our five as the checkout does, and writes nothing to node_modules", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { defineAction, defineCharm, option, param, parseDuration } from "../../../src/juju/index.ts";
-import { toJujuYaml } from "../../../src/pack/juju-yaml.ts";
+import { toYaml } from "../../../src/machine/yaml.ts";
 import { parseDescription } from "../../../src/pack/parse-description.ts";
 import { Harness, on } from "../../../src/testing/index.ts";
 
@@ -48,7 +48,7 @@ test("an option takes its choices in any letter case, and blocks on another", as
 });
 
 test("the YAML that Juju reads says the same", async () => {
-  const read = async (name) => toJujuYaml(charm.description[name.replace(".yaml", "")]);
+  const read = async (name) => toYaml(charm.description[name.replace(".yaml", "")]);
   expect(await parseDescription(read)).toEqual(charm.description);
   expect(charm.description.metadata["extra-bindings"]).toEqual({ admin: null });
 });
