@@ -21,6 +21,7 @@ export const layout = {
   launcher: moduleAt("juju/launcher"),
   library: moduleAt("juju/index"),
   mainExport: moduleAt("index"),
+  interfacesExport: moduleAt("interfaces/index"),
   programExport: moduleAt("machine/program-main"),
   testingExport: moduleAt("testing/index"),
   pinnedNodeScript: join(root, "src/pack/pinned-node.sh"),

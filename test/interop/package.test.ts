@@ -134,7 +134,10 @@ describe.concurrent("the command", () => {
     lendTools(folder);
     const page = readFileSync(join(installedIn(folder), "docs/tutorial/first-charm.md"), "utf8");
     const files = [...page.matchAll(/^Save this as `(.+?)`:\n\n```ts\n(.*?)```/gms)];
-    await writeTree(folder, files.map(([, path, content]) => ({ path, content })));
+    await writeTree(
+      folder,
+      files.map(([, path, content]) => ({ path, content })),
+    );
     await runIn(folder, "sh", "-ec", page.match(/^sed .*/gm).join("\n"));
     expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +3 passed/);
 

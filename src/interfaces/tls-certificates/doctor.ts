@@ -104,8 +104,9 @@ async function findSupply(
 function findSigned({ host, model, found }: Exam, app: string, bag: Bag, keys: readonly Key[]): Supply {
   const self = model.unit.name;
   const bundles: string[] = [];
-  for (const key of keys) {
-    const [answer, refusal] = [answerTo(bag, key), refusalOf(bag, key)];
+  const answers = keys.map((key) => answerTo(bag, key));
+  for (const [index, key] of keys.entries()) {
+    const [answer, refusal] = [answers[index], refusalOf(bag, key)];
     const flaw = answer && flawOf(answer.pair, answer.roots, [], host.clock.now());
     if (answer) bundles.push(answer.roots);
     if (flaw) {
@@ -118,7 +119,7 @@ function findSigned({ host, model, found }: Exam, app: string, bag: Bag, keys: r
       found({ code: "no-certificates", cause, mend: reconcile(leaderOf(app)) });
     }
   }
-  const [server] = keys.map((key) => answerTo(bag, key));
+  const [server] = answers;
   return { app, sans: subjectOf(server?.pair.cert ?? "")?.sans ?? [], bundles };
 }
 

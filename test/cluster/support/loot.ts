@@ -1,6 +1,8 @@
 /** What root on a unit can collect, and what that is good for. */
+
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { CONTROL_PLANE, ETCD, WORKER } from "../../../lab/src/names.ts";
+import { httpsUrl } from "../../../src/net/url.ts";
 import { kubectl, onUnit } from "./lab.ts";
 import { addressOf, hostnameOf, leaderOf, units, unitsOf } from "./model.ts";
 
@@ -39,8 +41,7 @@ export async function lootOf(unit: string) {
   return { tokens: [...new Set(plain.match(TOKEN))], pairs };
 }
 
-const serverAt = (address: string, port: number) =>
-  `https://${address.includes(":") ? `[${address}]` : address}:${port}`;
+const serverAt = (address: string, port: number) => httpsUrl({ address, port });
 
 /** A Secret that no pod uses. */
 const FOREIGN_SECRET = "nobodys";
