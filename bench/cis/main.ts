@@ -9,7 +9,7 @@ import { CONTROL_PLANE, ETCD, WORKER } from "../../lab/src/names.ts";
 import { layout } from "../../src/pack/layout.ts";
 import { runAction } from "../operations/cluster.ts";
 
-const MANUAL = "docs/cis-benchmark.md";
+const MANUAL = "docs/reference/cis-benchmark.md";
 const ON_UNIT = "/root/kube-bench.tar.gz";
 
 const [archive = ""] = new Command("npm run bench:cis --")

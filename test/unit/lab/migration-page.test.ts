@@ -8,7 +8,7 @@ import { CHARMS } from "../../support/world/cluster.ts";
 import surface from "../charms/python-surface.json" with { type: "json" };
 import { labModel } from "./model.ts";
 
-const PAGE = readFileSync(new URL("../../../docs/migration.md", import.meta.url), "utf8");
+const PAGE = readFileSync(new URL("../../../docs/how-to/migrate-from-python.md", import.meta.url), "utf8");
 
 /** What the shell gives to `juju` in each command under these headings. */
 function commandsUnder(headings: string[], cwd: string): string[] {
