@@ -19,7 +19,7 @@ const privateKeysIn = (texts) =>
   matchesIn(texts, /-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]+/g).map((key) => key.replace(/\\+n|\s/g, ""));
 
 function commandsInManual() {
-  const manual = readFileSync(new URL("../../docs/explanation/security.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../docs/how-to/respond-to-a-break-in.md", import.meta.url), "utf8");
   const [, script] = /## After a break-in.*?```sh\n(.*?)```/s.exec(manual);
   return script
     .replaceAll("kubernetes-control-plane", "cp")
