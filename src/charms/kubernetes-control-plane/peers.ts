@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { endpoint, Peers, readJson } from "../../juju/index.ts";
 import { readHttpsUrl } from "../../net/url.ts";
 
-/** See docs/explanation/architecture.md. The Python charm keeps the signing key in `service-account-key`, which is never written here. */
+/** See docs/reference/stored-state.md. The Python charm keeps the signing key in `service-account-key`, which is never written here. */
 type Shared =
   | ("cluster-name" | "service-account-key" | "tokens-marker" | "core-dns.v1" | "admins.v1" | "campaign.v1")
   | ("service-cidr" | "service-cidr-widened" | "api-service-address")
