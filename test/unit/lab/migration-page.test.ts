@@ -46,6 +46,7 @@ test("Juju takes each command of the migration, and they move every application"
 
   const { applications } = await json("status");
   for (const { metadata } of descriptions) expect(applications[metadata.name]["charm-rev"], metadata.name).toBe(1);
-  for (const node of ["kubernetes-control-plane", "kubernetes-worker"])
-    expect(await juju(`config ${node} channel`)).toBe("1.34/stable");
+  expect(await juju("config kubernetes-control-plane channel")).toBe("1.34/stable");
+  // Left unset, so that the workers follow the control plane.
+  expect(await juju("config kubernetes-worker channel")).toBe("");
 });
