@@ -8,7 +8,7 @@ import { CHARMS } from "../../support/world/cluster.ts";
 import surface from "../charms/python-surface.json" with { type: "json" };
 import { labModel } from "./model.ts";
 
-const PAGE = readFileSync(new URL("../../../docs/migration.md", import.meta.url), "utf8");
+const PAGE = readFileSync(new URL("../../../docs/how-to/migrate-from-python.md", import.meta.url), "utf8");
 
 /** What the shell gives to `juju` in each command under these headings. */
 function commandsUnder(headings: string[], cwd: string): string[] {
@@ -46,6 +46,7 @@ test("Juju takes each command of the migration, and they move every application"
 
   const { applications } = await json("status");
   for (const { metadata } of descriptions) expect(applications[metadata.name]["charm-rev"], metadata.name).toBe(1);
-  for (const node of ["kubernetes-control-plane", "kubernetes-worker"])
-    expect(await juju(`config ${node} channel`)).toBe("1.34/stable");
+  expect(await juju("config kubernetes-control-plane channel")).toBe("1.34/stable");
+  // Left unset, so that the workers follow the control plane.
+  expect(await juju("config kubernetes-worker channel")).toBe("");
 });
