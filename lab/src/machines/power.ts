@@ -41,7 +41,7 @@ export async function boot(lab: LabRecord, machine: MachineRecord): Promise<void
     // The parent stays outside: under cgroup v2, a process beside systemd would stop it from using any controller.
     group: "host",
     argv: [
-      ...["unshare", "--net", script("plug"), "unshare", "--mount", "--uts", "--ipc", "--pid", "--fork"],
+      ...["unshare", "--net", script("plug"), script("enclose")],
       ...inCgroups(foldersOf(groupOf(name)), ["unshare", "--cgroup", script("boot")]),
     ],
     env: {
