@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { findProgram, runTool } from "../supplies/tools.ts";
 import { CGROUP_ROOT, type Hierarchy, hierarchies, trackingHierarchy, words } from "./cgroups.ts";
 
-const TOOLS = ["apt-get", "dpkg-deb", "tar", "bash", "chroot", "mount", "unshare", "nsenter", "setpriv", "pivot_root"];
+const TOOLS = ["apt-get", "dpkg-deb", "tar", "bash", "chroot", "mount", "unshare", "nsenter", "setpriv", "pivot_root", "taskset"];
 
 /** The controllers without which kubelet or systemd does not start. */
 const CONTROLLERS = {
