@@ -6,7 +6,7 @@ import assert from "node:assert/strict";
 import { program } from "commander";
 import { claimData, holdersOf, readClaim, readGrant } from "../src/juju/rollout/queue.ts";
 import { installedSnap } from "../src/machine/snaps.ts";
-import { Cluster } from "../test/support/world/cluster.ts";
+import { Cluster } from "../src/partners/cluster.ts";
 import { addEtcdTools } from "../test/support/world/etcd-tools.ts";
 import { credentialsRequest } from "./worker-bags.ts";
 

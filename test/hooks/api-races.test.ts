@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { NODES, SECRETS } from "../../src/partners/api-server.ts";
 import { on } from "../../src/testing/index.ts";
-import { NODES, SECRETS } from "../support/world/api-server.ts";
 import { Stage } from "./stage.ts";
 
 const HOUR = 60 * 60_000;

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { readKubeconfig } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
-import { readKubeconfig } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const stage = new Stage();

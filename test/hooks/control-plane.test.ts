@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
+import { readFlags, readYaml, toAccess } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
-import { readFlags, readYaml, toAccess } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const SECRET_FILES = [

@@ -4,9 +4,9 @@ import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts
 import { prepareEncryption, retireEncryption } from "../../src/charms/kubernetes-control-plane/encryption/config.ts";
 import { announceVaultKey } from "../../src/charms/kubernetes-control-plane/encryption/vault-stages.ts";
 import { active, defineCharm } from "../../src/juju/index.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
 import { CONFIG, filesWith, reboot, runLoader } from "../support/encryption.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { FakeVault } from "../support/world/vault.ts";
 import { Stage } from "./stage.ts";
 

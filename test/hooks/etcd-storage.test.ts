@@ -5,10 +5,10 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { localHost } from "../../src/machine/local-host.ts";
 import { filesystemOn } from "../../src/machine/volume.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../support/world/etcd.ts";
 import { addEtcdTools, databaseOf, plugVolume } from "../support/world/etcd-tools.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const ACTIVE = "active: Healthy with 1 known peer";

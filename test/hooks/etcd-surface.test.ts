@@ -4,12 +4,12 @@ import { tmpdir } from "node:os";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { ALARMS_SCRIPT } from "../../src/charms/etcd/monitoring.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { verifyPair } from "../../src/pki/certificate.ts";
 import { fakeSnapFile, on } from "../../src/testing/index.ts";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../support/world/etcd.ts";
 import { addEtcdTools, databaseOf } from "../support/world/etcd-tools.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const SERVICE = "snap.etcd.etcd.service";

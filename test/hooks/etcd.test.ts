@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { probeOf } from "../../src/machine/probe.ts";
+import { ETCD_DATA } from "../../src/partners/etcd.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
-import { ETCD_DATA } from "../support/world/etcd.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const HOME = "/var/snap/etcd/common";

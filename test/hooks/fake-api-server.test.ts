@@ -1,8 +1,8 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { SECRETS } from "../../src/partners/api-server.ts";
+import { bearer } from "../../src/partners/node-daemons.ts";
+import { readKubeconfig } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
-import { SECRETS } from "../support/world/api-server.ts";
-import { bearer } from "../support/world/node-daemons.ts";
-import { readKubeconfig } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const HOUR = 60 * 60_000;

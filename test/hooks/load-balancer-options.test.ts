@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
+import { PACKAGES } from "../../src/partners/world.ts";
 import { on } from "../../src/testing/index.ts";
 import { addArchiveTools, archiveOf } from "../support/world/archives.ts";
 import { namesAskedIn } from "../support/world/certificates.ts";
-import { PACKAGES } from "../support/world/world.ts";
 import { answerAsBackends, answerOn, CONFIG, consumer, ENDS_TLS, nginxEvents } from "./load-balancer.ts";
 import { Stage } from "./stage.ts";
 

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { readFlags, readSettings, readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
 import { namesAskedIn } from "../support/world/certificates.ts";
-import { readFlags, readSettings, readYaml } from "../support/world/reading.ts";
 import { asFromPython, Stage } from "./stage.ts";
 
 const stage = new Stage();

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { json } from "../../src/partners/network.ts";
 import { on } from "../../src/testing/index.ts";
-import { json } from "../support/world/network.ts";
 import { Stage } from "./stage.ts";
 
 const stage = new Stage();

@@ -5,8 +5,8 @@ import { stringify } from "yaml";
 import { configuredArguments } from "../../src/kubernetes/component.ts";
 import { nodeJobs } from "../../src/kubernetes/monitoring/jobs.ts";
 import { joinHostPort } from "../../src/net/url.ts";
+import { readFlags, readSettings, readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
-import { readFlags, readSettings, readYaml } from "../support/world/reading.ts";
 import { Stage } from "./stage.ts";
 
 const stage = new Stage();

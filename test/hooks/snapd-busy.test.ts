@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { installSnap, setSnapOption, sideloadSnap, snapFile } from "../../src/machine/snaps.ts";
+import { SNAPS } from "../../src/partners/world.ts";
 import { FakeHost, fakeSnapFile, on } from "../../src/testing/index.ts";
-import { SNAPS } from "../support/world/world.ts";
 import { Stage } from "./stage.ts";
 
 const MINUTE = 60_000;

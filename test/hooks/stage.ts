@@ -3,9 +3,9 @@ import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
 import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
+import { readKubeconfig } from "../../src/partners/reading.ts";
+import { Daemons, PACKAGES, SNAPS } from "../../src/partners/world.ts";
 import { FakeHost, Harness, on, VirtualClock } from "../../src/testing/index.ts";
-import { readKubeconfig } from "../support/world/reading.ts";
-import { Daemons, PACKAGES, SNAPS } from "../support/world/world.ts";
 
 export const RUNTIME = {
   endpoint: "container-runtime",

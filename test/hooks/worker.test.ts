@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { beforeAll, describe, expect, test } from "vitest";
+import { KUBECONFIGS } from "../../src/partners/cluster.ts";
+import { readFlags, readKubeconfig, readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
 import { addArchiveTools, archiveOf } from "../support/world/archives.ts";
-import { KUBECONFIGS } from "../support/world/cluster.ts";
-import { readFlags, readKubeconfig, readYaml } from "../support/world/reading.ts";
 import { RUNTIME, Stage } from "./stage.ts";
 
 const SECRET_FILES = [

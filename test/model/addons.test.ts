@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm, endpoint, option } from "../../src/juju/index.ts";
+import { ADDONS } from "../../src/partners/addons.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { fakeSnapFile } from "../../src/testing/index.ts";
 import { pythonIngress } from "../support/python-ingress.ts";
-import { ADDONS } from "../support/world/addons.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { act, allActive, followerOf, restartsIn, sansOf, up } from "./support.ts";
 
 /** Publishes the JSON of its one option. */

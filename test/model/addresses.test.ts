@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm, endpoint, option } from "../../src/juju/index.ts";
+import { Cluster } from "../../src/partners/cluster.ts";
+import { readFlags, readYaml, toAccess } from "../../src/partners/reading.ts";
 import { namesAskedIn } from "../support/world/certificates.ts";
-import { Cluster } from "../support/world/cluster.ts";
-import { readFlags, readYaml, toAccess } from "../support/world/reading.ts";
 import { act, allActive, expectJoined, kubeconfigsOf, restartsIn, sansOf, up } from "./support.ts";
 
 const LB_TLS = "/srv/kubernetes";

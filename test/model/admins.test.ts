@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
 import { ensureFile, PUBLIC } from "../../src/machine/files.ts";
+import { NODES, SECRETS } from "../../src/partners/api-server.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
+import { bearer } from "../../src/partners/node-daemons.ts";
+import { calico, cloudProvider, integrator, PROVIDER_TOKENS } from "../../src/partners/subordinates.ts";
 import { consult, runMend } from "../support/mend.ts";
-import { NODES, SECRETS } from "../support/world/api-server.ts";
-import { CHARMS } from "../support/world/cluster.ts";
-import { bearer } from "../support/world/node-daemons.ts";
 import { goBackToPython } from "../support/world/python.ts";
-import { calico, cloudProvider, integrator, PROVIDER_TOKENS } from "../support/world/subordinates.ts";
 import { act, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, restartsIn, tokensOf, up } from "./support.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1";

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { CHARMS } from "../support/world/cluster.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
+import { readFlags, readSettings } from "../../src/partners/reading.ts";
 import { addPythonToken, goBackToPython, SIGNING_KEY } from "../support/world/python.ts";
-import { readFlags, readSettings } from "../support/world/reading.ts";
 import { keysOn } from "../support/world/secret-storage.ts";
 import { accepted, act, allActive, expectJoined, HOUR, tokensOf, up } from "./support.ts";
 

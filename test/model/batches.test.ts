@@ -2,8 +2,8 @@
 
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
-import { CHARMS } from "../support/world/cluster.ts";
-import { readFlags } from "../support/world/reading.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
+import { readFlags } from "../../src/partners/reading.ts";
 import { act, allActive, expectJoined, followerOf, up } from "./support.ts";
 
 const KUBELET = "snap.kubelet.daemon.service";

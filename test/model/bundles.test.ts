@@ -5,11 +5,11 @@ import { parse } from "yaml";
 import { seatsOf } from "../../lab/src/client/bundle-placement.ts";
 import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../../lab/src/names.ts";
 import { KUBELET_CONFIG } from "../../src/kubernetes/paths.ts";
+import { CHARMS, KUBECONFIGS } from "../../src/partners/cluster.ts";
+import { readFlags, readKubeconfig, readYaml, toAccess } from "../../src/partners/reading.ts";
+import { calico, containerd } from "../../src/partners/subordinates.ts";
+import { newWorld } from "../../src/partners/world.ts";
 import { identify } from "../../src/pki/certificate.ts";
-import { CHARMS, KUBECONFIGS } from "../support/world/cluster.ts";
-import { readFlags, readKubeconfig, readYaml, toAccess } from "../support/world/reading.ts";
-import { calico, containerd } from "../support/world/subordinates.ts";
-import { newWorld } from "../support/world/world.ts";
 import { act } from "./support.ts";
 
 const charmAt = (path) => Object.values(CHARMS).find(({ definition }) => `${definition.name}.charm` === basename(path));

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
 import { DAY_MS, HOUR_MS } from "../../src/machine/time.ts";
+import { CHARMS, Cluster } from "../../src/partners/cluster.ts";
 import { splitBundle, verifyPair } from "../../src/pki/certificate.ts";
 import { createAuthority } from "../../src/pki/issuer.ts";
 import { FakeHost } from "../../src/testing/index.ts";
 import { holdingsOf } from "../support/world/certificates.ts";
-import { CHARMS, Cluster } from "../support/world/cluster.ts";
 import { otherAuthority, otherCa } from "../support/world/other-ca.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm, endpoint } from "../../src/juju/index.ts";
-import { toAccess } from "../support/world/reading.ts";
+import { toAccess } from "../../src/partners/reading.ts";
 import { accepted, act, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, tokensOf, up } from "./support.ts";
 
 const ALL = [true, true, true];

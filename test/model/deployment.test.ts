@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { readFlags } from "../support/world/reading.ts";
+import { readFlags } from "../../src/partners/reading.ts";
 import { act, allActive, expectJoined, followerOf, restartsIn, up } from "./support.ts";
 
 test.each([

@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
+import { NODES, SECRETS } from "../../src/partners/api-server.ts";
+import { CHARMS, KUBECONFIGS } from "../../src/partners/cluster.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
 import { changesIn } from "../support/doctor.ts";
 import { runMend } from "../support/mend.ts";
-import { NODES, SECRETS } from "../support/world/api-server.ts";
 import { caWithRequirer } from "../support/world/certificates.ts";
-import { CHARMS, KUBECONFIGS } from "../support/world/cluster.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../support/world/etcd.ts";
 import { pythonEtcd } from "../support/world/etcd-python.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { addPythonToken, goBackToPython } from "../support/world/python.ts";

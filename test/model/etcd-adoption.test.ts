@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../support/world/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { KICKER, pythonEtcd } from "../support/world/etcd-python.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
 import { act } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import { describe, expect, test, vi } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
-import { Cluster } from "../support/world/cluster.ts";
-import { RULES } from "../support/world/etcd-peers.ts";
-import { readFlags } from "../support/world/reading.ts";
-import { bootAt } from "../support/world/world.ts";
+import { Cluster } from "../../src/partners/cluster.ts";
+import { RULES } from "../../src/partners/etcd-peers.ts";
+import { readFlags } from "../../src/partners/reading.ts";
+import { bootAt } from "../../src/partners/world.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
 import { allActive, expectJoined, sansOf } from "./support.ts";
 

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../../src/partners/etcd.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../support/world/etcd.ts";
 import { databaseOf } from "../support/world/etcd-tools.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
 import { act } from "./support.ts";
 

@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
+import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS, removalOf } from "../../src/partners/etcd.ts";
+import { JOB } from "../../src/partners/etcd-backups.ts";
+import { installedVersion } from "../../src/partners/etcd-series.ts";
+import { readYaml } from "../../src/partners/reading.ts";
 import { fakeSnapFile } from "../../src/testing/index.ts";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS, removalOf } from "../support/world/etcd.ts";
-import { JOB } from "../support/world/etcd-backups.ts";
 import { pythonEtcd } from "../support/world/etcd-python.ts";
-import { installedVersion } from "../support/world/etcd-series.ts";
-import { readYaml } from "../support/world/reading.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
 import { act } from "./support.ts";
 

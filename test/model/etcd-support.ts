@@ -1,8 +1,8 @@
 import { expect } from "vitest";
 import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
+import { newWorld, SNAPS } from "../../src/partners/world.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
-import { newWorld, SNAPS } from "../support/world/world.ts";
 
 export const SERVICE = "snap.etcd.etcd.service";
 

@@ -1,12 +1,12 @@
 /** `upgrade-cluster` and `reboot-nodes`, and workers that follow the control plane. */
 import { describe, expect, test } from "vitest";
 import { installedSnap } from "../../src/machine/snaps.ts";
+import { NODES } from "../../src/partners/api-server.ts";
+import { CHARMS, Cluster } from "../../src/partners/cluster.ts";
+import { SNAPS } from "../../src/partners/world.ts";
 import { runMend } from "../support/mend.ts";
-import { NODES } from "../support/world/api-server.ts";
-import { CHARMS, Cluster } from "../support/world/cluster.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { FakePods } from "../support/world/pods.ts";
-import { SNAPS } from "../support/world/world.ts";
 import { act, allActive, followerOf, restartsIn, up } from "./support.ts";
 
 const [OLD, NEW] = ["1.33.7", "1.34.3"];

@@ -1,9 +1,9 @@
 /** The tests share one cluster, in order. Traefik itself runs in the lab. */
 import { beforeAll, expect, test } from "vitest";
+import { NODES } from "../../src/partners/api-server.ts";
+import { attributesOf, isAuthorized } from "../../src/partners/authorization.ts";
 import { runMend } from "../support/mend.ts";
-import { NODES } from "../support/world/api-server.ts";
 import { addArchiveTools } from "../support/world/archives.ts";
-import { attributesOf, isAuthorized } from "../support/world/authorization.ts";
 import { allActive, up } from "./support.ts";
 
 const LABEL = "node-restriction.kubernetes.io/juju-gateway";

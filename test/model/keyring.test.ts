@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { Cluster } from "../support/world/cluster.ts";
+import { Cluster } from "../../src/partners/cluster.ts";
+import { json } from "../../src/partners/network.ts";
+import { readFlags } from "../../src/partners/reading.ts";
 import { interceptApiServers } from "../support/world/intercept.ts";
-import { json } from "../support/world/network.ts";
-import { readFlags } from "../support/world/reading.ts";
 import { keysOn, SecretStorage } from "../support/world/secret-storage.ts";
 import { FakeVault, vaultCharm } from "../support/world/vault.ts";
 import { allActive, followerOf, HOUR, restartsIn, up } from "./support.ts";

@@ -1,14 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
 import { DAY_MS } from "../../src/machine/time.ts";
+import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../../src/partners/etcd.ts";
+import { json } from "../../src/partners/network.ts";
 import { verifyPair } from "../../src/pki/certificate.ts";
 import { consult, runMend } from "../support/mend.ts";
 import { addArchiveTools } from "../support/world/archives.ts";
 import { etcdHoldingsOf } from "../support/world/certificates.ts";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../support/world/etcd.ts";
 import { pythonEtcd } from "../support/world/etcd-python.ts";
 import { plugVolume } from "../support/world/etcd-tools.ts";
-import { json } from "../support/world/network.ts";
 import { FakeVault, vaultCharm } from "../support/world/vault.ts";
 import { EtcdModel, SERVICE } from "./etcd-support.ts";
 import { act, allActive, up } from "./support.ts";

@@ -1,7 +1,7 @@
 /** Charms that share a machine, and machines that change their names. */
 import { expect, test } from "vitest";
-import { CHARMS } from "../support/world/cluster.ts";
-import { readSettings } from "../support/world/reading.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
+import { readSettings } from "../../src/partners/reading.ts";
 import { act, allActive, expectJoined, restartsIn, sansOf, up } from "./support.ts";
 
 function deployBalancer(cluster, unit) {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { readPairs, recordPairs } from "../../src/charms/easyrsa/store/ledger.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
 import { TestModel } from "../../src/testing/index.ts";
-import { CHARMS } from "../support/world/cluster.ts";
 import { probe } from "../unit/juju/probe.ts";
 
 test.each(Object.keys(CHARMS))("%s is refused by a Juju that loses revisions, and taken by the next", (name) => {

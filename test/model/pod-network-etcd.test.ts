@@ -2,12 +2,12 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { s3Integrator } from "../../lab/charms/s3-integrator/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { defineCharm, endpoint } from "../../src/juju/index.ts";
+import { Cluster } from "../../src/partners/cluster.ts";
+import { calico } from "../../src/partners/subordinates.ts";
 import { consult, runMend } from "../support/mend.ts";
 import { FakeBucket } from "../support/world/bucket.ts";
-import { Cluster } from "../support/world/cluster.ts";
 import { offerTo, portsOpenTo, settleServing } from "../support/world/etcd-clients.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
-import { calico } from "../support/world/subordinates.ts";
 import { act, allActive } from "./support.ts";
 
 const OWN = "network-etcd";

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
-import { CHARMS } from "../support/world/cluster.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
 import { act, allActive, up } from "./support.ts";
 
 describe("the network plugin, which may restart all its pods at any change on cni, sees none", () => {

@@ -1,15 +1,15 @@
 /** The recovery key, and bringing a cluster back on a deployment that has never seen it. */
 import { beforeAll, describe, expect, test } from "vitest";
 import { SEALED_KEY } from "../../src/interfaces/etcd-recovery.ts";
+import { NODES } from "../../src/partners/api-server.ts";
+import { Cluster } from "../../src/partners/cluster.ts";
+import { readFlags, readYaml } from "../../src/partners/reading.ts";
 import { newKey, recipientOf, unseal } from "../../src/pki/age.ts";
 import { encryptionOn } from "../support/encryption.ts";
 import { consult } from "../support/mend.ts";
-import { NODES } from "../support/world/api-server.ts";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
-import { Cluster } from "../support/world/cluster.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { interceptApiServers } from "../support/world/intercept.ts";
-import { readFlags, readYaml } from "../support/world/reading.ts";
 import { keysOn, SecretStorage } from "../support/world/secret-storage.ts";
 import { FakeVault, vaultCharm } from "../support/world/vault.ts";
 import {

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { unsealed } from "../support/world/api-server.ts";
+import { unsealed } from "../../src/partners/api-server.ts";
+import { bearer } from "../../src/partners/node-daemons.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
-import { bearer } from "../support/world/node-daemons.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
 
 export const NOTE = "/api/v1/namespaces/default/services/note";

@@ -5,9 +5,9 @@ import { DRAIN_SCRIPT } from "../../src/charms/kubernetes-control-plane/api-serv
 import { timerOf } from "../../src/charms/kubernetes-control-plane/rollout/snaps.ts";
 import { probeOf } from "../../src/machine/probe.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
-import { CHARMS, Cluster } from "../support/world/cluster.ts";
-import { json } from "../support/world/network.ts";
-import { readFlags } from "../support/world/reading.ts";
+import { CHARMS, Cluster } from "../../src/partners/cluster.ts";
+import { json } from "../../src/partners/network.ts";
+import { readFlags } from "../../src/partners/reading.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
 
 const API_SERVER = "snap.kube-apiserver.daemon.service";

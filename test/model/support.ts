@@ -1,7 +1,7 @@
 import { expect } from "vitest";
+import { Cluster, KUBECONFIGS } from "../../src/partners/cluster.ts";
 import { verifyPair } from "../../src/pki/certificate.ts";
 import { loadIdentity } from "../../src/pki/store.ts";
-import { Cluster, KUBECONFIGS } from "../support/world/cluster.ts";
 
 export const ROLES = Object.keys(KUBECONFIGS);
 export const HOUR = 60 * 60_000;

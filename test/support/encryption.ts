@@ -1,6 +1,6 @@
 import { pino } from "pino";
 import { loadConfig } from "../../src/charms/kubernetes-control-plane/encryption/loader.ts";
-import { readFlags, readSettings, readYaml } from "./world/reading.ts";
+import { readFlags, readSettings, readYaml } from "../../src/partners/reading.ts";
 
 export const CONFIG = "/var/snap/kube-apiserver/common/encryption/encryption_config.yaml";
 export const API_SERVER = "snap.kube-apiserver.daemon.service";

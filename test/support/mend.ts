@@ -66,7 +66,7 @@ const COMMANDS = {
   refresh: {
     flags: { path: { type: "string" } },
     async obey({ model }, [app], { path }) {
-      const { CHARMS } = await import("./world/cluster.ts");
+      const { CHARMS } = await import("../../src/partners/cluster.ts");
       const charm = Object.values(CHARMS).find(({ definition }) => path === `./${definition.name}.charm`);
       if (!charm) throw new Error(`There is no charm at ${path}`);
       model.refresh(app, charm);

@@ -1,5 +1,5 @@
 import { vi } from "vitest";
-import { cached } from "./shortcuts/cached.ts";
+import { cached } from "../../src/partners/cached.ts";
 import { parsingOnce } from "./shortcuts/parsing-once.ts";
 
 // Every hook renders and parses the same few files and keys, which would take a fifth of the tests' time.

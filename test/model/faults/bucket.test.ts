@@ -1,8 +1,8 @@
 import { expect } from "vitest";
+import { installedVersion } from "../../../src/partners/etcd-series.ts";
 import { recipientOf } from "../../../src/pki/age.ts";
 import { testFaults } from "../../support/mend.ts";
 import { FakeBucket } from "../../support/world/bucket.ts";
-import { installedVersion } from "../../support/world/etcd-series.ts";
 import { BucketModel } from "../bucket-support.ts";
 
 const unit = "etcd/0";

@@ -1,10 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { installedSnap } from "../../../src/machine/snaps.ts";
+import { NODES } from "../../../src/partners/api-server.ts";
+import { json } from "../../../src/partners/network.ts";
+import { readFlags } from "../../../src/partners/reading.ts";
 import { consult, runMend, testFaults } from "../../support/mend.ts";
-import { NODES } from "../../support/world/api-server.ts";
 import { addEtcdTools } from "../../support/world/etcd-tools.ts";
-import { json } from "../../support/world/network.ts";
-import { readFlags } from "../../support/world/reading.ts";
 import { act, allActive, HOUR, up } from "../support.ts";
 
 const unitOf = (snap) => `snap.${snap}.daemon.service`;

@@ -1,8 +1,8 @@
 import { expect } from "vitest";
+import { SECRETS } from "../../../src/partners/api-server.ts";
+import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
+import { calico } from "../../../src/partners/subordinates.ts";
 import { consult, runMend, testFaults } from "../../support/mend.ts";
-import { SECRETS } from "../../support/world/api-server.ts";
-import { KUBECONFIGS } from "../../support/world/cluster.ts";
-import { calico } from "../../support/world/subordinates.ts";
 import { accepted, act, allActive, expectJoined, kubeconfigsOf, tokensOf, up } from "../support.ts";
 
 async function setUp() {

@@ -1,9 +1,9 @@
 import { describe, expect } from "vitest";
+import { Cluster } from "../../../src/partners/cluster.ts";
+import { json } from "../../../src/partners/network.ts";
 import { CONFIG, encryptionOn } from "../../support/encryption.ts";
 import { runMend, testFaults } from "../../support/mend.ts";
-import { Cluster } from "../../support/world/cluster.ts";
 import { interceptApiServers } from "../../support/world/intercept.ts";
-import { json } from "../../support/world/network.ts";
 import { keysOn, SecretStorage } from "../../support/world/secret-storage.ts";
 import { FakeVault, vaultCharm } from "../../support/world/vault.ts";
 import { act, allActive, up } from "../support.ts";

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { defineCharm } from "../../../src/juju/index.ts";
 import { installedSnap } from "../../../src/machine/snaps.ts";
+import { NODES } from "../../../src/partners/api-server.ts";
+import { Cluster } from "../../../src/partners/cluster.ts";
+import { calico } from "../../../src/partners/subordinates.ts";
 import { fakeSnapFile } from "../../../src/testing/index.ts";
 import { consult, expectCure, testFaults } from "../../support/mend.ts";
-import { NODES } from "../../support/world/api-server.ts";
-import { Cluster } from "../../support/world/cluster.ts";
-import { calico } from "../../support/world/subordinates.ts";
 import { act, allActive, restartsIn, up } from "../support.ts";
 
 const unit = "w/0";

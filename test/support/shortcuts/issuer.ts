@@ -1,6 +1,6 @@
 import { receiveMessageOnPort, workerData } from "node:worker_threads";
 import { DAY_MS } from "../../../src/machine/time.ts";
-import { cached } from "./cached.ts";
+import { cached } from "../../../src/partners/cached.ts";
 
 /**
  * Stands in for the issuer in the simulation, where signing would take most of the time. Every pair is the real

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { MessageChannel } from "node:worker_threads";
+import { cached } from "../../../src/partners/cached.ts";
 import {
   certify,
   createAuthority,
@@ -11,7 +12,6 @@ import {
 } from "../../../src/pki/issuer.ts";
 import { VirtualClock } from "../../../src/testing/host/clock.ts";
 import { KeySource } from "../../../src/testing/host/keys.ts";
-import { cached } from "./cached.ts";
 
 const keys = new KeySource();
 

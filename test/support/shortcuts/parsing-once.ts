@@ -1,4 +1,4 @@
-import { cached } from "./cached.ts";
+import { cached } from "../../../src/partners/cached.ts";
 
 function forText(parse) {
   const parseOnce = cached(parse);

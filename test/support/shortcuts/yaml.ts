@@ -1,5 +1,5 @@
 import * as real from "yaml";
-import { cached } from "./cached.ts";
+import { cached } from "../../../src/partners/cached.ts";
 
 export * from "yaml";
 export const parse = cached(real.parse);

@@ -26,7 +26,7 @@ const STAND_INS = [
 ];
 
 const remembering = (names) => `
-  import { cached as remembered } from ${JSON.stringify(join(SHORTCUTS, "cached.ts"))};
+  import { cached as remembered } from ${JSON.stringify(join(ROOT, "src/partners/cached.ts"))};
   ${names.map((name) => `${name} = remembered(${name});`).join("\n")}`;
 
 /** The source of a thread that plays histories, with `edits` made to the charms. */

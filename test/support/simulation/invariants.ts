@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { readHttpsUrl } from "../../../src/net/url.ts";
+import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
+import { isTrusted } from "../../../src/partners/network.ts";
+import { readFlags, readKubeconfig } from "../../../src/partners/reading.ts";
 import { etcdHoldingsOf } from "../world/certificates.ts";
-import { KUBECONFIGS } from "../world/cluster.ts";
-import { isTrusted } from "../world/network.ts";
-import { readFlags, readKubeconfig } from "../world/reading.ts";
 
 const workersOf = (run) => run.workerApps.flatMap((app) => run.living(app));
 

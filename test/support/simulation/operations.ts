@@ -1,4 +1,4 @@
-import { CHARMS } from "../world/cluster.ts";
+import { CHARMS } from "../../../src/partners/cluster.ts";
 import { AILMENTS } from "./health.ts";
 import { choose, MEDDLING } from "./meddling.ts";
 import { FATAL_CHANNEL, FATAL_RESERVATION, ROLLOUTS } from "./rollouts.ts";

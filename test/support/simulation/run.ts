@@ -1,7 +1,7 @@
 import { DAY_MS } from "../../../src/machine/time.ts";
 import { readHttpsUrl } from "../../../src/net/url.ts";
+import { Cluster } from "../../../src/partners/cluster.ts";
 import { JujuError } from "../../../src/testing/index.ts";
-import { Cluster } from "../world/cluster.ts";
 import { Excuses } from "./excuses.ts";
 import { checkActiveMeansWorking } from "./health.ts";
 import { checkAtRest, checkFinalState, checkNoLeaks, checkWorkers } from "./invariants.ts";

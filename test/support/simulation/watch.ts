@@ -1,6 +1,6 @@
-import { decodeToken, NODES, SECRETS } from "../world/api-server.ts";
-import { KUBECONFIGS } from "../world/cluster.ts";
-import { ETCD_DATA } from "../world/etcd.ts";
+import { decodeToken, NODES, SECRETS } from "../../../src/partners/api-server.ts";
+import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
+import { ETCD_DATA } from "../../../src/partners/etcd.ts";
 
 const TOKEN_FILES = [
   ...Object.values(KUBECONFIGS),

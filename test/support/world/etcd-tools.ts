@@ -1,8 +1,8 @@
 import { gunzipSync } from "node:zlib";
+import { ETCD_CONFIG } from "../../../src/partners/etcd.ts";
+import { ETCDUTL, installedVersion, seriesOf } from "../../../src/partners/etcd-series.ts";
+import { readYaml } from "../../../src/partners/reading.ts";
 import { addArchiveTools, toBytes } from "./archives.ts";
-import { ETCD_CONFIG } from "./etcd.ts";
-import { ETCDUTL, installedVersion, seriesOf } from "./etcd-series.ts";
-import { readYaml } from "./reading.ts";
 
 /** A database is JSON here. */
 export const databaseOf = (keys, objects = new Map()) =>

@@ -1,4 +1,4 @@
-import { readFlags } from "./reading.ts";
+import { readFlags } from "../../../src/partners/reading.ts";
 
 const API_PORT = 6443;
 

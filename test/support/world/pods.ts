@@ -1,6 +1,6 @@
-import { NODES } from "./api-server.ts";
+import { NODES } from "../../../src/partners/api-server.ts";
+import { json } from "../../../src/partners/network.ts";
 import { interceptApiServers } from "./intercept.ts";
-import { json } from "./network.ts";
 
 const PODS = "/api/v1/namespaces/default/pods";
 

@@ -1,6 +1,6 @@
-import { HISTORY_MS } from "./etcd.ts";
+import { HISTORY_MS } from "../../../src/partners/etcd.ts";
+import { readFlags, readYaml } from "../../../src/partners/reading.ts";
 import { apiServerOn, interceptApiServers } from "./intercept.ts";
-import { readFlags, readYaml } from "./reading.ts";
 
 const PLAIN = { name: "identity", secret: "" };
 const isSecret = (path) => /^\/api\/v1\/namespaces\/[^/]+\/secrets\/[^/]+$/.test(path);

@@ -1,6 +1,6 @@
 import { createPublicKey, sign, verify } from "node:crypto";
+import { readFlags } from "../../../src/partners/reading.ts";
 import { apiServerOn, interceptApiServers } from "./intercept.ts";
-import { readFlags } from "./reading.ts";
 
 const PEM = /-----BEGIN .+-----[^-]+-----END .+-----/g;
 const PUBLIC_HALVES = new Map();

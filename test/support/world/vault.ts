@@ -1,6 +1,6 @@
 import { defineAction, defineCharm, endpoint } from "../../../src/juju/index.ts";
 import { UnreachableError } from "../../../src/machine/host.ts";
-import { json } from "./network.ts";
+import { json } from "../../../src/partners/network.ts";
 
 const refusal = (status, ...errors) => json(status, { errors });
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { CHARMS } from "../../support/world/cluster.ts";
+import { CHARMS } from "../../../src/partners/cluster.ts";
 import surface from "./python-surface.json" with { type: "json" };
 
 /** Operators run the release branches, whose default is a release. A worker follows its control plane. */

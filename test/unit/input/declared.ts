@@ -1,4 +1,4 @@
-import { CHARMS } from "../../support/world/cluster.ts";
+import { CHARMS } from "../../../src/partners/cluster.ts";
 
 /** Every option by its name and every parameter as `action.name`, once for each charm that declares it. */
 export const DECLARED = Object.values(CHARMS).flatMap(({ definition: { name: charm, options = {}, actions = {} } }) => [

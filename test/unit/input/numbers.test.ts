@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseDescription } from "../../../src/pack/parse-description.ts";
+import { CHARMS } from "../../../src/partners/cluster.ts";
 import { actionParams } from "../../../src/testing/juju/metadata.ts";
-import { CHARMS } from "../../support/world/cluster.ts";
 
 // Juju reads name=010 as 8 and name=1e3 as 1000, and the charm could not tell which of two namespaces was meant.
 test.each(["namespace-create", "namespace-delete", "user-create", "user-delete"])(

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { doctorActionsOf } from "../../../src/juju/doctor.ts";
 import { blocked, defineCharm } from "../../../src/juju/index.ts";
+import { CHARMS } from "../../../src/partners/cluster.ts";
 import { Harness, on } from "../../../src/testing/index.ts";
 import { changesIn } from "../../support/doctor.ts";
-import { CHARMS } from "../../support/world/cluster.ts";
 
 function harnessWith(checks, rest = {}) {
   const actions = doctorActionsOf(async () => ({ checks }));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT } from "../../world/etcd.ts";
+import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT } from "../../../../src/partners/etcd.ts";
+import { readYaml } from "../../../../src/partners/reading.ts";
 import { addEtcdTools } from "../../world/etcd-tools.ts";
-import { readYaml } from "../../world/reading.ts";
 import { choose } from "../meddling.ts";
 
 const OPTIONS = [

@@ -1,5 +1,5 @@
-import { installedSnap } from "../../../src/machine/snaps.ts";
-import { isWildcard } from "../../../src/net/address.ts";
+import { installedSnap } from "../machine/snaps.ts";
+import { isWildcard } from "../net/address.ts";
 import { NODES } from "./api-server.ts";
 import { json } from "./network.ts";
 import { following, readFlags, readKubeconfig, readSettings, readYaml, refuseUnknownFlag } from "./reading.ts";

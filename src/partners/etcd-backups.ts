@@ -1,4 +1,4 @@
-import { runJob } from "../../../src/charms/etcd/backups/job.ts";
+import { runJob } from "../charms/etcd/backups/job.ts";
 
 const [TIMER, SERVICE] = ["etcd-backup.timer", "etcd-backup.service"];
 export const JOB = "/opt/charm-programs/etcd-backup/settings.json";

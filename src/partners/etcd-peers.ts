@@ -1,6 +1,6 @@
-import { UnreachableError } from "../../../src/machine/host.ts";
-import { readHttpsUrl } from "../../../src/net/url.ts";
-import { verifyPair } from "../../../src/pki/certificate.ts";
+import { UnreachableError } from "../machine/host.ts";
+import { readHttpsUrl } from "../net/url.ts";
+import { verifyPair } from "../pki/certificate.ts";
 import { isTrusted, json } from "./network.ts";
 
 const SCRIPT = "/usr/local/sbin/etcd-redirects";

@@ -1,6 +1,6 @@
-import { UnreachableError } from "../../../src/machine/host.ts";
-import { readHttpsUrl } from "../../../src/net/url.ts";
-import { verifyPair } from "../../../src/pki/certificate.ts";
+import { UnreachableError } from "../machine/host.ts";
+import { readHttpsUrl } from "../net/url.ts";
+import { verifyPair } from "../pki/certificate.ts";
 import { attachBackups } from "./etcd-backups.ts";
 import { PeerLinks } from "./etcd-peers.ts";
 import { attachSnapCommands, installedVersion, seriesOf } from "./etcd-series.ts";

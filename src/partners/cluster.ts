@@ -1,8 +1,8 @@
-import { easyrsa } from "../../../src/charms/easyrsa/charm.ts";
-import { etcd } from "../../../src/charms/etcd/charm.ts";
-import { loadBalancer } from "../../../src/charms/kubeapi-load-balancer/charm.ts";
-import { controlPlane } from "../../../src/charms/kubernetes-control-plane/charm.ts";
-import { worker } from "../../../src/charms/kubernetes-worker/charm.ts";
+import { easyrsa } from "../charms/easyrsa/charm.ts";
+import { etcd } from "../charms/etcd/charm.ts";
+import { loadBalancer } from "../charms/kubeapi-load-balancer/charm.ts";
+import { controlPlane } from "../charms/kubernetes-control-plane/charm.ts";
+import { worker } from "../charms/kubernetes-worker/charm.ts";
 import { readKubeconfig } from "./reading.ts";
 import { calico, containerd, HA_ADDRESSES, hacluster } from "./subordinates.ts";
 import { newWorld } from "./world.ts";

@@ -1,6 +1,6 @@
-import { UnreachableError } from "../../../src/machine/host.ts";
-import { readHttpsUrl } from "../../../src/net/url.ts";
-import { identify, verifyPair } from "../../../src/pki/certificate.ts";
+import { UnreachableError } from "../machine/host.ts";
+import { readHttpsUrl } from "../net/url.ts";
+import { identify, verifyPair } from "../pki/certificate.ts";
 
 /** Carries requests between fake machines, and checks each server's certificate as a TLS client would. */
 export class Network {

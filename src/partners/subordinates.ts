@@ -1,10 +1,10 @@
-import * as runtime from "../../../src/interfaces/container-runtime.ts";
-import { readUnitEntries } from "../../../src/interfaces/kube-control/wire.ts";
-import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
-import * as tokens from "../../../src/interfaces/tokens.ts";
-import { defineCharm, endpoint } from "../../../src/juju/index.ts";
-import { ensureFile, PUBLIC } from "../../../src/machine/files.ts";
-import { parseCidr } from "../../../src/net/cidr.ts";
+import * as runtime from "../interfaces/container-runtime.ts";
+import { readUnitEntries } from "../interfaces/kube-control/wire.ts";
+import * as cni from "../interfaces/kubernetes-cni.ts";
+import * as tokens from "../interfaces/tokens.ts";
+import { defineCharm, endpoint } from "../juju/index.ts";
+import { ensureFile, PUBLIC } from "../machine/files.ts";
+import { parseCidr } from "../net/cidr.ts";
 
 const subordinate = (name, definition) =>
   defineCharm({ name, summary: name, description: name, subordinate: true, ...definition });

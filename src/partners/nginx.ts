@@ -1,4 +1,4 @@
-import { readHttpsUrl } from "../../../src/net/url.ts";
+import { readHttpsUrl } from "../net/url.ts";
 import { isTrusted, json } from "./network.ts";
 
 /** Understands just enough of the charm's configuration to route like nginx. */

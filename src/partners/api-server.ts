@@ -1,9 +1,9 @@
-import { DIGEST_LABEL, digestOf, fromSecret } from "../../../src/kubernetes/tokens/token.ts";
-import { installedSnap } from "../../../src/machine/snaps.ts";
-import { readHttpsUrl } from "../../../src/net/url.ts";
-import { verifyPair } from "../../../src/pki/certificate.ts";
-import { cached } from "../shortcuts/cached.ts";
+import { DIGEST_LABEL, digestOf, fromSecret } from "../kubernetes/tokens/token.ts";
+import { installedSnap } from "../machine/snaps.ts";
+import { readHttpsUrl } from "../net/url.ts";
+import { verifyPair } from "../pki/certificate.ts";
 import { applyPolicies, attributesOf, isAuthorized, restrictNode } from "./authorization.ts";
+import { cached } from "./cached.ts";
 import { isTrusted, json } from "./network.ts";
 import { following, readFlags, readKey, readSettings, refuseUnknownFlag } from "./reading.ts";
 import { Versions } from "./versions.ts";

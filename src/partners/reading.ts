@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { cached } from "../shortcuts/cached.ts";
+import { cached } from "./cached.ts";
 
 /** The simulation reads the same few files all the time. */
 const parseOnce = cached(parse);

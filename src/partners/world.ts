@@ -1,4 +1,4 @@
-import { TestModel } from "../../../src/testing/index.ts";
+import { TestModel } from "../testing/index.ts";
 import { FakeAddons } from "./addons.ts";
 import { decodeToken, FakeApiServers, listIn, NODES, SECRETS } from "./api-server.ts";
 import { FakeEtcd } from "./etcd.ts";
