@@ -1,7 +1,12 @@
-import { bearer } from "./node-daemons.ts";
+import type { FakeHost } from "../testing/index.ts";
+import { bearer } from "./bearer.ts";
+import type { Network } from "./network.ts";
 import { readKubeconfig } from "./reading.ts";
+import { required } from "./required.ts";
 
-const services = (namespace) => `/api/v1/namespaces/${namespace}/services`;
+type Settings = Record<string, string>;
+
+const services = (namespace: string) => `/api/v1/namespaces/${namespace}/services`;
 
 /** The Service that stands for each add-on. */
 export const ADDONS = {
@@ -15,15 +20,13 @@ export class FakeAddons {
   /** What `cdk-addons.apply` fails with. */
   failure: string | undefined;
   /** The settings of each run. */
-  runs = [];
+  readonly runs: Settings[] = [];
   #addresses = 9;
 
-  constructor(network) {
-    this.network = network;
-  }
+  constructor(readonly network: Network) {}
 
-  attach(host) {
-    const settings = {};
+  attach(host: FakeHost): void {
+    const settings: Settings = {};
     host.onCommand("snap", ([verb, name, ...pairs], { next }) => {
       if (verb === "set" && name === "cdk-addons") {
         Object.assign(settings, Object.fromEntries(pairs.map((pair) => pair.split("="))));
@@ -37,22 +40,22 @@ export class FakeAddons {
     });
   }
 
-  #apply(host, settings) {
-    const access = readKubeconfig(host, settings.kubeconfig);
-    const isOn = {
+  #apply(host: FakeHost, settings: Settings): string | undefined {
+    const access = required(readKubeconfig(host, required(settings.kubeconfig, "kubeconfig setting")), "kubeconfig");
+    const isOn: Record<string, boolean> = {
       dns: settings["dns-provider"] === "core-dns",
       metrics: settings["enable-metrics"] === "true",
       dashboard: settings["enable-dashboard"] === "true",
     };
     for (const [addon, path] of Object.entries(ADDONS)) {
-      const [, collection, name] = /(.*)\/(.*)/.exec(path);
+      const [, collection = "", name] = /(.*)\/(.*)/.exec(path) ?? [];
       const service = {
         metadata: { name, labels: { "cdk-addons": "true" } },
         spec: { clusterIP: `10.152.183.${(++this.#addresses % 250) + 2}` },
       };
       const request = isOn[addon] ? bearer(access, "POST", collection, service) : bearer(access, "DELETE", path);
       const status = this.network.attempt(host, request)?.status;
-      if (![200, 201, 404, 409].includes(status)) return `kubectl failed with ${status}`;
+      if (![200, 201, 404, 409].includes(status ?? 0)) return `kubectl failed with ${status}`;
     }
     return undefined;
   }

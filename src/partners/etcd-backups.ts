@@ -1,4 +1,6 @@
-import { runJob } from "../charms/etcd/backups/job.ts";
+import { type Job, runJob } from "../charms/etcd/backups/job.ts";
+import type { FakeHost } from "../testing/index.ts";
+import { extrasOf } from "./host-extras.ts";
 
 const [TIMER, SERVICE] = ["etcd-backup.timer", "etcd-backup.service"];
 export const JOB = "/opt/charm-programs/etcd-backup/settings.json";
@@ -8,11 +10,12 @@ const PERIOD_MS = 10 * 60_000;
  * Starting the service runs the real job, on a machine that has etcd's tools. The timer, which fires whenever the machine
  * is looked at after time has passed, only leaves the outcome that a snapshot would, since that is far cheaper.
  */
-export function attachBackups(host) {
-  let dueMs;
-  let stopWatching;
-  const readJob = () => JSON.parse(host.disk.read(JOB) ?? "{}");
-  function pretend() {
+export function attachBackups(host: FakeHost): void {
+  const extras = extrasOf(host);
+  let dueMs: number | undefined;
+  let stopWatching: (() => void) | undefined;
+  const readJob = (): Job => JSON.parse(host.disk.read(JOB) ?? "{}");
+  function pretend(): undefined {
     const { state, directory } = readJob();
     if (!state) return;
     const isUp = host.systemd.isActive("snap.etcd.etcd");
@@ -20,15 +23,15 @@ export function attachBackups(host) {
     if (!isUp) return;
     const now = host.clock.now();
     dueMs = now.getTime() + PERIOD_MS;
-    if (host.hasRunBackup) return;
+    if (extras.hasRunBackup) return;
     const stamp = now.toISOString().slice(0, 19).replace("T", "-").replaceAll(":", ".");
     const archive = `${directory}/etcd-${stamp}.tar.gz`;
     host.disk.write(archive, "", 0o600);
     host.disk.write(`${state}/archives.v1`, `${archive}\n`, 0o600);
   }
   async function run() {
-    if (host.freeBytes === undefined) return pretend();
-    host.hasRunBackup = true;
+    if (extras.freeBytes === undefined) return pretend();
+    extras.hasRunBackup = true;
     dueMs = host.clock.now().getTime() + PERIOD_MS;
     return runJob(host, readJob()).then(
       () => undefined,
@@ -38,11 +41,11 @@ export function attachBackups(host) {
   host.systemd.attach(TIMER, {
     start() {
       dueMs ??= host.clock.now().getTime() + PERIOD_MS;
-      stopWatching = host.onEffect(() => host.clock.now().getTime() >= dueMs && pretend());
+      stopWatching = host.onEffect(() => dueMs !== undefined && host.clock.now().getTime() >= dueMs && pretend());
     },
-    stop: () => stopWatching(),
+    stop: () => stopWatching?.(),
   });
-  host.onCommand("systemctl", async ([verb, ...words], { next }) => {
+  host.onCommand("systemctl", async ([verb = "", ...words], { next }) => {
     if (!/^(re)?start$/.test(verb) || !words.includes(SERVICE)) return next();
     if (words.includes(TIMER)) host.systemd.restart(TIMER);
     const result = await run();

@@ -1,17 +1,27 @@
 import { UnreachableError } from "../machine/host.ts";
 import { readHttpsUrl } from "../net/url.ts";
-import { verifyPair } from "../pki/certificate.ts";
-import { isTrusted, json } from "./network.ts";
+import type { FakeHost } from "../testing/index.ts";
+import type { EtcdCluster, Member } from "./etcd-cluster.ts";
+import type { EtcdConfig } from "./etcd-config.ts";
+import { json, type Listener, type Network } from "./network.ts";
+import { required } from "./required.ts";
+import { isTrusted, verify } from "./tls.ts";
 
 const SCRIPT = "/usr/local/sbin/etcd-redirects";
 const AT_START = "/etc/systemd/system/snap.etcd.etcd.service.d/etcd-redirects.conf";
 /** Stands for the kernel's rules, which a reboot clears. */
 export const RULES = "/run/nat-rules";
 
-const applyRules = ({ disk }) => {
+interface PeerListener extends Listener {
+  /** The roots that it read as it started. */
+  readonly ca: string | undefined;
+}
+
+const applyRules = ({ disk }: FakeHost): undefined => {
   const rules = [...(disk.read(SCRIPT) ?? "").matchAll(/-d (\S+) --dport (\d+) -j DNAT --to-destination (\S+)'/g)];
   if (rules.length === 0) disk.remove(RULES);
-  else disk.write(RULES, JSON.stringify(Object.fromEntries(rules.map(([, from, port, to]) => [[from, port], to]))));
+  else
+    disk.write(RULES, JSON.stringify(Object.fromEntries(rules.map(([, from, port, to]) => [`${from},${port}`, to]))));
 };
 
 /**
@@ -20,43 +30,41 @@ const applyRules = ({ disk }) => {
  */
 export class PeerLinks {
   /** For each member, the URLs that have changed while it was out of touch, as it still has them. */
-  #outdated = new WeakMap();
-  #ports = new WeakMap();
+  readonly #outdated = new WeakMap<Member, Readonly<Record<string, string>>>();
+  readonly #ports = new WeakMap<FakeHost, { listener: PeerListener; port: number }>();
   refusesRules = false;
 
-  constructor(network) {
-    this.network = network;
-  }
+  constructor(readonly network: Network) {}
 
-  attach(host) {
+  attach(host: FakeHost): void {
     const refusal = { code: 1, stderr: "can't initialize iptables table `nat'" };
     host.onCommand(SCRIPT, () => (this.refusesRules ? refusal : applyRules(host)));
   }
 
   /** Throws if it cannot listen. This port answers with no quorum. */
-  open(host, config, cluster, member) {
+  open(host: FakeHost, config: EtcdConfig, cluster: EtcdCluster, member: Member): void {
     const { network } = this;
     if (host.disk.stat(AT_START) && !this.refusesRules) applyRules(host);
     const servers = (config["listen-peer-urls"] ?? "").split(",").flatMap((url) => readHttpsUrl(url) ?? []);
-    const addresses = servers.map(({ address }) => address);
+    const addresses: string[] = servers.map(({ address }) => address);
     const lost = addresses.find((address) => network.hasLost(host, address));
     if (lost) throw new Error(`error: listen tcp ${lost}: bind: cannot assign requested address`);
     const tls = config["peer-transport-security"];
     if (!tls || !servers[0]) return;
 
-    const entryOf = (other) => ({
+    const entryOf = (other: Member) => ({
       name: other.name,
       isLearner: other.isLearner,
       peerURLs: [this.#urlOf(cluster, member, other)],
     });
-    const listener = {
+    const listener: PeerListener = {
       addresses: addresses.includes("0.0.0.0") ? undefined : addresses,
       ca: host.disk.read(tls["trusted-ca-file"]),
       get pair() {
         return { cert: host.disk.read(tls["cert-file"]), key: host.disk.read(tls["key-file"]) };
       },
       handle({ path, tls }) {
-        if (!verifyPair(tls, listener.ca)) throw new UnreachableError("tlsv1 alert unknown ca");
+        if (!verify(tls, listener.ca)) throw new UnreachableError("tlsv1 alert unknown ca");
         return path === "/members" ? json(200, [...cluster.members.values()].map(entryOf)) : json(404, {});
       },
     };
@@ -64,19 +72,19 @@ export class PeerLinks {
     network.listen(host, servers[0].port, listener);
   }
 
-  close(host) {
+  close(host: FakeHost): void {
     this.network.close(host, this.#ports.get(host)?.port);
   }
 
   /** Of two members that run. */
-  connects(a, b) {
+  connects(a: Member, b: Member): boolean {
     if (a === b) return true;
     if (this.network.hasMoved) return this.#dials(a, b) || this.#dials(b, a);
-    const [one, other] = [a, b].map(({ host }) => this.#ports.get(host)?.listener);
-    return !one || !other || (!!verifyPair(one.pair, other.ca) && !!verifyPair(other.pair, one.ca));
+    const [one, other] = [this.#listenerOf(a), this.#listenerOf(b)];
+    return !one || !other || (!!verify(one.pair, other.ca) && !!verify(other.pair, one.ca));
   }
 
-  update(cluster, member, peerURLs) {
+  update(cluster: EtcdCluster, member: Member, peerURLs: Member["peerURLs"]): void {
     for (const other of cluster.members.values()) {
       if (cluster.isFollowedBy(other)) this.#outdated.delete(other);
       else this.#outdated.set(other, { [member.ID]: member.peerURLs[0], ...this.#outdated.get(other) });
@@ -84,18 +92,25 @@ export class PeerLinks {
     member.peerURLs = peerURLs;
   }
 
-  #urlOf(cluster, viewer, member) {
+  #listenerOf({ host }: Member): PeerListener | undefined {
+    return host && this.#ports.get(host)?.listener;
+  }
+
+  #urlOf(cluster: EtcdCluster, viewer: Member, member: Member): string {
     if (this.#outdated.has(viewer) && cluster.isFollowedBy(viewer)) this.#outdated.delete(viewer);
     return this.#outdated.get(viewer)?.[member.ID] ?? member.peerURLs[0];
   }
 
   /** The caller's certificate has to name its source address, and the callee's the address that was dialled. */
-  #dials(from, to) {
+  #dials(from: Member, to: Member): boolean {
     const { network } = this;
-    const dialled = readHttpsUrl(this.#outdated.get(from)?.[to.ID] ?? to.peerURLs[0]);
-    const redirect = JSON.parse(from.host.disk.read(RULES) ?? "{}")[[dialled.address, dialled.port]];
-    const { address } = redirect ? readHttpsUrl(`https://${redirect}`) : dialled;
-    const [caller, callee] = [from, to].map(({ host }) => this.#ports.get(host).listener);
+    const [caller, callee] = [this.#listenerOf(from), this.#listenerOf(to)];
+    if (!from.host || !to.host || !caller || !callee) return false;
+    const serverAt = (url: string) => required(readHttpsUrl(url), `server in ${url}`);
+    const dialled = serverAt(this.#outdated.get(from)?.[to.ID] ?? to.peerURLs[0]);
+    const redirects: Record<string, string> = JSON.parse(from.host.disk.read(RULES) ?? "{}");
+    const redirect = redirects[`${dialled.address},${dialled.port}`];
+    const { address } = redirect ? serverAt(`https://${redirect}`) : dialled;
     return (
       network.addressesOf(to.host).includes(address) &&
       (callee.addresses?.includes(address) ?? true) &&

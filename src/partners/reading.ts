@@ -1,25 +1,50 @@
+/** How the fake daemons read the files that the charms write for them. */
 import { parse } from "yaml";
+import type { KeyPair } from "../pki/certificate.ts";
+import type { FakeHost } from "../testing/index.ts";
 import { cached } from "./cached.ts";
+import type { Handler, Listener } from "./network.ts";
+import { required } from "./required.ts";
+
+export type Flags = Readonly<Record<string, string | undefined>>;
+
+/** What a kubeconfig holds. */
+export interface Access {
+  /** The API server, or the balancer in front of it. */
+  readonly url: string;
+  /** The roots to trust, as PEM. */
+  readonly ca: string;
+  /** The bearer token. */
+  readonly token: string;
+}
+
+interface Kubeconfig {
+  readonly clusters: readonly [{ readonly cluster: Record<"server" | "certificate-authority-data", string> }];
+  readonly users: readonly [{ readonly user: { readonly token: string } }];
+}
 
 /** The simulation reads the same few files all the time. */
-const parseOnce = cached(parse);
-const parseFlags = cached((args) => {
+const parseOnce = cached((text: string): unknown => parse(text));
+const parseFlags = cached((args: string): Flags => {
   const flags = [...args.matchAll(/--([\w-]+)="((?:[^"\\]|\\.)*)"/g)];
-  return Object.fromEntries(flags.map(([, name, value]) => [name, value.replace(/\\(.)/g, "$1")]));
+  return Object.fromEntries(flags.map(([, name = "", value = ""]) => [name, value.replace(/\\(.)/g, "$1")]));
 });
 
-export function readYaml(host, path) {
+/** The content is taken on trust, since a charm wrote it. */
+export function readYaml<Content>(host: FakeHost, path: string): Content | undefined {
   const text = host.disk.read(path);
-  return text === undefined ? undefined : parseOnce(text);
+  return text === undefined ? undefined : (parseOnce(text) as Content);
 }
 
 /** The flags that a Kubernetes snap's daemon starts with; undefined before it is configured. */
-export function readFlags(host, snap) {
+export function readFlags(host: FakeHost, snap: string): Flags | undefined {
   const args = host.disk.read(`/var/snap/${snap}/current/args`);
-  return args && parseFlags(args);
+  return args ? parseFlags(args) : undefined;
 }
 
-export function toAccess(kubeconfig) {
+export const requiredFlag = (flags: Flags, name: string): string => required(flags[name], `flag --${name}`);
+
+export function toAccess(kubeconfig: Kubeconfig): Access {
   const { cluster } = kubeconfig.clusters[0];
   return {
     url: cluster.server,
@@ -28,23 +53,23 @@ export function toAccess(kubeconfig) {
   };
 }
 
-export function readKubeconfig(host, path) {
-  const kubeconfig = readYaml(host, path);
+export function readKubeconfig(host: FakeHost, path: string): Access | undefined {
+  const kubeconfig = readYaml<Kubeconfig>(host, path);
   return kubeconfig && toAccess(kubeconfig);
 }
 
-export const readSettings = (host, program) =>
-  JSON.parse(host.disk.read(`/opt/charm-programs/${program}/settings.json`));
+export const readSettings = <Settings>(host: FakeHost, program: string): Settings =>
+  JSON.parse(required(host.disk.read(`/opt/charm-programs/${program}/settings.json`), `settings file of ${program}`));
 
 /** A daemon does not start on a key that it cannot read. */
-export function readKey(host, path) {
+export function readKey(host: FakeHost, path: string): string {
   const key = host.disk.read(path);
   if (!key?.includes("PRIVATE KEY")) throw new Error(`Error: cannot load ${path}`);
   return key;
 }
 
 /** A listener that serves whatever pair is in these files at the time. */
-export function following(host, files, handle) {
+export function following(host: FakeHost, files: KeyPair, handle: Handler): Listener {
   readKey(host, files.key);
   return {
     handle,
@@ -54,7 +79,7 @@ export function following(host, files, handle) {
   };
 }
 
-export function refuseUnknownFlag(flags) {
+export function refuseUnknownFlag(flags: Flags): void {
   const unknown = Object.keys(flags).find((flag) => flag.startsWith("no-such-"));
   if (unknown) throw new Error(`Error: unknown flag: --${unknown}`);
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { NODES, SECRETS } from "../../src/partners/api-server.ts";
+import { NODES, SECRETS } from "../../src/partners/objects.ts";
 import { on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";
 

@@ -5,7 +5,8 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { localHost } from "../../src/machine/local-host.ts";
 import { filesystemOn } from "../../src/machine/volume.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
+import { extrasOf } from "../../src/partners/host-extras.ts";
 import { readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
 import { addEtcdTools, databaseOf, plugVolume } from "../support/world/etcd-tools.ts";
@@ -49,12 +50,12 @@ describe("a volume", () => {
 
   test("that is blank is formatted, and mounted by UUID; the data stays put while it would not fit", async () => {
     volume.tags = undefined;
-    unit.host.freeBytes = 1;
+    extrasOf(unit.host).freeBytes = 1;
     const hook = await attach();
     expect([formats(hook), hook.restarts]).toEqual([1, []]);
     expect(unit.status).toMatch(/^blocked: \/media\/etcd\/data lacks room/);
     expect(disk.read("/etc/fstab")).toMatch(/^LABEL=root .*\nUUID=fresh \/media\/etcd ext4 defaults,nofail.*\n$/);
-    unit.host.freeBytes = 2 ** 30;
+    extrasOf(unit.host).freeBytes = 2 ** 30;
   });
 
   test("gets the data, even if the hook is killed at each step of the move", async () => {
@@ -88,9 +89,9 @@ describe("a volume", () => {
   });
 
   test("is not given up while the data cannot leave it", async () => {
-    unit.host.freeBytes = 1;
+    extrasOf(unit.host).freeBytes = 1;
     await expect(detach()).rejects.toThrow("The volume is still in use");
-    unit.host.freeBytes = 2 ** 30;
+    extrasOf(unit.host).freeBytes = 2 ** 30;
   });
 
   test("gives the data back as it is detached, and takes it again without being formatted", async () => {

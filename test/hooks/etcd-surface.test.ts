@@ -4,7 +4,8 @@ import { tmpdir } from "node:os";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { ALARMS_SCRIPT } from "../../src/charms/etcd/monitoring.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
+import { extrasOf } from "../../src/partners/host-extras.ts";
 import { readYaml } from "../../src/partners/reading.ts";
 import { verifyPair } from "../../src/pki/certificate.ts";
 import { fakeSnapFile, on } from "../../src/testing/index.ts";
@@ -92,14 +93,14 @@ describe("an option", () => {
     ["max", /^wed5,14:49$/],
   ])("snapd_refresh=%j sets snapd's timer, and restarts nothing", async (snapd_refresh, timer) => {
     expect((await configure({ snapd_refresh })).restarts).toEqual([]);
-    expect(unit.host.refreshTimer).toMatch(timer);
+    expect(extrasOf(unit.host).refreshTimer).toMatch(timer);
   });
 
   test("leaves alone a timer that the operator has since given snapd, also after a release that kept one record", async () => {
-    unit.host.refreshTimer = "sun,03:00";
+    extrasOf(unit.host).refreshTimer = "sun,03:00";
     disk.remove("/var/lib/charm-state/machine/refresh-timer.json");
     await unit.fire(on.upgradeCharm());
-    expect(unit.host.refreshTimer).toBe("sun,03:00");
+    expect(extrasOf(unit.host).refreshTimer).toBe("sun,03:00");
   });
 });
 

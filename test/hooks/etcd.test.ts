@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { probeOf } from "../../src/machine/probe.ts";
-import { ETCD_DATA } from "../../src/partners/etcd.ts";
+import { ETCD_DATA } from "../../src/partners/etcd-config.ts";
 import { readYaml } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";

@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { SECRETS } from "../../src/partners/api-server.ts";
-import { bearer } from "../../src/partners/node-daemons.ts";
+import { bearer } from "../../src/partners/bearer.ts";
+import { SECRETS } from "../../src/partners/objects.ts";
 import { readKubeconfig } from "../../src/partners/reading.ts";
 import { on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";

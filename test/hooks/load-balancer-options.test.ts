@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadBalancer } from "../../src/charms/kubeapi-load-balancer/charm.ts";
-import { PACKAGES } from "../../src/partners/world.ts";
+import { PACKAGES } from "../../src/partners/store.ts";
 import { on } from "../../src/testing/index.ts";
 import { addArchiveTools, archiveOf } from "../support/world/archives.ts";
 import { namesAskedIn } from "../support/world/certificates.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { installSnap, setSnapOption, sideloadSnap, snapFile } from "../../src/machine/snaps.ts";
-import { SNAPS } from "../../src/partners/world.ts";
+import { SNAPS } from "../../src/partners/store.ts";
 import { FakeHost, fakeSnapFile, on } from "../../src/testing/index.ts";
 import { Stage } from "./stage.ts";
 

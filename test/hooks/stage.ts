@@ -3,8 +3,9 @@ import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
 import { controlPlane } from "../../src/charms/kubernetes-control-plane/charm.ts";
 import { worker } from "../../src/charms/kubernetes-worker/charm.ts";
+import { Daemons } from "../../src/partners/daemons.ts";
 import { readKubeconfig } from "../../src/partners/reading.ts";
-import { Daemons, PACKAGES, SNAPS } from "../../src/partners/world.ts";
+import { PACKAGES, SNAPS } from "../../src/partners/store.ts";
 import { FakeHost, Harness, on, VirtualClock } from "../../src/testing/index.ts";
 
 export const RUNTIME = {

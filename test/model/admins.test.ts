@@ -1,11 +1,12 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
 import { ensureFile, PUBLIC } from "../../src/machine/files.ts";
-import { NODES, SECRETS } from "../../src/partners/api-server.ts";
+import { bearer } from "../../src/partners/bearer.ts";
 import { CHARMS } from "../../src/partners/cluster.ts";
-import { bearer } from "../../src/partners/node-daemons.ts";
-import { calico, cloudProvider, integrator, PROVIDER_TOKENS } from "../../src/partners/subordinates.ts";
+import { NODES, SECRETS } from "../../src/partners/objects.ts";
+import { calico } from "../../src/partners/subordinates.ts";
 import { consult, runMend } from "../support/mend.ts";
+import { cloudProvider, integrator, PROVIDER_TOKENS } from "../support/world/cloud-provider.ts";
 import { goBackToPython } from "../support/world/python.ts";
 import { act, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, restartsIn, tokensOf, up } from "./support.ts";
 

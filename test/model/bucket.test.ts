@@ -6,6 +6,7 @@ import { etcd as charm } from "../../src/charms/etcd/charm.ts";
 import { takeSafetySnapshot } from "../../src/charms/etcd/snapshots/safety.ts";
 import { defineAction, defineCharm, param } from "../../src/juju/index.ts";
 import { JOB } from "../../src/partners/etcd-backups.ts";
+import { extrasOf } from "../../src/partners/host-extras.ts";
 import { decrypterWith, recipientOf } from "../../src/pki/age.ts";
 import { consult } from "../support/mend.ts";
 import { archiveOf, contentsOf, toBytes, toText } from "../support/world/archives.ts";
@@ -296,9 +297,9 @@ describe("a new deployment on the same bucket", () => {
     lost.bucket.meddle = ({ headers }, answer) => (headers.range ? { ...answer(), bytes: Buffer.alloc(9) } : answer());
     expect(await refusal(etcd, "open", params)).toMatch(/^Cannot download .*the bucket sent 9$/);
     lost.bucket.meddle = honest;
-    host.freeBytes = 100;
+    extrasOf(host).freeBytes = 100;
     expect(await refusal(etcd, "open", params)).toMatch(/lacks room/);
-    host.freeBytes = 2 ** 32;
+    extrasOf(host).freeBytes = 2 ** 32;
   });
 
   test.each([
@@ -352,7 +353,7 @@ describe("snapshots on the unit", () => {
   beforeAll(async () => {
     etcd = await new EtcdModel().deploy(1, probed, { backup_keep: 2 });
     host = etcd.model.host(unit);
-    host.hasRunBackup = true;
+    extrasOf(host).hasRunBackup = true;
   });
 
   test("a cluster that has never held a key gets none", async () => {
@@ -381,10 +382,10 @@ describe("snapshots on the unit", () => {
     );
     expect(await refusal(etcd, "create-backup")).toContain("Cannot verify the snapshot: Error: expected sha256");
     isDamaged = false;
-    host.freeBytes = 1000;
+    extrasOf(host).freeBytes = 1000;
     expect(await refusal(etcd, "create-backup")).toContain("backup-workspace has less than 1024 MiB free");
     expect((await act(etcd, "safety")).problem).toContain("has less than 1024 MiB free");
-    host.freeBytes = 2 ** 32;
+    extrasOf(host).freeBytes = 2 ** 32;
     expect([local(), host.disk.list("/var/snap/etcd/common").filter((name) => /workspace/.test(name))]).toEqual([
       before,
       [],

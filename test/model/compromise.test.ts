@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { SEALED_KEY } from "../../src/interfaces/etcd-recovery.ts";
 import { fromSecret } from "../../src/kubernetes/tokens/token.ts";
-import { listIn, SECRETS } from "../../src/partners/api-server.ts";
+import { listIn, SECRETS } from "../../src/partners/objects.ts";
 import { unseal } from "../../src/pki/age.ts";
 import { runMend } from "../support/mend.ts";
 import { portsOpenTo } from "../support/world/etcd-clients.ts";

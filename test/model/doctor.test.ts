@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { defineCharm } from "../../src/juju/index.ts";
-import { NODES, SECRETS } from "../../src/partners/api-server.ts";
 import { CHARMS, KUBECONFIGS } from "../../src/partners/cluster.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
+import { NODES, SECRETS } from "../../src/partners/objects.ts";
 import { changesIn } from "../support/doctor.ts";
 import { runMend } from "../support/mend.ts";
 import { caWithRequirer } from "../support/world/certificates.ts";

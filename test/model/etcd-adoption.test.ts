@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
-import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
+import { extrasOf } from "../../src/partners/host-extras.ts";
 import { readYaml } from "../../src/partners/reading.ts";
 import { KICKER, pythonEtcd } from "../support/world/etcd-python.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
@@ -55,7 +56,7 @@ describe("three members of the Python charm, with their data in three places", (
     const hooks = model.trace.slice(model.trace.findIndex(({ hook }) => hook === "upgrade-charm"));
     expect(restartedIn(hooks)).toEqual(Object.keys(DATA));
     expect(hooks.flatMap(({ commands }) => commands).join("\n")).not.toMatch(/snap (refresh|install)/);
-    const timers = Object.keys(DATA).map((unit) => model.host(unit).refreshTimer);
+    const timers = Object.keys(DATA).map((unit) => extrasOf(model.host(unit)).refreshTimer);
     expect(timers).toEqual(["thu2,14:49", "thu2,05:39", "thu2,20:29"]);
     expect([idsOf(etcd), etcd.cluster.locks.size]).toEqual([ids, 0]);
     for (const [unit, dataDir] of Object.entries(DATA)) {

@@ -3,7 +3,7 @@ import { etcd as charm } from "../../src/charms/etcd/charm.ts";
 import { Cluster } from "../../src/partners/cluster.ts";
 import { RULES } from "../../src/partners/etcd-peers.ts";
 import { readFlags } from "../../src/partners/reading.ts";
-import { bootAt } from "../../src/partners/world.ts";
+import { bootAt } from "../support/world/moves.ts";
 import { EtcdModel, restartedIn, SERVICE } from "./etcd-support.ts";
 import { allActive, expectJoined, sansOf } from "./support.ts";
 

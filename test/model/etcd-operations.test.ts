@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../../src/partners/etcd.ts";
+import { FATAL_SNAPSHOT_COUNT } from "../../src/partners/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
 import { readYaml } from "../../src/partners/reading.ts";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
 import { databaseOf } from "../support/world/etcd-tools.ts";

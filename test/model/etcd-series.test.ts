@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS, removalOf } from "../../src/partners/etcd.ts";
+import { FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS, removalOf } from "../../src/partners/etcd.ts";
 import { JOB } from "../../src/partners/etcd-backups.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
 import { installedVersion } from "../../src/partners/etcd-series.ts";
 import { readYaml } from "../../src/partners/reading.ts";
 import { fakeSnapFile } from "../../src/testing/index.ts";

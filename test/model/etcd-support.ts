@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import { easyrsa } from "../../src/charms/easyrsa/charm.ts";
 import { etcd } from "../../src/charms/etcd/charm.ts";
-import { newWorld, SNAPS } from "../../src/partners/world.ts";
+import { SNAPS } from "../../src/partners/store.ts";
+import { newWorld } from "../../src/partners/world.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 
 export const SERVICE = "snap.etcd.etcd.service";

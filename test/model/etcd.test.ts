@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { ETCD_DATA } from "../../src/partners/etcd.ts";
+import { ETCD_DATA } from "../../src/partners/etcd-config.ts";
 import { readFlags } from "../../src/partners/reading.ts";
-import { ubuntu } from "../../src/partners/subordinates.ts";
+import { ubuntu } from "../support/world/cloud-provider.ts";
 import { allActive, followerOf, restartsIn, up } from "./support.ts";
 
 /** There has only ever been one cluster, and its voters and the API server's list are exactly the units. */

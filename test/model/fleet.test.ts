@@ -1,9 +1,9 @@
 /** `upgrade-cluster` and `reboot-nodes`, and workers that follow the control plane. */
 import { describe, expect, test } from "vitest";
 import { installedSnap } from "../../src/machine/snaps.ts";
-import { NODES } from "../../src/partners/api-server.ts";
 import { CHARMS, Cluster } from "../../src/partners/cluster.ts";
-import { SNAPS } from "../../src/partners/world.ts";
+import { NODES } from "../../src/partners/objects.ts";
+import { SNAPS } from "../../src/partners/store.ts";
 import { runMend } from "../support/mend.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { FakePods } from "../support/world/pods.ts";

@@ -1,7 +1,7 @@
 /** The tests share one cluster, in order. Traefik itself runs in the lab. */
 import { beforeAll, expect, test } from "vitest";
-import { NODES } from "../../src/partners/api-server.ts";
 import { attributesOf, isAuthorized } from "../../src/partners/authorization.ts";
+import { NODES } from "../../src/partners/objects.ts";
 import { runMend } from "../support/mend.ts";
 import { addArchiveTools } from "../support/world/archives.ts";
 import { allActive, up } from "./support.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { cloudProvider, integrator, PROVIDER_TOKENS } from "../../src/partners/subordinates.ts";
+import { cloudProvider, integrator, PROVIDER_TOKENS } from "../support/world/cloud-provider.ts";
 import { accepted, allActive, HOUR, tokensOf, up } from "./support.ts";
 
 async function addProvider(

@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { probeOf } from "../../src/machine/probe.ts";
-import { NODES } from "../../src/partners/api-server.ts";
+import { NODES } from "../../src/partners/objects.ts";
 import { FakePods } from "../support/world/pods.ts";
 import { allActive, restartsIn, up } from "./support.ts";
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { etcd as charm } from "../../src/charms/etcd/charm.ts";
 import { DAY_MS } from "../../src/machine/time.ts";
-import { ETCD_CONFIG, ETCD_DATA, FATAL_SNAPSHOT_COUNT } from "../../src/partners/etcd.ts";
+import { FATAL_SNAPSHOT_COUNT } from "../../src/partners/etcd.ts";
+import { ETCD_CONFIG, ETCD_DATA } from "../../src/partners/etcd-config.ts";
 import { json } from "../../src/partners/network.ts";
 import { verifyPair } from "../../src/pki/certificate.ts";
 import { consult, runMend } from "../support/mend.ts";

@@ -1,8 +1,8 @@
 /** The recovery key, and bringing a cluster back on a deployment that has never seen it. */
 import { beforeAll, describe, expect, test } from "vitest";
 import { SEALED_KEY } from "../../src/interfaces/etcd-recovery.ts";
-import { NODES } from "../../src/partners/api-server.ts";
 import { Cluster } from "../../src/partners/cluster.ts";
+import { NODES } from "../../src/partners/objects.ts";
 import { readFlags, readYaml } from "../../src/partners/reading.ts";
 import { newKey, recipientOf, unseal } from "../../src/pki/age.ts";
 import { encryptionOn } from "../support/encryption.ts";

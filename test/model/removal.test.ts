@@ -1,5 +1,5 @@
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { NODES } from "../../src/partners/api-server.ts";
+import { NODES } from "../../src/partners/objects.ts";
 import { FakePods } from "../support/world/pods.ts";
 import { act, allActive, tokensOf, up } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { unsealed } from "../../src/partners/api-server.ts";
-import { bearer } from "../../src/partners/node-daemons.ts";
+import { bearer } from "../../src/partners/bearer.ts";
+import { decodeToken } from "../../src/partners/token-webhook.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
 
@@ -22,6 +22,18 @@ export async function takeSnapshot(cluster) {
   const { snapshot } = await onLeader(cluster, "etcd", "snapshot");
   cluster.model.clock.advance(1000);
   return cluster.model.host(cluster.leaderOf("etcd")).disk.read(snapshot.path);
+}
+
+/** The Secret as it would be without `seal-tokens`. */
+function unsealed(secret) {
+  if (!secret.data?.sealed) return secret;
+  const { sealed: _, ...data } = secret.data;
+  const annotations = { ...secret.metadata.annotations, "juju.is/token-format": "1" };
+  return {
+    ...secret,
+    metadata: { ...secret.metadata, annotations },
+    data: { ...data, password: btoa(decodeToken(secret).value) },
+  };
 }
 
 /** A snapshot's database, with no keys sealed in it and plain tokens. */

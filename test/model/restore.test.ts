@@ -1,7 +1,7 @@
 /** A restore of the cluster's own snapshot. The tests of a group share a cluster, and run in order. */
 import { beforeAll, describe, expect, test } from "vitest";
-import { NODES } from "../../src/partners/api-server.ts";
 import { CHARMS } from "../../src/partners/cluster.ts";
+import { NODES } from "../../src/partners/objects.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { FakePods } from "../support/world/pods.ts";
 import { keysOn, SecretStorage } from "../support/world/secret-storage.ts";

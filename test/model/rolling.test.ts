@@ -6,6 +6,7 @@ import { timerOf } from "../../src/charms/kubernetes-control-plane/rollout/snaps
 import { probeOf } from "../../src/machine/probe.ts";
 import { installedSnap } from "../../src/machine/snaps.ts";
 import { CHARMS, Cluster } from "../../src/partners/cluster.ts";
+import { extrasOf } from "../../src/partners/host-extras.ts";
 import { json } from "../../src/partners/network.ts";
 import { readFlags } from "../../src/partners/reading.ts";
 import { act, allActive, expectJoined, up } from "./support.ts";
@@ -273,7 +274,7 @@ describe("control planes", () => {
   });
 
   test("each lets snapd refresh in an hour of its own", () => {
-    expect(cluster.hostsOf("cp").map(({ refreshTimer }) => refreshTimer)).toEqual([
+    expect(cluster.hostsOf("cp").map((host) => extrasOf(host).refreshTimer)).toEqual([
       "sun,00:00-00:20",
       "mon,01:00-01:20",
       "tue,02:00-02:20",

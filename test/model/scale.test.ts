@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { SECRETS } from "../../src/partners/api-server.ts";
+import { SECRETS } from "../../src/partners/objects.ts";
 import { accepted, act, allActive, kubeconfigsOf, restartsIn, tokensOf, up } from "./support.ts";
 
 const CACHE = "/var/lib/juju/agents/unit-cp-0/charm/.memory/cache";

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { listIn, SECRETS } from "../../src/partners/api-server.ts";
+import { listIn, SECRETS } from "../../src/partners/objects.ts";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
 import { interceptApiServers } from "../support/world/intercept.ts";
 import { addPythonToken } from "../support/world/python.ts";

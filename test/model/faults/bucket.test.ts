@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { installedVersion } from "../../../src/partners/etcd-series.ts";
+import { extrasOf } from "../../../src/partners/host-extras.ts";
 import { recipientOf } from "../../../src/pki/age.ts";
 import { testFaults } from "../../support/mend.ts";
 import { FakeBucket } from "../../support/world/bucket.ts";
@@ -88,7 +89,7 @@ testFaults(() => new BucketModel().deploy(1), {
   "no room for the snapshot before an upgrade": {
     unit,
     provoke(etcd) {
-      etcd.model.host(unit).freeBytes = 2 ** 29;
+      extrasOf(etcd.model.host(unit)).freeBytes = 2 ** 29;
       etcd.channels["3.6/edge"] = "3.6.18";
       return configure("etcd", { channel: "3.6/edge" })(etcd);
     },
@@ -97,7 +98,7 @@ testFaults(() => new BucketModel().deploy(1), {
     code: "no-safety-snapshot",
     byHand({ model }) {
       expect(installedVersion(model.host(unit))).toBe("3.6.17");
-      model.host(unit).freeBytes = 2 ** 32;
+      extrasOf(model.host(unit)).freeBytes = 2 ** 32;
     },
     recovered({ model }) {
       expect(installedVersion(model.host(unit))).toBe("3.6.18");

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { installedSnap } from "../../../src/machine/snaps.ts";
-import { NODES } from "../../../src/partners/api-server.ts";
 import { json } from "../../../src/partners/network.ts";
+import { NODES } from "../../../src/partners/objects.ts";
 import { readFlags } from "../../../src/partners/reading.ts";
 import { consult, runMend, testFaults } from "../../support/mend.ts";
 import { addEtcdTools } from "../../support/world/etcd-tools.ts";

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { SECRETS } from "../../../src/partners/api-server.ts";
 import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
+import { SECRETS } from "../../../src/partners/objects.ts";
 import { calico } from "../../../src/partners/subordinates.ts";
 import { consult, runMend, testFaults } from "../../support/mend.ts";
 import { accepted, act, allActive, expectJoined, kubeconfigsOf, tokensOf, up } from "../support.ts";

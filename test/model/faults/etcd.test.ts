@@ -1,8 +1,9 @@
 import { expect } from "vitest";
-import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS } from "../../../src/partners/etcd.ts";
+import { FATAL_SNAPSHOT_COUNT, FATAL_VERSIONS } from "../../../src/partners/etcd.ts";
+import { ETCD_CONFIG } from "../../../src/partners/etcd-config.ts";
 import { json } from "../../../src/partners/network.ts";
-import { bootAt } from "../../../src/partners/world.ts";
 import { consult, runMend, testFaults } from "../../support/mend.ts";
+import { bootAt } from "../../support/world/moves.ts";
 import { EtcdModel, SERVICE } from "../etcd-support.ts";
 
 const STATE = "/var/lib/charm-state/etcd-0";

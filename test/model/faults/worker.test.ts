@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { defineCharm } from "../../../src/juju/index.ts";
 import { installedSnap } from "../../../src/machine/snaps.ts";
-import { NODES } from "../../../src/partners/api-server.ts";
 import { Cluster } from "../../../src/partners/cluster.ts";
+import { NODES } from "../../../src/partners/objects.ts";
 import { calico } from "../../../src/partners/subordinates.ts";
 import { fakeSnapFile } from "../../../src/testing/index.ts";
 import { consult, expectCure, testFaults } from "../../support/mend.ts";

@@ -1,5 +1,5 @@
 /** Active means working: the faults that can make it untrue, and the watch that it never is. */
-import { NODES } from "../../../src/partners/api-server.ts";
+import { NODES } from "../../../src/partners/objects.ts";
 import { choose } from "./meddling.ts";
 
 const RUNTIME = "containerd.service";

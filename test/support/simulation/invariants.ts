@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readHttpsUrl } from "../../../src/net/url.ts";
 import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
-import { isTrusted } from "../../../src/partners/network.ts";
 import { readFlags, readKubeconfig } from "../../../src/partners/reading.ts";
+import { isTrusted } from "../../../src/partners/tls.ts";
 import { etcdHoldingsOf } from "../world/certificates.ts";
 
 const workersOf = (run) => run.workerApps.flatMap((app) => run.living(app));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { SECRETS } from "../../../src/partners/api-server.ts";
 import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
+import { SECRETS } from "../../../src/partners/objects.ts";
 
 export const choose = (items, pick) => items[pick % items.length];
 

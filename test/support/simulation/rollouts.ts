@@ -1,6 +1,6 @@
 /** No rollout takes down more than its batch: the changes that could, and the watch that none does. */
 import { parseBatch } from "../../../src/juju/parse.ts";
-import { NODES } from "../../../src/partners/api-server.ts";
+import { NODES } from "../../../src/partners/objects.ts";
 import { choose } from "./meddling.ts";
 
 /** Its daemons crash. */

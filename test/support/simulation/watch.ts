@@ -1,6 +1,7 @@
-import { decodeToken, NODES, SECRETS } from "../../../src/partners/api-server.ts";
 import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
-import { ETCD_DATA } from "../../../src/partners/etcd.ts";
+import { ETCD_DATA } from "../../../src/partners/etcd-config.ts";
+import { NODES, SECRETS } from "../../../src/partners/objects.ts";
+import { decodeToken } from "../../../src/partners/token-webhook.ts";
 
 const TOKEN_FILES = [
   ...Object.values(KUBECONFIGS),

@@ -1,7 +1,7 @@
 import { etcd } from "../../../src/charms/etcd/charm.ts";
 import * as tls from "../../../src/interfaces/tls-certificates/index.ts";
 import { defineCharm, endpoint, ownAddresses, waiting } from "../../../src/juju/index.ts";
-import { ETCD_CONFIG } from "../../../src/partners/etcd.ts";
+import { ETCD_CONFIG } from "../../../src/partners/etcd-config.ts";
 
 export const KICKER = "/usr/bin/cdk-service-kicker";
 const UNIT = "snap.etcd.etcd";

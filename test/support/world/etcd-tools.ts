@@ -1,6 +1,7 @@
 import { gunzipSync } from "node:zlib";
-import { ETCD_CONFIG } from "../../../src/partners/etcd.ts";
+import { ETCD_CONFIG } from "../../../src/partners/etcd-config.ts";
 import { ETCDUTL, installedVersion, seriesOf } from "../../../src/partners/etcd-series.ts";
+import { extrasOf } from "../../../src/partners/host-extras.ts";
 import { readYaml } from "../../../src/partners/reading.ts";
 import { addArchiveTools, toBytes } from "./archives.ts";
 
@@ -11,8 +12,8 @@ export const databaseOf = (keys, objects = new Map()) =>
 /** Gives a fake machine etcdctl and etcdutl, and the commands that move etcd's data about. */
 export function addEtcdTools(host, { network, etcd }) {
   const { disk } = addArchiveTools(host);
-  host.freeBytes = 2 ** 32;
-  host.onCommand("df", () => `Avail\n${host.freeBytes}\n`);
+  extrasOf(host).freeBytes = 2 ** 32;
+  host.onCommand("df", () => `Avail\n${extrasOf(host).freeBytes}\n`);
   host.onCommand("du", (args) => `${args.includes("--bytes") ? 2 ** 20 : "4.0K"}\t${args.at(-1)}\n`);
   host.onCommand("cp", ([, from, to]) => void disk.copyTree(from, to));
   host.onCommand("grep", (args) => {

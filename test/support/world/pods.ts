@@ -1,5 +1,5 @@
-import { NODES } from "../../../src/partners/api-server.ts";
 import { json } from "../../../src/partners/network.ts";
+import { NODES } from "../../../src/partners/objects.ts";
 import { interceptApiServers } from "./intercept.ts";
 
 const PODS = "/api/v1/namespaces/default/pods";

@@ -2,8 +2,9 @@
 
 import { defineCharm } from "../../../src/juju/index.ts";
 import { ensureFile } from "../../../src/machine/files.ts";
-import { decodeToken, listIn, NODES, SECRETS } from "../../../src/partners/api-server.ts";
 import { CHARMS } from "../../../src/partners/cluster.ts";
+import { listIn, NODES, SECRETS } from "../../../src/partners/objects.ts";
+import { decodeToken } from "../../../src/partners/token-webhook.ts";
 
 export const SIGNING_KEY = "/root/cdk/serviceaccount.key";
 const KEYS = "/root/cdk/encryption-keys.json";

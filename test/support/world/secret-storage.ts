@@ -1,4 +1,4 @@
-import { HISTORY_MS } from "../../../src/partners/etcd.ts";
+import { HISTORY_MS } from "../../../src/partners/etcd-cluster.ts";
 import { readFlags, readYaml } from "../../../src/partners/reading.ts";
 import { apiServerOn, interceptApiServers } from "./intercept.ts";
 

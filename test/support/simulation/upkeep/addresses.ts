@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readHttpsUrl } from "../../../../src/net/url.ts";
 import { RULES } from "../../../../src/partners/etcd-peers.ts";
-import { bootAt } from "../../../../src/partners/world.ts";
+import { bootAt } from "../../world/moves.ts";
 
 export const operations = {
   /** Some or all of etcd's machines boot with addresses that are new, or each with the next one's. */

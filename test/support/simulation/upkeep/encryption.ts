@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { listIn, SECRETS } from "../../../../src/partners/api-server.ts";
+import { listIn, SECRETS } from "../../../../src/partners/objects.ts";
 import { FakePods } from "../../world/pods.ts";
 import { keysOn, SecretStorage } from "../../world/secret-storage.ts";
 import { choose } from "../meddling.ts";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT } from "../../../../src/partners/etcd.ts";
+import { FATAL_SNAPSHOT_COUNT } from "../../../../src/partners/etcd.ts";
+import { ETCD_CONFIG } from "../../../../src/partners/etcd-config.ts";
 import { readYaml } from "../../../../src/partners/reading.ts";
 import { addEtcdTools } from "../../world/etcd-tools.ts";
 import { choose } from "../meddling.ts";
