@@ -20,6 +20,7 @@ export interface BundleOptions {
 /** Whoever imports the package gets the packer's copy, since a second would have an `Unmet` that the first cannot catch. */
 const ONE_COPY = {
   [PACKAGE_NAME]: layout.mainExport,
+  [`${PACKAGE_NAME}/partners`]: layout.partnersExport,
   [`${PACKAGE_NAME}/program`]: layout.programExport,
   [`${PACKAGE_NAME}/testing`]: layout.testingExport,
 };

@@ -21,6 +21,7 @@ export const layout = {
   launcher: moduleAt("juju/launcher"),
   library: moduleAt("juju/index"),
   mainExport: moduleAt("index"),
+  partnersExport: moduleAt("partners/index"),
   programExport: moduleAt("machine/program-main"),
   testingExport: moduleAt("testing/index"),
   pinnedNodeScript: join(root, "src/pack/pinned-node.sh"),

@@ -13,7 +13,12 @@ import { terraformFiles } from "./terraform.ts";
 const ROOT_CHARM = "kubernetes-control-plane";
 
 export const shippingRules: CompileOptions = {
-  forbidden: [join(layout.code, "testing"), join(layout.code, "pack"), join(layout.root, "lab")],
+  forbidden: [
+    join(layout.code, "testing"),
+    join(layout.code, "partners"),
+    join(layout.code, "pack"),
+    join(layout.root, "lab"),
+  ],
 };
 
 /** The folders of the named charms, or of all if none is named. */

@@ -57,6 +57,11 @@ test.each([
     /charm\.js imports .*testing\/index\.ts, which must not ship/,
   ],
   [
+    "an import of the partners",
+    { "charm.js": `${ONE}import "charmed-kubernetes-ts/partners";` },
+    /charm\.js imports .*partners\/index\.ts, which must not ship/,
+  ],
+  [
     "a program's lazy import of the packer",
     { "charm.ts": WITH_PROGRAM, "programs/daemon.ts": `import(${PACKER});` },
     /daemon\.ts imports .*pack\/errors\.ts, which must not ship/,
