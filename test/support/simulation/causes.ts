@@ -19,7 +19,7 @@ export const CAUSES = {
   ],
   "The highest-numbered unit's credentials win": [
     staleUnitData[0],
-    { file: "src/interfaces/kube-control/requirer.ts", from: "[0, SCHEMA]", to: "[0]" },
+    { file: "src/interfaces/kube-control/requirer.ts", from: "[0, SCHEMA, UNPRIVILEGED]", to: "[0]" },
     {
       file: "src/interfaces/kube-control/requirer.ts",
       from: "const whole = copies.flatMap(",
