@@ -17,7 +17,9 @@ withRuntimeFlags(program.command("build"))
 
 program
   .command("generate")
-  .description("Write the root's YAML files, docs/reference/charms/ and the data in terraform/, from the charms and bundles.")
+  .description(
+    "Write the root's YAML files, docs/reference/charms/ and the data in terraform/, from the charms and bundles.",
+  )
   .action(generate);
 
 await program.parseAsync().catch(reportFailure);
