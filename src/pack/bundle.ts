@@ -21,6 +21,7 @@ export interface BundleOptions {
 const ONE_COPY = {
   [PACKAGE_NAME]: layout.mainExport,
   [`${PACKAGE_NAME}/interfaces`]: layout.interfacesExport,
+  [`${PACKAGE_NAME}/partners`]: layout.partnersExport,
   [`${PACKAGE_NAME}/program`]: layout.programExport,
   [`${PACKAGE_NAME}/testing`]: layout.testingExport,
 };

@@ -22,6 +22,7 @@ export const layout = {
   library: moduleAt("juju/index"),
   mainExport: moduleAt("index"),
   interfacesExport: moduleAt("interfaces/index"),
+  partnersExport: moduleAt("partners/index"),
   programExport: moduleAt("machine/program-main"),
   testingExport: moduleAt("testing/index"),
   pinnedNodeScript: join(root, "src/pack/pinned-node.sh"),

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, normalize } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { CHARMS } from "../support/world/cluster.ts";
+import { CHARMS } from "../../src/partners/cluster.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const NOT_OURS = /^(node_modules|dist|parts|stage|prime|overlay|\.git|\.cache)$/;

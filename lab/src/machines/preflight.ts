@@ -3,7 +3,19 @@ import { join } from "node:path";
 import { findProgram, runTool } from "../supplies/tools.ts";
 import { CGROUP_ROOT, type Hierarchy, hierarchies, trackingHierarchy, words } from "./cgroups.ts";
 
-const TOOLS = ["apt-get", "dpkg-deb", "tar", "bash", "chroot", "mount", "unshare", "nsenter", "setpriv", "pivot_root", "taskset"];
+const TOOLS = [
+  "apt-get",
+  "dpkg-deb",
+  "tar",
+  "bash",
+  "chroot",
+  "mount",
+  "unshare",
+  "nsenter",
+  "setpriv",
+  "pivot_root",
+  "taskset",
+];
 
 /** The controllers without which kubelet or systemd does not start. */
 const CONTROLLERS = {

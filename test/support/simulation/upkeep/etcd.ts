@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { ETCD_CONFIG, FATAL_SNAPSHOT_COUNT } from "../../world/etcd.ts";
+import { FATAL_SNAPSHOT_COUNT } from "../../../../src/partners/etcd.ts";
+import { ETCD_CONFIG } from "../../../../src/partners/etcd-config.ts";
+import { readYaml } from "../../../../src/partners/reading.ts";
 import { addEtcdTools } from "../../world/etcd-tools.ts";
-import { readYaml } from "../../world/reading.ts";
 import { choose } from "../meddling.ts";
 
 const OPTIONS = [

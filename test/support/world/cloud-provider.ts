@@ -1,50 +1,6 @@
-import * as runtime from "../../../src/interfaces/container-runtime.ts";
 import { readUnitEntries } from "../../../src/interfaces/kube-control/wire.ts";
-import * as cni from "../../../src/interfaces/kubernetes-cni.ts";
 import * as tokens from "../../../src/interfaces/tokens.ts";
 import { defineCharm, endpoint } from "../../../src/juju/index.ts";
-import { ensureFile, PUBLIC } from "../../../src/machine/files.ts";
-import { parseCidr } from "../../../src/net/cidr.ts";
-
-const subordinate = (name, definition) =>
-  defineCharm({ name, summary: name, description: name, subordinate: true, ...definition });
-
-export const containerd = subordinate("containerd", {
-  requires: { containerd: runtime.requirer },
-  steps: [({ relations }) => relations.containerd.publishSocket("unix:///run/containerd/containerd.sock")],
-});
-
-export const calico = subordinate("calico", {
-  requires: { cni: cni.requirer },
-  steps: [
-    async ({ host, relations }) => {
-      if (!(await relations.cni.nodeFacts())) return;
-      ensureFile(host.files, { path: "/etc/cni/net.d/10-calico.conflist", content: "{}", mode: PUBLIC });
-      await relations.cni.publish({ cidrs: [parseCidr("192.168.0.0/16")], configFile: "10-calico.conflist" });
-    },
-  ],
-});
-
-export const HA_ADDRESSES = "/etc/corosync/addresses";
-
-/** Leaves the VIPs on the disk, where the fake network looks for a holder. */
-export const hacluster = subordinate("hacluster", {
-  provides: { ha: endpoint({ interface: "hacluster", scope: "container" }, (bound) => bound) },
-  requires: { "juju-info": endpoint({ interface: "juju-info", scope: "container" }) },
-  steps: [
-    async ({ host, relations }) => {
-      const [relation] = await relations.ha.relations();
-      const params = (await relation?.units())?.[0]?.data.json_resource_params;
-      if (!params) return;
-      const vips = Object.values(JSON.parse(params)).flatMap(
-        (text) => /\b(?:ip|ipv6addr)="(.+?)"/.exec(text)?.[1] ?? [],
-      );
-      const content = vips.join(" ");
-      if (host.files.read(HA_ADDRESSES) !== content) host.files.write(HA_ADDRESSES, content, 0o644);
-      relation.ownUnit.update({ clustered: "yes" });
-    },
-  ],
-});
 
 /** Keeps a machine in the model after its other units have gone. */
 export const ubuntu = defineCharm({ name: "ubuntu", summary: "Nothing", description: "Nothing", steps: [] });
@@ -80,7 +36,11 @@ export function cloudProvider(schemas) {
     if (held.length > 0 && host.files.read(PROVIDER_TOKENS) !== content)
       host.files.write(PROVIDER_TOKENS, content, 0o600);
   }
-  return subordinate("cloud-provider", {
+  return defineCharm({
+    name: "cloud-provider",
+    summary: "cloud-provider",
+    description: "cloud-provider",
+    subordinate: true,
     requires: {
       "juju-info": endpoint({ interface: "juju-info", scope: "container" }),
       "kube-control": endpoint({ interface: "kube-control" }),
