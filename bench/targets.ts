@@ -12,22 +12,15 @@ interface Scenario {
   readonly title: string;
   /** Whether what is measured is the control plane, so that another charm can take its place. */
   readonly isControlPlane: boolean;
-  target(workers: number): Target;
+  readonly target: Target;
 }
 
 const MOST_WORKERS = 1000;
 
-const idle = (title: string, isControlPlane = false): Scenario => ({
-  title: `Nothing changed: ${title}`,
-  isControlPlane,
-  target: (workers) => ({ processes: 12, starts: workers <= 100 ? 3.5 : 5 }),
-});
+const fixed = (title: string, target: Target, isControlPlane = true): Scenario => ({ title, isControlPlane, target });
 
-const fixed = (title: string, target: Target, isControlPlane = true): Scenario => ({
-  title,
-  isControlPlane,
-  target: () => target,
-});
+const idle = (title: string, isControlPlane = false) =>
+  fixed(`Nothing changed: ${title}`, { processes: 7, starts: 3.5 }, isControlPlane);
 
 export const SCENARIOS = {
   "idle-leader": idle("leader", true),
@@ -35,11 +28,11 @@ export const SCENARIOS = {
   "idle-balancer": idle("load balancer"),
   "idle-easyrsa": idle("easyrsa"),
   "idle-etcd": idle("etcd"),
-  admit: fixed("The leader admits a worker", { processes: 25, starts: 10 }),
-  revoke: fixed("The leader revokes a worker", { processes: 25, starts: 10 }),
+  admit: fixed("The leader admits a worker", { processes: 25, starts: 8 }),
+  revoke: fixed("The leader revokes a worker", { processes: 25, starts: 8 }),
   hear: fixed("A worker hears of another", { processes: 12, starts: 5 }, false),
-  "update-status": fixed("update-status on the leader", { processes: 80, starts: 15 }),
-  takeover: fixed("A new leader takes over", { starts: 400 }),
+  "update-status": fixed("update-status on the leader", { processes: 20, starts: 10 }),
+  takeover: fixed("A new leader takes over", { processes: 50, starts: 40 }),
 } satisfies Record<string, Scenario>;
 
 export type ScenarioName = keyof typeof SCENARIOS;
@@ -47,7 +40,7 @@ export type ScenarioName = keyof typeof SCENARIOS;
 export const SCENARIO_NAMES = Object.keys(SCENARIOS) as ScenarioName[];
 
 export function targetOf(scenario: ScenarioName, workers: number): Target {
-  return { restarts: 0, ...(workers <= MOST_WORKERS && { ...SCENARIOS[scenario].target(workers), peakMiB: 100 }) };
+  return { restarts: 0, ...(workers <= MOST_WORKERS && { ...SCENARIOS[scenario].target, peakMiB: 100 }) };
 }
 
 /** The scenarios that these words name. A word is a name, or the start of several, such as `idle`. */
