@@ -1,14 +1,17 @@
 /** The API reference, from the declarations in a built package. */
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { Node, Project, SyntaxKind } from "ts-morph";
+import { Node, Project, SyntaxKind, TypeFormatFlags } from "ts-morph";
 
 const NOTICE = "<!-- Generated from the package's declarations by `npm run generate:api`. Do not edit. -->";
+
+/** For a type that follows from a schema, which the reader cannot see. */
+const SPELT_OUT = TypeFormatFlags.InTypeAlias | TypeFormatFlags.NoTruncation;
 
 /** `unexported` has the types that a public signature names, and that no entry point exports. */
 export function apiReference(root: string) {
   const { name: packageName, exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  const project = new Project({ skipLoadingLibFiles: true, compilerOptions: { types: [] } });
+  const project = new Project({ compilerOptions: { types: [], strict: true } });
   project.addSourceFilesAtPaths(join(root, "lib/**/*.d.ts"));
   const entries = Object.entries<string>(exports).flatMap(([subpath, file]) => {
     const source = file.endsWith(".js") && project.getSourceFileOrThrow(join(root, file.replace(/js$/, "d.ts")));
@@ -47,6 +50,7 @@ function textOf(node: Node, name: string): string {
   const statement = Node.isVariableDeclaration(node) ? node.getVariableStatementOrThrow() : node;
   return statement
     .getText({ includeJsDocComments: true })
+    .replace(/v\.InferOutput<typeof \w+>(?=;$)/, () => node.getType().getText(node, SPELT_OUT))
     .replace(/^(?:export )?(?:declare )?((?:abstract )?(?:const|function|class|interface|type)) \w+/m, `$1 ${name}`)
     .replace(/^ +(#private|private .*);\n/gm, "")
     .replace(/import\("[^"]+"\)\./g, "")

@@ -3,25 +3,26 @@ import { describe, expect, test } from "vitest";
 import {
   type Context,
   defineCharm,
-  endpoint,
   ensureFile,
+  httpsUrl,
   installPackages,
   installSnap,
+  type None,
   PUBLIC,
+  parseCidr,
   waiting,
 } from "../../src/index.ts";
+import { certificatesRequirer, cniRequirer, kubeControlRequirer } from "../../src/interfaces/index.ts";
 import { Cluster, worker } from "../../src/partners/index.ts";
 import type { FakeHost } from "../../src/testing/index.ts";
 
 describe("a network plugin", () => {
-  const requires = { cni: endpoint({ interface: "kubernetes-cni", scope: "container" }) };
+  const requires = { cni: cniRequirer };
 
-  async function setUpNetwork({ host, model }: Context) {
-    const [relation] = await model.relations("cni");
-    const [node] = (await relation?.units()) ?? [];
-    if (!relation || !node?.data["kubeconfig-hash"]) throw waiting("Waiting for the node's kubeconfig");
+  async function setUpNetwork({ host, relations }: Context<None, typeof requires>) {
+    if (!(await relations.cni.nodeFacts())) throw waiting("Waiting for the node's kubeconfig");
     ensureFile(host.files, { path: "/etc/cni/net.d/10-mesh.conflist", content: "{}", mode: PUBLIC });
-    relation.ownUnit.update({ cidr: "10.42.0.0/16", "cni-conf-file": "10-mesh.conflist" });
+    await relations.cni.publish({ cidrs: [parseCidr("10.42.0.0/16")], configFile: "10-mesh.conflist" });
   }
 
   const about = { name: "mesh", summary: "A pod network", description: "A pod network" };
@@ -58,20 +59,16 @@ describe("a network plugin", () => {
 describe("a cloud charm", () => {
   const CLASSES = "/apis/storage.k8s.io/v1/storageclasses";
 
-  async function signIn({ model }: Context) {
-    const [control] = await model.relations("kube-control");
-    const [certificates] = await model.relations("certificates");
-    control?.ownUnit.update({ kubelet_user: model.unit.name, auth_group: "system:masters" });
-    const ca = (await certificates?.units())?.find(({ data }) => data.ca)?.data.ca;
-    for (const { data } of (await control?.units()) ?? []) {
-      const token = JSON.parse(data.creds ?? "{}")[model.unit.name]?.client_token;
-      const [url] = JSON.parse(data["api-endpoints"] ?? "[]");
-      if (ca && token && url) return { url, ca, token };
-    }
-    throw waiting("Waiting for credentials");
+  const requires = { "kube-control": kubeControlRequirer, certificates: certificatesRequirer };
+  type Disks = Context<None, typeof requires>;
+
+  async function signIn({ model, relations, report }: Disks) {
+    const { facts, tokens } = await relations["kube-control"].obtain(model.unit.name, "system:masters");
+    const { ca } = await relations.certificates.install({ commonName: "disks.test", sans: [] }, "/etc/disks", report);
+    return { url: facts.apiServers.map(httpsUrl)[0], ca, token: tokens[0].client };
   }
 
-  async function addStorageClass({ host, need }: Context) {
+  async function addStorageClass({ host, need }: Disks) {
     const { url, ca, token } = await need(signIn);
     const { status } = await host.request({
       method: "PATCH",
@@ -92,10 +89,7 @@ describe("a cloud charm", () => {
     name: "disks",
     summary: "A cloud's disks",
     description: "A cloud's disks",
-    requires: {
-      "kube-control": endpoint({ interface: "kube-control" }),
-      certificates: endpoint({ interface: "tls-certificates" }),
-    },
+    requires,
     steps: [addStorageClass],
   });
 
@@ -105,7 +99,7 @@ describe("a cloud charm", () => {
     cluster.integrate("disks:kube-control", "cp");
     cluster.integrate("disks:certificates", "ca");
     await cluster.settle();
-    expect(cluster.statusOf("disks/0")).toBe("waiting: Waiting for credentials");
+    expect(cluster.statusOf("disks/0")).toMatch(/^blocked: Refused .* juju config cp admin-applications=disks$/);
     expect(cluster.objectsIn(CLASSES)).toEqual([]);
 
     cluster.model.configure("cp", { "admin-applications": "disks" });

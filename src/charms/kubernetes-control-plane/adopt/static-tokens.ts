@@ -43,7 +43,8 @@ export async function readStaticTokens({
       );
       const fields = present.map((delimiter) => fieldsOf(line, delimiter)).find(({ length }) => length >= 3);
       const [token = "", username, uid = "", groups = "", ...rest] = fields ?? [];
-      if (/^[\x21-\x7e]+$/.test(token) && username && !rest.some(Boolean))
+      // In another encoding, a name with an accent would sign in as somebody else.
+      if (/^[\x21-\x7e]+$/.test(token) && username && !rest.some(Boolean) && !line.includes("\uFFFD"))
         return { token, user: { username, uid, groups: itemsOf(groups) } };
       unread.push(`${index + 1}`);
       return [];
