@@ -102,7 +102,9 @@ const CHARMS = {
 };
 
 function unitOn(name, role = "worker", localUnitData = {}) {
-  const secrets = [{ owner: "app", label: "cluster", content: { version: "1", name: CLUSTER, "signing-key": "key" } }];
+  const secrets = [
+    { owner: "application", label: "cluster", content: { version: "1", name: CLUSTER, "signing-key": "key" } },
+  ];
   const unit = new Stage().unit(CHARMS[role], "node/0", { secrets });
   unit.host.disk.write(VENDOR, `${CLOUDS[name].vendor}\n`);
   unit.host.onRequest(({ method, url, headers }) => {

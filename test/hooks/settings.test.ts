@@ -241,7 +241,9 @@ describe("known_tokens.csv", () => {
   });
 
   test("rows that cannot be read are named, and not quoted", async () => {
-    const { status, staticTokens } = await read('s3cret,ann\nt2,bob,8\n"s3cret,ann,7\ns3cret,ann,7,dev,ops\ns3cret,Jos\uFFFD,9\n');
+    const { status, staticTokens } = await read(
+      's3cret,ann\nt2,bob,8\n"s3cret,ann,7\ns3cret,ann,7,dev,ops\ns3cret,Jos\uFFFD,9\n',
+    );
     expect([status, staticTokens]).toEqual([expect.stringMatching(/^blocked: Cannot read line 1, 3, 4, 5 of/), [BOB]]);
     expect(status).not.toContain("s3cret");
   });

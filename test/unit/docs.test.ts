@@ -135,7 +135,8 @@ function unknownNamesIn(text: string): string[] {
 
 test("every action, parameter and option in a command exists in the charm that it names", () => {
   // These pages are about charms that their readers write.
-  const isAboutOthers = (page: string) => /^examples\/|\/(library|test-kit|first-charm|test-against-a-cluster)\.md$|\/api\//.test(page);
+  const isAboutOthers = (page: string) =>
+    /^examples\/|\/(library|test-kit|first-charm|test-against-a-cluster)\.md$|\/api\//.test(page);
   const manual = [...pages].filter(([page]) => !isAboutOthers(page));
   expect(manual.flatMap(([, text]) => commandsIn(text)).length).toBeGreaterThan(100);
   expect(manual.flatMap(([page, text]) => unknownNamesIn(text).map((what) => `${page}: ${what}`))).toEqual([]);

@@ -53,9 +53,9 @@ test("a row has medians, but the most restarts of any run, on any unit", () => {
 });
 
 test("the table marks a missed target, and compares a peer at the same size", () => {
-  const lines = table([row("peer", 3, { ms: 2000 }), row("ours", 1000, {}), row("ours", 3, {})]).split("\n");
+  const lines = table([row("peer", 3, { ms: 2000 }), row("ours", 1000, { ms: 75 }), row("ours", 3, {})]).split("\n");
   expect(lines[2]).toContain("! 4.0 (3.5)");
-  expect(lines[3]).toMatch(/\| +4\.0 \(5\)/);
+  expect(lines[3]).toMatch(/\| +3\.0 \(3\.5\)/);
   expect(lines[4]).toMatch(/\(peer\).* 20\.0 \|$/);
 });
 

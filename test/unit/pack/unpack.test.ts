@@ -92,7 +92,7 @@ describe("readCharm", () => {
       "actions.yaml": `
         bare:
         mixed:
-          params: { names: { type: array }, count: { type: integer, minimum: 1 } }
+          params: { any: { description: Untyped }, names: { type: array }, count: { type: integer, minimum: 1 } }
           additionalProperties: false`,
     });
     expect(await readCharm(archive)).toEqual({
@@ -103,7 +103,7 @@ describe("readCharm", () => {
         subordinate: true,
         assumes: ["juju >= 3.1"],
         provides: {},
-        requires: { db: { interface: "mysql" }, host: { interface: "juju-info", scope: "container" } },
+        requires: { db: { interface: "mysql" }, host: { interface: "juju-info", scope: "container", optional: true } },
         resources: { tool: { type: "file", filename: "tool.tgz", description: "" } },
         storage: { data: { type: "block", multiple: { range: "2" } } },
       },
@@ -117,7 +117,11 @@ describe("readCharm", () => {
       },
       actions: {
         bare: { description: "" },
-        mixed: { description: "", params: { count: { type: "integer", description: "" } }, additionalProperties: true },
+        mixed: {
+          description: "",
+          params: { names: { type: "array", description: "" }, count: { type: "integer", description: "" } },
+          additionalProperties: true,
+        },
       },
     });
   });
