@@ -223,9 +223,10 @@ test("the second example keeps notes over TLS and not as root, restarts in turn,
   expect(await onUnit("notes/1", "curl --silent 127.0.0.1:9464/metrics")).toBe("notes_bytes 11");
 
   const hooks = await hooksDuring(() => juju("config", "notes", "port=9443"));
-  const restarted = hooks.flatMap(({ unit, restarts }) => (restarts.includes("notes.service") ? unit : []));
-  expect(restarted.sort()).toEqual(["notes/0", "notes/1"]);
-  expect(await juju("debug-log", "--replay", "--level=DEBUG", "-i", "notes")).toContain("Waiting for its turn");
+  const restarted = hooks.filter(({ restarts }) => restarts.includes("notes.service"));
+  expect(restarted.map(({ unit }) => unit).sort()).toEqual(["notes/0", "notes/1"]);
+  // The second had to wait for a turn.
+  expect(restarted[1].hook).toBe("peers-relation-changed");
   expect((await units())["notes/1"]["workload-status"].message).toMatch(/^Serving https:.*:9443$/);
 
   const { stdout } = await juju("run", "notes/0", "restore", "--format=json").then(
