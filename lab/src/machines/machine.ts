@@ -65,10 +65,7 @@ export class Machine {
 
   /** Has systemd stop every service in its order, as `shutdown` does, and then cuts the power. */
   async shutDown(): Promise<void> {
-    // The target refuses to be started by name.
-    const properties = ["Type=oneshot", "DefaultDependencies=no", "Requires=shutdown.target", "After=shutdown.target"];
-    const start = ["systemd-run", ...properties.map((each) => `--property=${each}`), "true"];
-    if (this.isRunning()) await this.#runToEnd(["timeout", BOOT_TIMEOUT, ...start]);
+    if (this.isRunning()) await this.#runToEnd(["timeout", BOOT_TIMEOUT, "systemctl", "start", "lab-shutdown.target"]);
     await this.powerOff();
   }
 
