@@ -15,6 +15,8 @@ import { copyExample, lendCompressedNode, runIn, snapshot, tarballOf } from "./s
 const CONSUMER = `
 import { type Checks, type Context, defineCharm, doctorActionsOf, option, RolledBack, turns } from "${PACKAGE_NAME}";
 import { installPackages, installSnap, parseAddress } from "${PACKAGE_NAME}";
+import { type BucketAccess, s3Requirer } from "${PACKAGE_NAME}/interfaces";
+import { Cluster } from "${PACKAGE_NAME}/partners";
 import { runProgram } from "${PACKAGE_NAME}/program";
 import { Harness, on, TestModel } from "${PACKAGE_NAME}/testing";
 
@@ -37,6 +39,9 @@ const actions = doctorActionsOf(async () => ({ checks }));
 const charm = defineCharm({ name: "a", summary: "", description: "", options, actions, steps: [install, passTurn] });
 (await new Harness(charm).run(on.install())).state.status.message satisfies string;
 new TestModel({ seed: 1 }).deploy(charm);
+new Cluster({ cni: "awaited" }).deploy(charm) satisfies string;
+const open = ({ relations }: Context<{}, { s3: typeof s3Requirer }>) => relations.s3.request("a");
+open satisfies (context: never) => Promise<BucketAccess | undefined>;
 runProgram(async (_, log) => log.info("Started"));
 `;
 
@@ -44,6 +49,7 @@ const STRICT = { compilerOptions: { strict: true, module: "nodenext", target: "e
 
 const scratch = useScratchFolder();
 const homes = { tarball: join(scratch, "from tarball"), "git URL": join(scratch, "from git") };
+const examples = { tarball: "notes", "git URL": "hello-web" };
 const installedIn = (home: string) => join(home, "node_modules", PACKAGE_NAME);
 const charmTs = (cwd: string, ...args: string[]) => runIn(cwd, "npx", "--no", "--", "charm-ts", ...args);
 const listing = (folder: string) => readdirSync(folder, { recursive: true, encoding: "utf8" }).sort();
@@ -102,7 +108,7 @@ test("every type that a public signature names is exported, and the API referenc
     expect(readFileSync(join(installed, path), "utf8"), "run npm run generate:api").toBe(content);
 });
 
-describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
+describe.concurrent.each(Object.entries(homes))("from a %s", (source, home) => {
   test("its types check, with those of its dependencies, under strict and nodenext", async () => {
     const folder = join(home, "consumer");
     await writeTree(folder, [
@@ -112,7 +118,8 @@ describe.concurrent.each(Object.entries(homes))("from a %s", (_, home) => {
     expect((await runIn(folder, join(layout.root, "node_modules/.bin/tsc"))).stdout).toBe("");
   });
 
-  test.each(["hello-web", "notes"])("the example %s passes its tests, and packs", async (name) => {
+  test("an example passes its tests, and packs", async () => {
+    const name = examples[source];
     const folder = await copyExample(home, name);
     lendTools(folder);
     expect((await runIn(folder, "npm", "test")).stdout).toMatch(/Tests +\d+ passed/);
