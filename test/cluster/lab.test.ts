@@ -229,11 +229,9 @@ test("the second example keeps notes over TLS and not as root, restarts in turn,
   expect(restarted[1].hook).toBe("peers-relation-changed");
   expect((await units())["notes/1"]["workload-status"].message).toMatch(/^Serving https:.*:9443$/);
 
-  const { stdout } = await juju("run", "notes/0", "restore", "--format=json").then(
-    expect.unreachable,
-    (error) => error,
-  );
-  await runAction("notes/0", "restore", `name=${JSON.parse(stdout)["notes/0"].results.backups}`);
+  const { "notes/0": refused } = JSON.parse(await juju("run", "notes/0", "restore", "--format=json"));
+  expect(refused.status).toBe("failed");
+  await runAction("notes/0", "restore", `name=${refused.results.backups}`);
   expect(await curl("notes/0")).toBe('"Buy milk"');
 
   await juju("remove-application", "--no-prompt", "notes", "easyrsa", "s3-integrator");
