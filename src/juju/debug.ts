@@ -3,6 +3,7 @@ import { UBUNTU_HOME } from "../machine/paths.ts";
 import { stampOf } from "../machine/time.ts";
 import { type Action, defineAction } from "./action.ts";
 import type { Context } from "./context.ts";
+import { tagOf } from "./model/names.ts";
 import { scrub } from "./redactor.ts";
 import { isSetback } from "./status.ts";
 
@@ -57,7 +58,7 @@ async function collect<C extends Context>(context: C, { services = [], files = [
 
   const commands: Record<string, Command> = {
     ...MACHINE,
-    "unit-log": ["tail", `--lines=${LINES}`, `/var/log/juju/unit-${model.unit.name.replace("/", "-")}.log`],
+    "unit-log": ["tail", `--lines=${LINES}`, `/var/log/juju/${tagOf(model.unit.name)}.log`],
   };
   for (const unit of services) {
     commands[`${unit}-status`] = ["systemctl", "status", "--no-pager", "--lines=0", unit];

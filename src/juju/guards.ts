@@ -1,6 +1,6 @@
 import { machineNote } from "../machine/record.ts";
 import type { Context, Step } from "./context.ts";
-import { stateDirOf } from "./model/names.ts";
+import { stateDirOf, tagOf } from "./model/names.ts";
 import { ranPython } from "./python-state.ts";
 import { blocked } from "./status.ts";
 
@@ -21,9 +21,9 @@ export function aloneWith(thing: string): Step<Context> {
   return function aloneWith({ host: { files }, model }) {
     const [note, self] = [machineNote(files, `holders/${thing}`), model.unit.name];
     const holder = note.read() ?? self;
-    const tag = (unit: string) => `unit-${unit.replace("/", "-")}`;
     // A unit that was forced out leaves its state behind, but Juju removes its charm.
-    const isThere = () => files.stat(stateDirOf(holder)) && files.stat(model.charmDir.replace(tag(self), tag(holder)));
+    const isThere = () =>
+      files.stat(stateDirOf(holder)) && files.stat(model.charmDir.replace(tagOf(self), tagOf(holder)));
     if (holder === self || !isThere()) return note.write(self);
     const details = { code: "machine-taken", mend: `juju remove-unit ${self}` };
     throw blocked(`This machine's ${thing} is ${holder}'s, so this unit needs another machine`, details);

@@ -17,3 +17,6 @@ export const isSameUnit = (seen: string, unit: string): boolean =>
   seen === unit || (isRemoteConsumer(appOf(seen)) && seen.split("/")[1] === unit.split("/")[1]);
 
 export const stateDirOf = (unit: string): string => `/var/lib/charm-state/${unit.replace("/", "-")}`;
+
+/** As Juju names a unit's folder and its log. */
+export const tagOf = (unit: string): string => `unit-${unit.replace("/", "-")}`;

@@ -89,7 +89,7 @@ export async function secretAdd(
 export async function secretSet(host: Host, uri: string, content?: SecretContent, metadata: SecretMetadata = {}) {
   const args = [uri, ...flagsOf(metadata)];
   if (content) await callWithContent(host, "secret-set", args, content);
-  else if (args.length > 1) await call(host, "secret-set", args);
+  else await call(host, "secret-set", args);
 }
 
 export async function secretGrant(host: Host, uri: string, relation: number, unit?: string): Promise<void> {
