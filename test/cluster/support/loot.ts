@@ -7,7 +7,8 @@ import { kubectl, onUnit } from "./lab.ts";
 import { addressOf, hostnameOf, leaderOf, units, unitsOf } from "./model.ts";
 
 const TOKEN = /[\w./:-]+::[A-Za-z0-9]{32}|eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+/g;
-const PEM = /-----BEGIN ([A-Z ]+)-----[\s\S]+?-----END \1-----/g;
+/** A charm's code holds the two markers as well, with a pattern between them. */
+const PEM = /-----BEGIN ([A-Z ]+)-----[\w\s+/=]+-----END \1-----/g;
 /** As kubeconfigs and Secrets have it. */
 const PEM_IN_BASE64 = /LS0tLS1CRUdJTi[\w+/=]+/g;
 
