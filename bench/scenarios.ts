@@ -1,6 +1,7 @@
 /** What is done to the model, and which of the hooks that follow make up each row of the results. */
 
 import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, WORKER } from "../lab/src/names.ts";
+import { READ_AHEAD } from "../src/juju/memory/work.ts";
 import type { MeasuredHook } from "./controller/metered-agents.ts";
 import type { Fleet } from "./fleet.ts";
 import { controller, fire, hooksDuring, leaderOf } from "./model.ts";
@@ -69,10 +70,13 @@ const joinAndLeave: Exercise = {
 const takeOver: Exercise = {
   scenarios: ["takeover"],
   warmsUp: false,
-  async run() {
+  async run(fleet) {
     const { units, leader } = await controller.application(CONTROL_PLANE);
     const successor = units.find((unit) => unit !== leader);
     if (!successor) throw new Error("A takeover needs two control planes.");
+    // It forgets all that it knew as a leader, and then has as many `update-status` hooks as it needs to read ahead.
+    await fire(successor, "upgrade-charm");
+    for (let unread = await fleet.size(); unread > 0; unread -= READ_AHEAD) await fire(successor, "update-status");
     const woken = await hooksDuring(() => controller.setLeader(successor));
     return [{ scenario: "takeover", measured: ofUnit(successor, woken), woken }];
   },

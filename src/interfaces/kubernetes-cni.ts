@@ -54,9 +54,17 @@ export class CniProvider {
     return [...(await this.networks())].find(([, { configFile }]) => /cilium|kube-ovn|canal/.test(configFile))?.[0];
   }
 
+  /** @internal A plugin announces itself only once the API server runs, so until then its application's name has to tell. */
+  async needsPrivilegedPods(): Promise<boolean> {
+    const networks = await this.networks();
+    return (await this.#applications()).some((app) =>
+      /calico|cilium|kube-ovn/.test(networks.get(app)?.configFile ?? app),
+    );
+  }
+
   /** The network of the application named, or else of the alphabetically first. Stops the step until it is announced. */
   async defaultNetwork(preferred: string): Promise<PodNetwork> {
-    const apps = await Promise.all((await this.endpoint.relations()).map((relation) => relation.appName()));
+    const apps = await this.#applications();
     const app = preferred || apps.sort()[0];
     if (!app) throw missingRelation(this.endpoint, "calico");
     // Apart from the relation, which is sound while a plugin waits for the node's kubeconfig.
@@ -71,6 +79,11 @@ export class CniProvider {
     const details = { code: "unanswered", subject, look: `juju status ${app}` };
     if (!network) throw waiting(`Waiting for ${app} to set up the pod network`, details);
     return network;
+  }
+
+  async #applications(): Promise<string[]> {
+    const apps = await Promise.all((await this.endpoint.relations()).map((relation) => relation.appName()));
+    return apps.filter((app) => app !== undefined);
   }
 }
 

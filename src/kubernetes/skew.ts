@@ -13,8 +13,6 @@ export interface NodeSummary {
 /** 34 for `v1.34.3`. */
 export const minorNumberOf = (version: string): number => Number(version.split(".")[1]);
 
-export const compareVersions = (a: string, b: string): number => a.localeCompare(b, "en", { numeric: true });
-
 export const isNodeReady = (node: V1Node): boolean =>
   node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 

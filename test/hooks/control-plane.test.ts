@@ -58,7 +58,6 @@ describe("a running control plane", () => {
       "authorization-mode": "Node,RBAC",
       "allow-privileged": "true",
     });
-    expect(readFlags(cp.host, "kube-controller-manager")["cluster-cidr"]).toBe("192.168.0.0/16");
     expect(readYaml(cp.host, "/root/cdk/kubelet/config.yaml").registerWithTaints).toEqual([
       { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
     ]);
@@ -87,6 +86,14 @@ describe("a running control plane", () => {
     expect((await cp.configure({ "allow-privileged": "maybe" })).restarts).toEqual([]);
     expect(cp.status).toBe('blocked: Invalid option allow-privileged: "maybe" is not auto, true or false');
     expect(readFlags(cp.host, "kube-apiserver")["allow-privileged"]).toBe("false");
+    await recover();
+  });
+
+  test("tells the controller manager the pod network only if that hands it out", async () => {
+    const network = () => readFlags(cp.host, "kube-controller-manager")["cluster-cidr"];
+    expect(network()).toBeUndefined();
+    await cp.configure({ "controller-manager-extra-args": "allocate-node-cidrs" });
+    expect(network()).toBe("192.168.0.0/16");
     await recover();
   });
 

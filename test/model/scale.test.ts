@@ -167,13 +167,34 @@ describe.each([3, 1000])("with %i workers", (count) => {
     expect(answersOn(cluster, "kube-control", "creds")).toEqual(before);
   });
 
-  test("a new leader reads each request once, and mints and restarts nothing", async () => {
+  async function processesOfTakeover(unit) {
     const before = cluster.daemons.tokens;
-    cluster.model.setLeader("cp/1");
+    cluster.model.setLeader(unit);
     const hooks = await allActive(cluster);
-    const ofLeader = hooks.filter(({ unit }) => unit === "cp/1").map(costOf);
-    expect(ofLeader.reduce((sum, { processes }) => sum + processes, 0)).toBeLessThanOrEqual(2 * count + 40);
     expect([cluster.daemons.tokens, restartsIn(hooks)]).toEqual([before, []]);
+    return hooks.filter((hook) => hook.unit === unit).reduce((sum, hook) => sum + costOf(hook).processes, 0);
+  }
+
+  test("a unit that never led has read ahead, takes over at a fixed cost, and mints and restarts nothing", async () => {
+    await fire(cluster, "cp/1", "upgrade-charm");
+    for (let read = 0; read < count; read += 20)
+      expect(costOf(await fire(cluster, "cp/1", "update-status")).processes).toBeLessThanOrEqual(100);
+    expect(await processesOfTakeover("cp/1")).toBeLessThanOrEqual(50);
+  });
+
+  test("a follower reads a worker's request as it changes, and not again when it comes to lead", async () => {
+    const [unit] = cluster.model.scripted.add("w", 1);
+    cluster.model.scripted.write({ [unit]: requestsOf(unit) });
+    await allActive(cluster);
+    cluster.model.setLeader("cp/0");
+    const calls = (await allActive(cluster)).flatMap(({ toolCalls }) => toolCalls);
+    expect(calls.filter((argv) => argv.includes(unit))).toEqual([]);
+    expect(answersOn(cluster, "kube-control", "creds")).toHaveLength(cluster.model.scripted.ids().length + 1);
+  });
+
+  test("one that has just been refreshed reads each request once", async () => {
+    await fire(cluster, "cp/1", "upgrade-charm");
+    expect(await processesOfTakeover("cp/1")).toBeLessThanOrEqual(2 * count + 40);
   });
 });
 

@@ -74,8 +74,9 @@ async function probeFor({ need }: ControlPlane, name: Controller, extraArgs: Arg
 async function managerSettings(context: ControlPlane): Promise<ComponentSettings> {
   const { options, need, want } = context;
   const access = (await need(obtainOwnAccess)).controllerManager;
-  // A CNI may need the controllers before it can announce its network.
-  const network = await want(choosePodNetwork);
+  const extraArgs = options["controller-manager-extra-args"];
+  // Nothing else reads the network. A CNI may need the controllers before it can announce it, and they then restart.
+  const network = valueIn(extraArgs, "allocate-node-cidrs") === undefined ? undefined : await want(choosePodNetwork);
   const signer = await need(clientAuthority);
   return {
     flags: {
@@ -94,7 +95,7 @@ async function managerSettings(context: ControlPlane): Promise<ComponentSettings
       // Kubernetes' default, which the CIS benchmark wants to see spelt out.
       "terminated-pod-gc-threshold": 12_500,
     },
-    extraArgs: options["controller-manager-extra-args"],
+    extraArgs,
     limits: {
       ...SERVING_LIMITS,
       kubeconfig: OWN_ACCESS,
@@ -110,7 +111,7 @@ async function managerSettings(context: ControlPlane): Promise<ComponentSettings
       { path: CLIENT_SIGNER.key, content: signer.key, mode: PRIVATE },
     ],
     reads: [SIGNING_KEY],
-    probe: await probeFor(context, "kube-controller-manager", options["controller-manager-extra-args"]),
+    probe: await probeFor(context, "kube-controller-manager", extraArgs),
   };
 }
 

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { appOf, endpoint, type Relation, type RemoteUnit, readUntrustedJson } from "../../juju/index.ts";
-import { sortedObject } from "../../machine/order.ts";
+import { compareText, sortedObject } from "../../machine/order.ts";
 import {
   CredentialProvider,
   type Decision,
@@ -106,7 +106,7 @@ export class KubeControlProvider extends CredentialProvider<NodeRequest, NodeTok
     const fleets = [];
     for (const { isNode, owner, relation, habits } of await this.firstRequests())
       if (isNode) fleets.push({ app: appOf(owner), units: (await relation.unitNames()).length, habits });
-    return fleets.sort((a, b) => a.app.localeCompare(b.app));
+    return fleets.sort((a, b) => compareText(a.app, b.app));
   }
 
   /** @internal By unit. */

@@ -70,6 +70,12 @@ export class Cache {
     return answer;
   }
 
+  /** Whether there is an entry that will outlast this hook, even if nothing reads it. */
+  has(key: Key): boolean {
+    const id = key.join(" ");
+    return this.#entries.has(id) && this.#doubts.get(id) !== "event";
+  }
+
   /** The entry, even if it is in doubt. */
   peek<T>(key: Key): T | undefined {
     const known = this.#entries.get(key.join(" "));

@@ -52,3 +52,18 @@ export async function serveUnits(
   const agenda = await model.agenda(endpoints);
   agenda.close(await serve(agenda));
 }
+
+/** For each relation. With 1,000 units, that takes as many hooks as a round of the leader's checks. */
+export const READ_AHEAD = 20;
+
+/**
+ * For a follower, which would otherwise have to read every unit in the hook in which it comes to lead. It reads each as
+ * that changes, and in `update-status` some of those that it has forgotten.
+ */
+export async function prepareToServe({ model, event }: Context, endpoints: readonly string[]): Promise<void> {
+  for (const relation of (await Promise.all(endpoints.map(model.relations))).flat()) {
+    const changed = event.name.endsWith("-changed") && event.relation?.id === relation.id && event.relation.unit;
+    if (changed) await relation.readAhead([changed], 1);
+    else if (event.name === "update-status") await relation.readAhead(await relation.unitNames(), READ_AHEAD);
+  }
+}

@@ -118,6 +118,12 @@ export class Relation {
     return (await this.#liveBag(unit)) ?? {};
   }
 
+  /** @internal Reads the data of the first `most` of these units that the cache lacks. */
+  async readAhead(units: readonly string[], most: number): Promise<void> {
+    const unread = units.filter((unit) => !this.#cache.has(this.#bagKey(unit)));
+    for (const unit of unread.slice(0, most)) await this.#remoteBag(unit, undefined);
+  }
+
   /** @internal Reads what is due for a check and would overturn an agenda if it has changed. */
   async recheck(): Promise<void> {
     if (this.#cache.isInDoubt(this.#key("members"))) await this.unitNames();
@@ -135,11 +141,15 @@ export class Relation {
     return [kind, "", this.id];
   }
 
+  #bagKey(owner: string, excerpt?: Excerpt): Key {
+    return ["bag", owner, this.id, encodeURIComponent(excerpt?.id ?? "")];
+  }
+
   async #remoteBag(owner: string, excerpt: Excerpt | undefined): Promise<Bag> {
     const read = async () => {
       const bag = await this.#liveBag(owner);
       return bag && excerpt ? excerpt.of(bag) : bag;
     };
-    return (await this.#cache.read(["bag", owner, this.id, encodeURIComponent(excerpt?.id ?? "")], read)) ?? {};
+    return (await this.#cache.read(this.#bagKey(owner, excerpt), read)) ?? {};
   }
 }

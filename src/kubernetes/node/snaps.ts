@@ -27,10 +27,11 @@ import {
   resourceSource,
   type SnapSource,
 } from "../../juju/snap-source.ts";
+import { compareVersions } from "../../machine/order.ts";
 import { installedSnap, noteSnap, revertSnap, type Snap, seriesOf, snapNote } from "../../machine/snaps.ts";
 import type { KubeClient } from "../client.ts";
 import { configuredFlag, hasApiServer, isConfigured, unitOf } from "../component.ts";
-import { compareVersions, minorNumberOf, objectionToMove, surveyNodes } from "../skew.ts";
+import { minorNumberOf, objectionToMove, surveyNodes } from "../skew.ts";
 import { drainInFull } from "./draining.ts";
 import { awaitReturn } from "./health.ts";
 import type { NodeContext } from "./options.ts";

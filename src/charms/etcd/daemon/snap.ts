@@ -8,6 +8,7 @@ import { SLOW } from "../../../machine/disk.ts";
 import { ensureFile, PUBLIC } from "../../../machine/files.ts";
 import type { Host } from "../../../machine/host.ts";
 import { oneLine } from "../../../machine/messages.ts";
+import { compareVersions } from "../../../machine/order.ts";
 import { RECORDS, StoredRecord } from "../../../machine/record.ts";
 import { chosenTimer, ensureRefreshTimer, givenRefreshTimer, monthlyTimer } from "../../../machine/refresh-timer.ts";
 import { withScratchAt } from "../../../machine/scratch.ts";
@@ -22,8 +23,6 @@ export const SNAP = { name: "etcd" };
 
 /** Those that this charm runs, oldest first. No Kubernetes that it meets sets an upper limit. */
 export const SERIES = ["3.4", "3.5", "3.6"] as const;
-
-export const compareVersions = (a: string, b: string): number => a.localeCompare(b, "en", { numeric: true });
 
 export const oldestOf = (series: readonly string[]): string | undefined => series.toSorted(compareVersions)[0];
 

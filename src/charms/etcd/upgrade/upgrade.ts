@@ -9,6 +9,7 @@ import { runTo } from "../../../machine/command.ts";
 import { copyInto, requireRoom } from "../../../machine/disk.ts";
 import type { Host } from "../../../machine/host.ts";
 import { some } from "../../../machine/messages.ts";
+import { compareVersions } from "../../../machine/order.ts";
 import { poll } from "../../../machine/poll.ts";
 import { noteSnap, revertSnap, seriesOf, snapNote } from "../../../machine/snaps.ts";
 import { enableUnit, lastWords, systemctl } from "../../../machine/systemd.ts";
@@ -19,7 +20,6 @@ import { readConfig } from "../daemon/config.ts";
 import { findData, setDataAside } from "../daemon/data.ts";
 import {
   canRestore,
-  compareVersions,
   hasEtcdutl,
   installedSeries,
   isSince,

@@ -116,11 +116,7 @@ export async function apiServerSettings(context: ControlPlane): Promise<Componen
 
 async function allowsPrivileged({ options, relations }: ControlPlane): Promise<boolean> {
   if (options["allow-privileged"] !== "auto") return options["allow-privileged"] === "true";
-  const networks = [...(await relations.cni.networks()).values()];
-  return (
-    networks.some(({ configFile }) => /calico|cilium|kube-ovn/.test(configFile)) ||
-    relations["container-runtime"].hasNvidia()
-  );
+  return (await relations.cni.needsPrivilegedPods()) || relations["container-runtime"].hasNvidia();
 }
 
 /** Only once the server runs without them, since it may have to go back. */

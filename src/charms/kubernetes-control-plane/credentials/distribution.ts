@@ -8,6 +8,7 @@ import {
 } from "../../../interfaces/credential-exchange.ts";
 import type { NodeRequest } from "../../../interfaces/kube-control/index.ts";
 import { active, appOf, type Due, EVERYONE, serveUnits } from "../../../juju/index.ts";
+import { prepareToServe } from "../../../juju/memory/work.ts";
 import { belongsTo } from "../../../kubernetes/doctor/clashes.ts";
 import { type Claim, ENDPOINTS, type Token } from "../../../kubernetes/tokens/token.ts";
 import { revokeDisowned } from "../adopt/tokens.ts";
@@ -40,7 +41,7 @@ export async function settleLeadership({ model, relations }: ControlPlane): Prom
 /** Units are seen again while they wait for something of which no event will tell, such as the end of a grace period. */
 export async function distributeTokens(context: ControlPlane): Promise<void> {
   const { model, relations, need, want } = context;
-  if (!(await model.unit.isLeader())) return;
+  if (!(await model.unit.isLeader())) return prepareToServe(context, ENDPOINTS);
   const hasReplacedAll = (await need(finishRestore)) || (await want(renewPodTokens));
   const admins = await need(decideAdmins);
   await serveUnits(context, ENDPOINTS, async (agenda) => {

@@ -1,7 +1,7 @@
 import { type Release, readRelease } from "../../../interfaces/kube-control/index.ts";
 import { compareUnits } from "../../../juju/index.ts";
 import { ensureSnaps, NODE_SNAPS, type SnapSet } from "../../../kubernetes/node/snaps.ts";
-import { compareVersions } from "../../../kubernetes/skew.ts";
+import { compareText, compareVersions } from "../../../machine/order.ts";
 import { chosenTimer, ensureRefreshTimer, WEEKDAYS } from "../../../machine/refresh-timer.ts";
 import { installedSnap, seriesOf } from "../../../machine/snaps.ts";
 import { nameNode } from "../cluster/addresses.ts";
@@ -31,7 +31,7 @@ export async function oldestRelease({ host, relations, need }: ControlPlane): Pr
   await relations.peer.announce({ "release.v1": JSON.stringify(own) });
   const others = (await relations.peer.others()).flatMap(({ data }) => readRelease(data) ?? []);
   const isOlder = (a: Release, b: Release) =>
-    compareVersions(a.version, b.version) || a.channel.localeCompare(b.channel);
+    compareVersions(a.version, b.version) || compareText(a.channel, b.channel);
   return [own, ...others].sort(isOlder)[0] ?? own;
 }
 
