@@ -6,17 +6,25 @@ test.each([
   { version: "3.6.11", seed: 1, cni: true },
   { version: "3.6.11", seed: 2 },
   { version: "4.0.5", seed: 3, cni: true },
-])("a fresh deployment goes active with no update-status, and then rests: %j", async (shape) => {
-  const cluster = await up(shape);
-  expect(cluster.model.trace.map(({ hook }) => hook)).not.toContain("update-status");
-  const statuses = cluster.model.trace.flatMap(({ toolCalls }) => toolCalls.filter(([tool]) => tool === "status-set"));
-  expect(statuses.length).toBeGreaterThan(0);
-  expect(statuses.map(String).filter((status) => /secret is missing/.test(status))).toEqual([]);
-  expectJoined(cluster, "w/0");
+])(
+  "a fresh deployment goes active with no update-status, starts each daemon once, and then rests: %j",
+  async (shape) => {
+    const cluster = await up(shape);
+    expect(cluster.model.trace.map(({ hook }) => hook)).not.toContain("update-status");
+    const statuses = cluster.model.trace.flatMap(({ toolCalls }) =>
+      toolCalls.filter(([tool]) => tool === "status-set"),
+    );
+    expect(statuses.length).toBeGreaterThan(0);
+    expect(statuses.map(String).filter((status) => /secret is missing/.test(status))).toEqual([]);
+    expectJoined(cluster, "w/0");
+    const starts = cluster.model.trace.flatMap(({ unit, restarts }) => restarts.map((service) => `${unit} ${service}`));
+    expect(starts).toContain("cp/0 snap.kube-apiserver.daemon.service");
+    expect(starts.filter((start, index) => starts.indexOf(start) < index)).toEqual([]);
 
-  const hooks = await cluster.later();
-  expect([hooks.flatMap(({ writes }) => writes), restartsIn(hooks)]).toEqual([[], []]);
-});
+    const hooks = await cluster.later();
+    expect([hooks.flatMap(({ writes }) => writes), restartsIn(hooks)]).toEqual([[], []]);
+  },
+);
 
 describe("a running cluster", () => {
   let cluster;

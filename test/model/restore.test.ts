@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { CHARMS } from "../../src/partners/cluster.ts";
 import { NODES } from "../../src/partners/objects.ts";
+import { readFlags } from "../../src/partners/reading.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { FakePods } from "../support/world/pods.ts";
 import { keysOn, SecretStorage } from "../support/world/secret-storage.ts";
@@ -172,19 +173,42 @@ test("recover-quorum on a follower restarts every daemon too", async () => {
   expect(restarts).toEqual(expect.arrayContaining(expected));
 });
 
-test("a control plane that outlives its etcd goes on with a new one that was restored first", async () => {
-  const cluster = await upWithTools();
-  writeNote(cluster, "old");
-  const archive = await takeSnapshot(cluster);
-  const { model } = cluster;
-  model.removeApplication("etcd", { force: true, noWait: true });
-  await cluster.settle();
-  model.deploy(CHARMS.etcd, { name: "etcd", units: 1, to: [cluster.newMachine()] });
-  addEtcdTools(cluster.hostsOf("etcd")[0], cluster.daemons);
-  await attach(cluster, archive);
-  await onLeader(cluster, "etcd", "restore");
-  model.integrate("cp:etcd", "etcd:db");
-  await expectRestored(cluster, "old");
+describe("a control plane that outlives its etcd", () => {
+  async function withNewEtcd(shape) {
+    const cluster = await upWithTools(shape);
+    writeNote(cluster, "old");
+    const archive = await takeSnapshot(cluster);
+    cluster.model.removeApplication("etcd", { force: true, noWait: true });
+    await cluster.settle();
+    cluster.model.deploy(CHARMS.etcd, { name: "etcd", units: 1, to: [cluster.newMachine()] });
+    addEtcdTools(cluster.hostsOf("etcd")[0], cluster.daemons);
+    await attach(cluster, archive);
+    return cluster;
+  }
+
+  test("goes on with a new one that was restored first", async () => {
+    const cluster = await withNewEtcd();
+    await onLeader(cluster, "etcd", "restore");
+    cluster.model.integrate("cp:etcd", "etcd:db");
+    await expectRestored(cluster, "old");
+  });
+
+  test("starts no API server on an empty one, and goes on once that is restored", async () => {
+    const cluster = await withNewEtcd({ cp: 2 });
+    const etcdServers = () => cluster.hostsOf("cp").map((host) => readFlags(host, "kube-apiserver")["etcd-servers"]);
+    const before = etcdServers();
+    cluster.model.integrate("cp:etcd", "etcd:db");
+    await cluster.settle();
+    await cluster.later();
+    expect(etcdServers()).toEqual(before);
+    for (const unit of cluster.unitsOf("cp")) expect(cluster.statusOf(unit)).toMatch(/^blocked: etcd is empty/);
+    expect((await act(cluster, "cp/0", "doctor")).report).toMatch(
+      /^etcd is empty.* Look: juju run etcd\/leader list-backups$/,
+    );
+
+    await onLeader(cluster, "etcd", "restore");
+    await expectRestored(cluster, "old");
+  });
 });
 
 test("a snapshot from before the keys were rotated or replaced needs no key, and its Secrets move to today's", async () => {

@@ -9,7 +9,7 @@ import { formatCidrs } from "../../../net/cidr.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { CIPHER_SUITES } from "../../../pki/ciphers.ts";
 import { findOwnAddresses, LOCAL_API, obtainCertificates } from "../cluster/addresses.ts";
-import { connectToEtcd, ETCD_CLIENT, installEtcdClient } from "../cluster/etcd.ts";
+import { connectToEtcd, ETCD_CLIENT, installEtcdClient, refuseEmptyEtcd } from "../cluster/etcd.ts";
 import { serviceNetworks } from "../cluster/networks.ts";
 import { keepClusterSecret, verifyingKeysOf } from "../cluster/secret.ts";
 import type { ControlPlane } from "../declarations.ts";
@@ -23,6 +23,7 @@ import { DELAY_FLAG, DELAY_SECONDS, DRAIN_SCRIPT, drainDropIn, installDrainScrip
 /** All that the API server needs to start, on whichever options. */
 export async function apiServerFacts({ need }: ControlPlane) {
   const etcd = await need(connectToEtcd);
+  await need(refuseEmptyEtcd);
   await need(installSnaps);
   await need(obtainCertificates);
   const cluster = await need(keepClusterSecret);

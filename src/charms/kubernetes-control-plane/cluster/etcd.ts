@@ -99,6 +99,24 @@ export async function isEtcdBlank(context: ControlPlane): Promise<boolean> {
   return !!(await askEtcd(context, async (etcd) => (await etcd.get(key)) === undefined));
 }
 
+/** Kubelets stop every pod that the API server does not know, so a cluster that has run does not move to an empty etcd. */
+export async function refuseEmptyEtcd(context: ControlPlane): Promise<void> {
+  const { model, relations } = context;
+  const [relation] = await model.relations("etcd");
+  const accepted = unitRecord(context, "etcd-relation", v.number());
+  if (!relation || relation.id === accepted.read()) return;
+  if ((await hasRun(relations)) && (await isEtcdBlank(context))) {
+    const cause = "etcd is empty, and starting on it would stop every pod: restore this cluster's backup on it";
+    const look = `juju run ${(await etcdCommands(context)).leader} list-backups`;
+    throw blocked(cause, { code: "etcd-empty", subject: "etcd-data", look });
+  }
+  if (!model.isReadOnly) accepted.write(relation.id);
+}
+
+/** The leader records the Service network once it has had an API server to ask. */
+export const hasRun = async ({ peer }: ControlPlane["relations"]): Promise<boolean> =>
+  !!(await peer.shared())["service-cidr"];
+
 async function faultOf(context: ControlPlane, alarms: readonly string[]): Promise<Unmet> {
   const { leader, shrink } = await etcdCommands(context);
   const details = (code: string) => ({ code, subject: "etcd-writes", isBrief: true, look: consult(leader) });

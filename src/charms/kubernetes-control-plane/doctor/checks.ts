@@ -16,7 +16,7 @@ import { CDK, ROOT_KUBECONFIG } from "../../../kubernetes/paths.ts";
 import { some } from "../../../machine/messages.ts";
 import { flawOf, shareRoot } from "../../../pki/flaws.ts";
 import { BALANCERS, findOwnAddresses, LOCAL_API, WISHES } from "../cluster/addresses.ts";
-import { requireEtcdWrites } from "../cluster/etcd.ts";
+import { refuseEmptyEtcd, requireEtcdWrites } from "../cluster/etcd.ts";
 import { SHARED_CLAIMS } from "../credentials/tokens.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { ADMIN_KUBECONFIG, CONTROLLER_MANAGER_KUBECONFIG, SCHEDULER_KUBECONFIG } from "../paths.ts";
@@ -113,6 +113,7 @@ const checkWebhook = (exam: OwnExam) => checkDaemon(exam, WEBHOOK_UNIT);
 async function checkEtcdWrites({ need, given }: OwnExam): Promise<void> {
   await given(checkEtcd);
   await need(requireEtcdWrites);
+  await need(refuseEmptyEtcd);
 }
 
 /** Resolves to the CA if the API server is ready. */

@@ -7,7 +7,7 @@ import { hasApiServer } from "../../../kubernetes/component.ts";
 import { argsFileOf } from "../../../kubernetes/paths.ts";
 import type { Host } from "../../../machine/host.ts";
 import { showsPythonKey } from "../adopt/vault.ts";
-import { isEtcdBlank } from "../cluster/etcd.ts";
+import { hasRun, isEtcdBlank } from "../cluster/etcd.ts";
 import type { ControlPlane } from "../declarations.ts";
 import { SIGNING_KEY } from "../paths.ts";
 import { CONFIG, CONFIG_IN_MEMORY, configOf, idOf, isKey, STAGES, type Stage } from "./vault-key.ts";
@@ -25,9 +25,8 @@ export async function unrelateVault(context: ControlPlane): Promise<string | und
 /** Whether this unit has started an API server. One that was removed leaves its flags on the machine, but no key. */
 export const hasServed = (host: Host): boolean => hasApiServer(host) && !!host.files.stat(SIGNING_KEY);
 
-/** The leader records the Service network once it has had an API server to ask. */
 export async function isNewCluster({ host, relations }: ControlPlane): Promise<boolean> {
-  return !hasServed(host) && !(await relations.peer.shared())["service-cidr"];
+  return !hasServed(host) && !(await hasRun(relations));
 }
 
 /** With no API server and nothing stored, a first key has nobody to wait for. */
