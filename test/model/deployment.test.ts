@@ -18,8 +18,10 @@ test.each([
     expect(statuses.map(String).filter((status) => /secret is missing/.test(status))).toEqual([]);
     expectJoined(cluster, "w/0");
     const starts = cluster.model.trace.flatMap(({ unit, restarts }) => restarts.map((service) => `${unit} ${service}`));
-    expect(starts).toContain("cp/0 snap.kube-apiserver.daemon.service");
-    expect(starts.filter((start, index) => starts.indexOf(start) < index)).toEqual([]);
+    // snapd starts a snap's service as it installs it, before that has the settings to run anything.
+    const runsOf = (start) => starts.filter((each) => each === start).length - Number(start.includes(" snap."));
+    expect(runsOf("cp/0 snap.kube-apiserver.daemon.service")).toBe(1);
+    expect(starts.filter((start) => runsOf(start) !== 1)).toEqual([]);
 
     const hooks = await cluster.later();
     expect([hooks.flatMap(({ writes }) => writes), restartsIn(hooks)]).toEqual([[], []]);

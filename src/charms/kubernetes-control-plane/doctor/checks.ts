@@ -60,7 +60,8 @@ async function checkEtcd(exam: OwnExam): Promise<void> {
     found({ cause, mend: reconcile(...strangers), isMinor: true });
   }
   const [remotes, majority] = [remotesOf(partner.app, units, servers), (servers.length + 1) / 2];
-  await checkRemotes(exam, "etcd", remotes, { path: "/version", tls: { ca, ...client } }, majority);
+  const sound = await checkRemotes(exam, "etcd", remotes, { path: "/version", tls: { ca, ...client } }, majority);
+  if (sound.length >= majority) await exam.need(refuseEmptyEtcd);
 }
 
 /** Resolves to the balancers that have answered. */
@@ -113,7 +114,6 @@ const checkWebhook = (exam: OwnExam) => checkDaemon(exam, WEBHOOK_UNIT);
 async function checkEtcdWrites({ need, given }: OwnExam): Promise<void> {
   await given(checkEtcd);
   await need(requireEtcdWrites);
-  await need(refuseEmptyEtcd);
 }
 
 /** Resolves to the CA if the API server is ready. */
