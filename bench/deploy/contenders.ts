@@ -1,9 +1,8 @@
 /** The two ways to a cluster that are compared. Each starts on an empty model, so both wait for their machines. */
-import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { WORKER } from "../../lab/src/names.ts";
 import { runCommand } from "../../lab/src/scripting.ts";
+import { writeCharm } from "../../lab/src/shell-charm.ts";
 import { juju } from "../operations/cluster.ts";
 
 export interface Contender {
@@ -20,17 +19,13 @@ export const charms: Contender = {
 };
 
 const EMPTY_CHARM = {
-  "metadata.yaml": "{name: plain, summary: Holds a machine, description: Holds a machine}",
-  "manifest.yaml": '{bases: [{name: ubuntu, channel: "24.04", architectures: [amd64, arm64]}]}',
+  "metadata.yaml": { name: "plain", summary: "Holds a machine", description: "Holds a machine" },
+  "manifest.yaml": { bases: [{ name: "ubuntu", channel: "24.04", architectures: ["amd64", "arm64"] }] },
   dispatch: '#!/bin/sh\n[ "$JUJU_HOOK_NAME" != start ] || status-set active\n',
 };
 
 export async function plainScript(folder: string): Promise<Contender> {
-  const zip = new ZipWriter(new Uint8ArrayWriter(), { useWebWorkers: false });
-  for (const [name, text] of Object.entries(EMPTY_CHARM))
-    await zip.add(name, new TextReader(text), { unixMode: 0o755 });
-  const charm = join(folder, "plain.charm");
-  await writeFile(charm, await zip.close());
+  const charm = await writeCharm(join(folder, "plain.charm"), EMPTY_CHARM);
   const script = (part: string) => runCommand("bench/deploy/plain.sh", [folder, part]);
   return {
     deploy: () => juju("deploy", charm, "-n", "5").then(() => script("cluster")),

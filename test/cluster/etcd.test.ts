@@ -1,11 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { writeCharm } from "../../lab/src/shell-charm.ts";
 import { ETCD_FOLDER, ETCD_SERVICE, etcdctl, membersOn, membersRestartedIn } from "./support/etcd.ts";
 import { eventually, juju, labctl, onUnit, runAction } from "./support/lab.ts";
 import { allActive, hooksDuring, leaderOf, statusOf, units, unitsOf } from "./support/model.ts";
 import { useLab, useScratchFolder } from "./support/setup.ts";
-import { writeCharm } from "./support/shell-charm.ts";
 
 let port = 2379;
 let clusterId;

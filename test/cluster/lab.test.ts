@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { runAsOwner } from "../../lab/src/client/project.ts";
 import { startS3 } from "../../lab/src/s3.ts";
+import { writeCharm } from "../../lab/src/shell-charm.ts";
 import { layout } from "../../src/pack/layout.ts";
 import { packExample } from "../interop/support/package.ts";
 import { describeStorage } from "./lab/storage.ts";
 import { eventually, juju, labctl, onUnit, runAction } from "./support/lab.ts";
 import { hooksDuring, status, trace, units } from "./support/model.ts";
 import { useLab, useScratchFolder } from "./support/setup.ts";
-import { writeCharm } from "./support/shell-charm.ts";
 
 const DISPATCH = `#!/bin/bash -e
 case $JUJU_DISPATCH_PATH in

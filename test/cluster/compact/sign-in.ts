@@ -4,12 +4,12 @@ import { execa } from "execa";
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
+import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { vaultProgram } from "../../support/vault-program.ts";
 import { BUSYBOX, whoHas } from "../support/kubernetes.ts";
 import { create, eventually, juju, kubectl, onUnit, runAction } from "../support/lab.ts";
 import { addressOf, allActive, units } from "../support/model.ts";
 import { useScratchFolder } from "../support/setup.ts";
-import { writeCharm } from "../support/shell-charm.ts";
 
 const CP = `${CONTROL_PLANE}/0`;
 const VAULT = "VAULT_ADDR=https://127.0.0.1:8200 VAULT_CACERT=/root/vault-ca.pem VAULT_TOKEN=root HOME=/root";

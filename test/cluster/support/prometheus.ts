@@ -2,10 +2,10 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
+import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { cached } from "../../../lab/src/supplies/cache.ts";
 import { extractPackage, SUITE } from "../../../lab/src/supplies/debian.ts";
 import { juju, onUnit } from "./lab.ts";
-import { writeCharm } from "./shell-charm.ts";
 
 const API = "http://127.0.0.1:9090/api/v1";
 

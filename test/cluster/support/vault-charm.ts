@@ -1,8 +1,8 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { vaultProgram } from "../../support/vault-program.ts";
 import { juju } from "./lab.ts";
-import { writeCharm } from "./shell-charm.ts";
 
 const DISPATCH = `#!/bin/bash -e
 export VAULT_ADDR=http://127.0.0.1:8200 VAULT_TOKEN=root HOME=/root

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { beforeAll } from "vitest";
 import { findLab, SHARED_DIR } from "../../../lab/src/machines/index.ts";
+import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { layout } from "../../../src/pack/layout.ts";
 import { juju, labctl } from "../../cluster/support/lab.ts";
 import { units } from "../../cluster/support/model.ts";
-import { writeCharm } from "../../cluster/support/shell-charm.ts";
 import { compressedNode } from "./package.ts";
 import { pinnedNode, pythonApt, pythonPackages } from "./supplies.ts";
 

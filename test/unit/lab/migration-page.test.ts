@@ -3,8 +3,8 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { CHARMS } from "../../../src/partners/cluster.ts";
-import { writeCharm } from "../../cluster/support/shell-charm.ts";
 import surface from "../charms/python-surface.json" with { type: "json" };
 import { labModel } from "./model.ts";
 

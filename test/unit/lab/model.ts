@@ -8,7 +8,7 @@ import { CONTROLLER_SOCKET } from "../../../lab/src/controller/paths.ts";
 import { serveMethods } from "../../../lab/src/controller/rpc.ts";
 import { Volumes } from "../../../lab/src/controller/volumes.ts";
 import { main } from "../../../lab/src/juju/main.ts";
-import { writeCharm } from "../../cluster/support/shell-charm.ts";
+import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { folderWith } from "./support.ts";
 
 vi.mock("../../../lab/src/machines/state.ts", async (original) => {
