@@ -12,16 +12,8 @@ import { unlessGone } from "../../lab/src/machines/waiting.ts";
 import { CONTROL_PLANE, ETCD, WORKER } from "../../lab/src/names.ts";
 import { changeBundle } from "../../lab/src/scripting.ts";
 import { reasonOf } from "../../src/machine/messages.ts";
-import {
-  juju,
-  kubectl,
-  labctl,
-  runAction,
-  startPods,
-  unitsOf,
-  untilActive,
-  untilSettled,
-} from "../operations/cluster.ts";
+import { juju, kubectl, labctl, runAction, unitsOf, untilActive, untilSettled } from "../lab.ts";
+import { startPods } from "../operations/cluster.ts";
 
 const S3 = "s3-integrator";
 const MOST_MIB = 200;

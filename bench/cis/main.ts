@@ -7,7 +7,7 @@ import { controller } from "../../lab/src/client/controller.ts";
 import { findLab } from "../../lab/src/machines/index.ts";
 import { CONTROL_PLANE, ETCD, WORKER } from "../../lab/src/names.ts";
 import { layout } from "../../src/pack/layout.ts";
-import { runAction } from "../operations/cluster.ts";
+import { runAction } from "../lab.ts";
 
 const MANUAL = "docs/reference/cis-benchmark.md";
 const ON_UNIT = "/root/kube-bench.tar.gz";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { WORKER } from "../../lab/src/names.ts";
 import { runCommand } from "../../lab/src/scripting.ts";
 import { writeCharm } from "../../lab/src/shell-charm.ts";
-import { juju } from "../operations/cluster.ts";
+import { juju } from "../lab.ts";
 
 export interface Contender {
   /** They may return before the cluster or the node is up. */

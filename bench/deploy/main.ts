@@ -11,7 +11,7 @@ import { IMAGES } from "../../lab/src/supplies/image-names.ts";
 import { reasonOf } from "../../src/machine/messages.ts";
 import { project } from "../deployment.ts";
 import { count } from "../flags.ts";
-import { juju, kubectl, labctl, untilActive } from "../operations/cluster.ts";
+import { juju, kubectl, labctl, untilActive } from "../lab.ts";
 import { median } from "../results.ts";
 import { type Contender, charms, plainScript } from "./contenders.ts";
 

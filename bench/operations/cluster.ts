@@ -1,41 +1,18 @@
-/** The lab, driven by its two commands as an operator would. */
+/** The cluster that is operated on, and the pods that show what that costs. */
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { V1PodList } from "@kubernetes/client-node";
 import { execa } from "execa";
 import { controller } from "../../lab/src/client/controller.ts";
-import { allActive, settled, waitUntil } from "../../lab/src/labctl/waiting.ts";
 import { CONTROL_PLANE, EASYRSA, WORKER } from "../../lab/src/names.ts";
 import { packRelease } from "../../lab/src/release.ts";
-import { changeBundle, JUJU, LABCTL, resultsOf, runCommand } from "../../lab/src/scripting.ts";
+import { changeBundle, LABCTL, runCommand } from "../../lab/src/scripting.ts";
 import { IMAGES } from "../../lab/src/supplies/image-names.ts";
+import { juju, kubectl, PATIENCE_SECONDS, untilActive } from "../lab.ts";
 
 export const [OLD_VERSION, NEW_VERSION] = ["1.33", "1.34"];
 export const MORE_WORKERS = "more-workers";
-const PATIENCE_SECONDS = 1800;
-
-export const juju = (...args: string[]): Promise<string> => runCommand(JUJU, args);
-export const labctl = (...args: string[]): Promise<string> => runCommand(LABCTL, args);
-export const kubectl = (...args: string[]): Promise<string> => labctl("kubectl", ...args);
-
-export const untilActive = (): Promise<void> => waitUntil(allActive, PATIENCE_SECONDS);
-export const untilSettled = (): Promise<void> => waitUntil(settled, PATIENCE_SECONDS);
-
-export const unitsOf = async (app: string) =>
-  (await controller.snapshot()).units.filter(({ application }) => application === app);
-
-/** Runs an action on these units at once, and resolves to the results of the first. */
-export async function runAction(
-  units: readonly string[],
-  action: string,
-  ...params: string[]
-): Promise<Record<string, string>> {
-  return resultsOf(
-    action,
-    await juju("run", "--format=json", `--wait=${PATIENCE_SECONDS}s`, ...units, action, ...params),
-  );
-}
 
 /** `bundles/ha.yaml`: the checkout's, a version of Kubernetes behind and with a second worker application, or the last release's. */
 export async function deploy(isOfRelease: boolean): Promise<void> {

@@ -5,8 +5,9 @@ import { Command, Option } from "commander";
 import { progress } from "../../lab/src/labctl/progress.ts";
 import { findLab } from "../../lab/src/machines/index.ts";
 import { reasonOf } from "../../src/machine/messages.ts";
+import { labctl } from "../lab.ts";
 import type { Tally } from "./client.ts";
-import { containers, deploy, labctl, startPods } from "./cluster.ts";
+import { containers, deploy, startPods } from "./cluster.ts";
 import { REFRESH, SCENARIOS, type Scenario } from "./scenarios.ts";
 import { startTraffic } from "./traffic.ts";
 

@@ -2,19 +2,8 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { controller } from "../../lab/src/client/controller.ts";
 import { BALANCER, CONTROL_PLANE, EASYRSA, ETCD, NETWORK_ETCD, WORKER } from "../../lab/src/names.ts";
-import {
-  juju,
-  kubectl,
-  labctl,
-  MORE_WORKERS,
-  NEW_VERSION,
-  OLD_VERSION,
-  restarts,
-  runAction,
-  unitsOf,
-  untilActive,
-  untilSettled,
-} from "./cluster.ts";
+import { juju, kubectl, labctl, runAction, unitsOf, untilActive, untilSettled } from "../lab.ts";
+import { MORE_WORKERS, NEW_VERSION, OLD_VERSION, restarts } from "./cluster.ts";
 import type { Traffic } from "./traffic.ts";
 
 export interface Scenario {

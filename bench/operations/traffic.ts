@@ -3,8 +3,8 @@ import { execa } from "execa";
 import { findLab } from "../../lab/src/machines/index.ts";
 import { CONTROL_PLANE } from "../../lab/src/names.ts";
 import { layout } from "../../src/pack/layout.ts";
+import { kubectl, runAction } from "../lab.ts";
 import type { Tally, Target } from "./client.ts";
-import { kubectl, runAction } from "./cluster.ts";
 
 export interface Traffic {
   /** Has the client trust these roots from now on. */
