@@ -15,8 +15,7 @@ export async function freeSpace(host: Host, directory: string): Promise<number> 
 
 /** Fails unless `directory` has room for a copy of `source`. */
 export async function requireRoom(host: Host, source: string, directory: string): Promise<void> {
-  await runTo(`make ${directory}`, host, ["install", "--directory", "--mode=0700", `${directory}/.incoming`]);
-  host.files.remove(`${directory}/.incoming`);
+  host.files.makeDirectory(directory);
   const needed = Number.parseInt(await runTo(`measure ${source}`, host, ["du", "--summarize", "--bytes", source]), 10);
   if (needed > (await freeSpace(host, directory))) {
     throw new SetupError(`${directory} lacks room for ${Math.ceil(needed / 2 ** 20)} MiB of data: free some`);

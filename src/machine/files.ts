@@ -4,6 +4,7 @@ import { findOwner } from "./users.ts";
 
 /** For keys, tokens and whatever embeds them. */
 export const PRIVATE = 0o600;
+export const PRIVATE_DIRECTORY = 0o700;
 export const PUBLIC = 0o644;
 export const EXECUTABLE = 0o755;
 

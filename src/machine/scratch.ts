@@ -1,12 +1,7 @@
-import { runTo } from "./command.ts";
+import { ensureDirectory, PRIVATE_DIRECTORY } from "./files.ts";
 import type { Host } from "./host.ts";
 
 const SCRATCH = "/var/lib/charm-state/scratch";
-
-/** Makes a directory, or closes one that is there, so that only its owner can enter it. */
-export async function privateDirectory(host: Host, path: string): Promise<void> {
-  await runTo(`make ${path}`, host, ["install", "--directory", "--mode=0700", path]);
-}
 
 /**
  * Lends `work` an empty directory that only root can enter. Its path follows from `name`, so what a killed hook leaves
@@ -23,7 +18,7 @@ export async function withScratchAt<T>(
   work: (directory: string) => Promise<T>,
 ): Promise<T> {
   host.files.remove(directory);
-  await privateDirectory(host, directory);
+  ensureDirectory(host.files, { path: directory, mode: PRIVATE_DIRECTORY });
   try {
     return await work(directory);
   } finally {

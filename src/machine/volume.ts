@@ -49,7 +49,7 @@ export async function mountDevice(
     await reloadUnits(host);
   }
   if (mounted === undefined) {
-    await runTo(`make ${path}`, host, ["install", "--directory", path]);
+    host.files.makeDirectory(path);
     await runTo(`mount ${device}`, host, ["mount", device, path]);
   }
 }

@@ -2,6 +2,7 @@ import type { Host } from "../../machine/host.ts";
 import { secretInfo, secretRemove } from "../tools/secrets.ts";
 import type { CommitGuard } from "./commit-guard.ts";
 import type { Databag } from "./databag.ts";
+import { tagOf } from "./names.ts";
 import type { Relation } from "./relation.ts";
 
 const PUT_OFF = "charm.v1.unused-revisions";
@@ -37,7 +38,7 @@ export class UnusedRevisions {
   async noteGrant(uri: string, relation: Relation, unit: string | undefined): Promise<void> {
     const isConcerned = (await this.#all()).some((name) => name.startsWith(secretIdOf(uri)));
     const { access = [] } = (isConcerned && (await secretInfo(this.host, { uri }))) || {};
-    const tags = isConcerned ? [`application-${await relation.appName()}`, `unit-${unit?.replace("/", "-")}`] : [];
+    const tags = isConcerned ? [`application-${await relation.appName()}`, unit && tagOf(unit)] : [];
     if (!access.some(({ target }) => tags.includes(target))) this.noteChangeTo(uri);
   }
 

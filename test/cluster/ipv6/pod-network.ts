@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { CONTROL_PLANE, ETCD, NETWORK_ETCD, WORKER } from "../../../lab/src/names.ts";
 import { HAS_RELEASE } from "../../../lab/src/release.ts";
+import { httpsUrl } from "../../../src/net/url.ts";
 import { etcdctl } from "../support/etcd.ts";
 import { juju, kubectl, onUnit, runAction } from "../support/lab.ts";
 import { addressOf, allActive, failedHooks, leaderOf, statusOf, units, unitsOf } from "../support/model.ts";
@@ -21,9 +22,9 @@ async function keepOffer(name: string) {
 /** The ports of an application's leader that answer a worker with this pair. */
 async function portsOpenTo(pair: string, app: string) {
   const address = await addressOf(await leaderOf(app));
-  const host = address.includes(":") ? `[${address}]` : address;
   const curl = `curl --silent --fail --http1.1 --insecure --max-time 10 --output /dev/null --cert ${pair}.crt --key ${pair}.key`;
-  const script = `for port in 2379 2380; do ${curl} https://${host}:$port/version && echo $port; done; true`;
+  const probes = [2379, 2380].map((port) => `${curl} '${httpsUrl({ address, port })}/version' && echo ${port}`);
+  const script = `${probes.join("; ")}; true`;
   return (await onUnit(`${WORKER}/0`, script)).split("\n").filter(Boolean).map(Number);
 }
 

@@ -9,7 +9,6 @@ export { toBytes, toText };
 
 /** Gives a fake machine the commands of src/machine/archive.ts. Its tar is the real one. */
 export function addArchiveTools(host) {
-  host.onCommand("install", (args) => void host.disk.makeDirectory(args.at(-1)));
   host.onCommand("tar", (args, { env }) => runOnCopy(host.disk, "tar", args, { env }));
   return host;
 }

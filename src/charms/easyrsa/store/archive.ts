@@ -3,9 +3,9 @@
 import * as v from "valibot";
 import { ActionFailure, matching, readUntrustedJson } from "../../../juju/index.ts";
 import { type Destination, packTexts, withUnpacked } from "../../../machine/archive.ts";
+import { ensureDirectory, PRIVATE_DIRECTORY } from "../../../machine/files.ts";
 import type { Files, Host } from "../../../machine/host.ts";
 import { UBUNTU_HOME } from "../../../machine/paths.ts";
-import { privateDirectory } from "../../../machine/scratch.ts";
 import { expiryOfAuthority, identify, type KeyPair, splitBundle, verifyPair } from "../../../pki/certificate.ts";
 import { pairList } from "./ledger.ts";
 import { type Copy, faultOf, pkiTexts, readIssued, readPki, readText } from "./pki-directory.ts";
@@ -30,7 +30,7 @@ type Saved = Omit<Copy, "place"> & { readonly crossSigned?: readonly string[] };
 
 /** Resolves to its path. During a rotation, it holds the root that signs at the time. */
 export async function writeBackup(host: Host, copy: Saved, units: PairsByUnit, suffix = ""): Promise<string> {
-  const to = await placeBackup(host, suffix);
+  const to = placeBackup(host, suffix);
   const pairs = Object.values(units).flat();
   const issued = new Map(pairs.map((pair) => [verifyPair(pair, copy.root.cert)?.commonName ?? "", pair]));
   const chain = copy.crossSigned?.join("");
@@ -85,11 +85,10 @@ export function findBackup(files: Files, name: string): string {
   return path;
 }
 
-async function placeBackup(host: Host, suffix: string): Promise<Destination> {
+function placeBackup(host: Host, suffix: string): Destination {
   requirePlainDirectory(host.files);
   const owner = host.files.stat(UBUNTU_HOME);
-  await privateDirectory(host, BACKUPS);
-  if (owner) host.files.chown(BACKUPS, owner.uid, owner.gid);
+  ensureDirectory(host.files, { path: BACKUPS, mode: PRIVATE_DIRECTORY, owner });
   const time = host.clock.now().toISOString().slice(0, 19).replace("T", "_").replaceAll(":", "-");
   return { path: `${BACKUPS}/easyrsa-${time}${suffix}.tar.gz`, owner };
 }
