@@ -6,18 +6,20 @@ on:
     branches: [main]
   pull_request:
   workflow_dispatch:
+  schedule:
+    - cron: "17 3 * * 0" # With the slow tests.
 
 permissions:
   contents: read
 
 concurrency:
-  group: checks-${{ github.ref }}
+  group: checks-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: ${{ github.event_name == 'schedule' && 180 || 90 }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -44,4 +46,5 @@ jobs:
         # They run as root, while the lab packs as the checkout's owner. In root's own copy those are the same user.
         run: |
           sudo cp --recursive "$GITHUB_WORKSPACE" /srv/checkout
-          sudo env "PATH=$RUNNER_TEMP/micromamba:$PATH" LAB_DEBIAN_MIRROR=https://deb.debian.org/debian /srv/checkout/.ci/run
+          sudo env "PATH=$RUNNER_TEMP/micromamba:$PATH" LAB_DEBIAN_MIRROR=https://deb.debian.org/debian /srv/checkout/.ci/run \
+            ${{ github.event_name == 'schedule' && '--all' || '' }}

@@ -101,7 +101,9 @@ test("workers use an IPv6 VIP", async () => {
   await expectEndpoint("[fd77::100]");
 });
 
-test("a changed IPv6 VIP, which keeps its resource's name, leaves the old one on no unit", async () => {
+test("a changed IPv6 VIP, which keeps its resource's name, leaves the old one on no unit", {
+  tags: "slow",
+}, async () => {
   await juju("config", "kubeapi-load-balancer", "ha-cluster-vip=fd77::101");
   await expectEndpoint("[fd77::101]");
   expect(await holdersOf("fd77::100")).toEqual([]);

@@ -1,4 +1,4 @@
-/** Canonical's library for `tls-certificates`, on each side. It needs two control planes, and leaves the cluster on its CA. */
+/** Canonical's library for `tls-certificates`, on each side. The move needs two control planes, and is not undone. */
 import { describe, expect, test } from "vitest";
 import { BALANCER, CONTROL_PLANE, WORKER } from "../../lab/src/names.ts";
 import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
@@ -26,7 +26,7 @@ async function watchApi() {
   return async () => (await onUnit(WATCHER, "systemctl stop watch; cat /root/watch/answers")).trim().split(" ");
 }
 
-export function describeCertificates(scratch: string) {
+export function describeCertificateRequirer(scratch: string) {
   describe("charmlibs-interfaces-tls-certificates", () => {
     test("its requirer gets a certificate from easyrsa, with no group, and a refusal for the API server's name", async () => {
       await deployPython(await zipPythonCharm("tls-requirer", scratch, "certificates"), "shop");
@@ -39,7 +39,11 @@ export function describeCertificates(scratch: string) {
       });
       await juju("remove-relation", "shop", "easyrsa");
     });
+  });
+}
 
+export function describeCertificateProvider(scratch: string) {
+  describe("charmlibs-interfaces-tls-certificates", () => {
     test("the cluster moves from easyrsa to its provider with no failed request", async () => {
       await deployPython(await zipPythonCharm("tls-provider", scratch, "certificates"), "other-ca");
       await activeWithNoFailure();

@@ -9,7 +9,7 @@ import { LAB_S3 } from "../../lab/src/s3-settings.ts";
 import { readyNodes, whoHas } from "../cluster/support/kubernetes.ts";
 import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../cluster/support/lab.ts";
 import { addressOf, hostnameOf } from "../cluster/support/model.ts";
-import { describeCertificates } from "./certificates.ts";
+import { describeCertificateProvider, describeCertificateRequirer } from "./certificates.ts";
 import type { Builder } from "./support/charmcraft.ts";
 import { activeWithNoFailure } from "./support/cluster.ts";
 import { deployPython, readBy, zipPythonCharm } from "./support/python-charms.ts";
@@ -94,7 +94,7 @@ function describeLoadBalancer(scratch: string) {
       expect(await kubectl(`--server=https://${address}:8443`, "get", "--raw=/livez")).toBe("ok");
     });
 
-    test("our workers and get-kubeconfig follow the answers of its provider", async () => {
+    test("our workers and get-kubeconfig follow the answers of its provider", { tags: "slow" }, async () => {
       await deployPython(await zipPythonCharm("loadbalancer-provider", scratch), "forwarder");
       // In the other order the worker first falls back on the external port, and waits for it after it has closed.
       const endpoints = ["external", "internal"].map((side) => `${CONTROL_PLANE}:loadbalancer-${side}`);
@@ -163,8 +163,11 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
     describeKubeControl(builder, scratch);
     describeLoadBalancer(scratch);
     describeObjectStorage(scratch);
+    describeCertificateRequirer(scratch);
 
-    test("kube-control requirers keep their tokens when a new unit of ours takes the lead", async () => {
+    test("kube-control requirers keep their tokens when a new unit of ours takes the lead", {
+      tags: "slow",
+    }, async () => {
       const before = await Promise.all(REQUIRERS.map(({ application }) => readBy(application)));
       await juju("add-unit", CONTROL_PLANE);
       await activeWithNoFailure();
@@ -176,7 +179,7 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
       );
     });
 
-    describe("with our balancer back in front", () => {
+    describe("with our balancer back in front", { tags: "slow" }, () => {
       beforeAll(async () => {
         const endpoint = `${CONTROL_PLANE}:loadbalancer-external`;
         await juju("remove-relation", endpoint, "forwarder");
@@ -184,7 +187,7 @@ export function describePythonLibraries(builder: Builder, scratch: string) {
         await juju("integrate", endpoint, BALANCER);
       });
 
-      describeCertificates(scratch);
+      describeCertificateProvider(scratch);
     });
   });
 }

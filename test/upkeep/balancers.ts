@@ -79,30 +79,32 @@ export function describeBalancers() {
     expect(await whoAmIByCertificate()).toBe("system:kube-apiserver");
   });
 
-  test("exec, logs -f and a watch are live, and outlast the reload with which nginx starts to end TLS", async () => {
-    await expectStreamsToOutlast("tls-passthrough=false");
-    await expect(whoAmIByCertificate()).rejects.toThrow(/Unauthorized/);
-  });
+  describe("with tls-passthrough=false", { tags: "slow" }, () => {
+    test("exec, logs -f and a watch are live, and outlast the reload with which nginx starts to end TLS", async () => {
+      await expectStreamsToOutlast("tls-passthrough=false");
+      await expect(whoAmIByCertificate()).rejects.toThrow(/Unauthorized/);
+    });
 
-  test("doctor sees that nginx serves another certificate than the one on disk", async () => {
-    // A worker's pair verifies, but for other addresses.
-    const [cert, key] = await Promise.all(
-      ["crt", "key"].map(async (kind) => onUnit(await aWorker(), `cat /root/cdk/server.${kind}`)),
-    );
-    const script = [
-      "cd /srv/kubernetes",
-      "for kind in crt key; do cp -p server.$kind kept.$kind; done",
-      `echo '${cert}' >server.crt && echo '${key}' >server.key`,
-      "systemctl restart nginx",
-      "for kind in crt key; do mv kept.$kind server.$kind; done",
-    ];
-    await onUnit(`${BALANCER}/0`, script.join(" && "));
-    await cure(`${BALANCER}/0`, /^nginx.service serves another certificate than the one on disk/);
-  });
+    test("doctor sees that nginx serves another certificate than the one on disk", async () => {
+      // A worker's pair verifies, but for other addresses.
+      const [cert, key] = await Promise.all(
+        ["crt", "key"].map(async (kind) => onUnit(await aWorker(), `cat /root/cdk/server.${kind}`)),
+      );
+      const script = [
+        "cd /srv/kubernetes",
+        "for kind in crt key; do cp -p server.$kind kept.$kind; done",
+        `echo '${cert}' >server.crt && echo '${key}' >server.key`,
+        "systemctl restart nginx",
+        "for kind in crt key; do mv kept.$kind server.$kind; done",
+      ];
+      await onUnit(`${BALANCER}/0`, script.join(" && "));
+      await cure(`${BALANCER}/0`, /^nginx.service serves another certificate than the one on disk/);
+    });
 
-  test("exec, logs -f and a watch are live while nginx ends TLS, and outlast the reload with which it stops", async () => {
-    await expectStreamsToOutlast("--reset=tls-passthrough");
-    expect(await whoAmIByCertificate()).toBe("system:kube-apiserver");
+    test("exec, logs -f and a watch are live while nginx ends TLS, and outlast the reload with which it stops", async () => {
+      await expectStreamsToOutlast("--reset=tls-passthrough");
+      expect(await whoAmIByCertificate()).toBe("system:kube-apiserver");
+    });
   });
 
   describe("with three balancers under Pacemaker", { tags: "slow" }, () => {

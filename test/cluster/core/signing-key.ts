@@ -37,7 +37,9 @@ export function describeSigningKey() {
       expect(await statusOf(UNIT)).toContain("The old signing key still verifies, for older pods");
     });
 
-    test("with revoke=true they are refused, and the running pod and the Secret get new ones", async () => {
+    test("with revoke=true they are refused, and the running pod and the Secret get new ones", {
+      tags: "slow",
+    }, async () => {
       const before = await container();
       await runAction(UNIT, "rotate-signing-key", "revoke=true");
       await allActive();
