@@ -1,3 +1,4 @@
+import { tmpdir } from "node:os";
 import { vi } from "vitest";
 import { cached } from "../../src/partners/cached.ts";
 import { parsingOnce } from "./shortcuts/parsing-once.ts";
@@ -12,3 +13,9 @@ vi.mock("node:crypto", async (load) => {
   const real = await load();
   return { ...real, ...parsingOnce(real) };
 });
+
+// A lab may be up. Files share their modules, so a mock in just one of them can come too late.
+vi.mock("../../lab/src/machines/state.ts", async (load) => ({
+  ...(await load()),
+  STATE_DIR: `${tmpdir()}/lab-${process.pid}-${performance.timeOrigin}`,
+}));

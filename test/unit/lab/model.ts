@@ -11,11 +11,6 @@ import { main } from "../../../lab/src/juju/main.ts";
 import { writeCharm } from "../../../lab/src/shell-charm.ts";
 import { folderWith } from "./support.ts";
 
-vi.mock("../../../lab/src/machines/state.ts", async (original) => {
-  const [{ tmpdir }, { randomUUID }] = await Promise.all([import("node:os"), import("node:crypto")]);
-  return { ...(await original()), STATE_DIR: `${tmpdir()}/lab-${randomUUID()}` };
-});
-
 async function capture(run: () => Promise<void>) {
   const printed = { stdout: "", stderr: "" };
   const into = (stream, end) => (text) => Object.assign(printed, { [stream]: printed[stream] + text + end });
