@@ -13,6 +13,7 @@ const LEFTOVERS = [
   "/etc/logrotate.d/nginx-apilb",
 ];
 const SANS = ["10.0.0.1", "10.0.0.100", "192.168.7.1", "fd00::100", "host-1", "host-1.maas"];
+const WITH_LOOPBACK = [...SANS, "127.0.0.1"].sort();
 
 const MONITORED = 'meta migration-threshold=\\"INFINITY\\" failure-timeout=\\"5s\\"  op monitor';
 const VIP_MONITORED = `${MONITORED} timeout=\\"20s\\" interval=\\"10s\\" depth=\\"0\\"`;
@@ -59,9 +60,9 @@ describe("refreshed from the Python charm, a balancer", () => {
   const finish = () => lb.fire(on.action("finish-migration"));
   const requestedNames = () => namesAskedIn(lb.relation("certificates").localUnitData);
 
-  test("asks for the same names, and leaves nginx alone until it has a certificate", async () => {
+  test("asks for the same names and loopback, and leaves nginx alone until it has a certificate", async () => {
     expect(nginxEvents(await lb.fire(on.updateStatus()))).toEqual([]);
-    expect([lb.state.status.name, await requestedNames()]).toEqual(["waiting", SANS]);
+    expect([lb.state.status.name, await requestedNames()]).toEqual(["waiting", WITH_LOOPBACK]);
   });
 
   test("does not drop an operator's own site, nor delete the sites that still serve", async () => {
@@ -112,7 +113,7 @@ describe("refreshed from the Python charm, a balancer", () => {
 
   test("keeps the names that it inherited, but not one that leaves an option", async () => {
     await lb.configure({ "ha-cluster-vip": "10.0.0.100" });
-    expect(await requestedNames()).toEqual(SANS.filter((name) => name !== "fd00::100"));
+    expect(await requestedNames()).toEqual(WITH_LOOPBACK.filter((name) => name !== "fd00::100"));
   });
 
   test("goes on ending TLS for a control plane that could do without, while it can go back", async () => {
@@ -120,7 +121,10 @@ describe("refreshed from the Python charm, a balancer", () => {
     remoteAppData.request_api = JSON.stringify({ ...JSON.parse(remoteAppData.request_api), sent_hash: "h" });
     remoteAppData["passthrough.v1_api"] = "h";
     await stage.certify(lb);
-    lb.relation("lb-consumers").remoteUnits["cp/0"] = { ...remoteUnits["cp/0"], "certified.v1": JSON.stringify(SANS) };
+    lb.relation("lb-consumers").remoteUnits["cp/0"] = {
+      ...remoteUnits["cp/0"],
+      "certified.v1": JSON.stringify(WITH_LOOPBACK),
+    };
     await lb.fire();
     expect(lb.status).toBe("active: Ready. TLS ends here: run finish-migration");
   });

@@ -104,3 +104,25 @@ describe("a balancer", () => {
     expect(lb.host.disk.stat("/srv/kubernetes")).toBeUndefined();
   });
 });
+
+test("a peer's address goes out only once its certificate names loopback, as which workers verify it", async () => {
+  const stage = new Stage();
+  const lb = stage.unit(loadBalancer, "lb/0", { leader: true });
+  answerAsBackends(lb);
+  const { remoteAppData, ...relation } = consumer("cp", "10.0.1.1", 6443);
+  const request = JSON.stringify({ ...JSON.parse(remoteAppData.request_api), sent_hash: "h" });
+  lb.relate({ ...relation, remoteAppData: { ...remoteAppData, request_api: request, "passthrough.v1_api": "h" } });
+  const serving = (address, ...names) => ({
+    "serving.v1": JSON.stringify({ primary: address, public: address, names: [address, ...names] }),
+  });
+  lb.relate({
+    endpoint: "peer",
+    remoteUnits: { "lb/1": serving("10.0.0.2"), "lb/2": serving("10.0.0.3", "127.0.0.1") },
+  });
+  await lb.fire(on.install());
+  await stage.certify(lb);
+  expect(JSON.parse(lb.relation("lb-consumers").localAppData["front.v1_api"]).addresses).toEqual([
+    "10.0.0.1",
+    "10.0.0.3",
+  ]);
+});

@@ -53,6 +53,7 @@ describe("a balancer's front address", () => {
       cluster.nodeNameOf("lb/0"),
       cluster.model.view.unit("lb/0").address,
       "10.0.0.9",
+      "127.0.0.1",
       "api.example.test",
     ].sort();
     expect(sansOf(cluster, "lb/0", LB_TLS)).toEqual(expected);
@@ -125,6 +126,18 @@ describe("a balancer that ends TLS, as the last release did", () => {
     await configure({ extra_sans: "new.example.test" });
     expect([endsTls(), sansOf(cluster, "cp/0").includes("new.example.test")]).toEqual([false, false]);
   });
+});
+
+test("a worker that fails over between balancers verifies each of them, though they end TLS", async () => {
+  const cluster = await up({ lb: 2 });
+  cluster.model.configure("lb", { "tls-passthrough": false });
+  await allActive(cluster);
+  expect(cluster.kubeconfig("w/0").url).toBe("https://127.0.0.1:16443");
+  for (const unit of ["lb/0", "lb/1"]) {
+    expectJoined(cluster, "w/0");
+    cluster.model.powerOff(cluster.machineOf(unit));
+  }
+  expect(cluster.whoIs("w/0")).toBeUndefined();
 });
 
 /** Answers with its option, however malformed, and sends a certificate request that makes no sense. */

@@ -85,6 +85,10 @@ export function describeBalancers() {
       await expect(whoAmIByCertificate()).rejects.toThrow(/Unauthorized/);
     });
 
+    test("workers verify the balancers through their proxy", async () => {
+      await expectOwnUsers(await aWorker());
+    });
+
     test("doctor sees that nginx serves another certificate than the one on disk", async () => {
       // A worker's pair verifies, but for other addresses.
       const [cert, key] = await Promise.all(

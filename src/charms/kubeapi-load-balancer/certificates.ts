@@ -1,6 +1,6 @@
 import { type OwnAddresses, ownAddresses } from "../../juju/index.ts";
 import { sharedAddresses } from "../../kubernetes/front-address.ts";
-import { readAddresses } from "../../net/address.ts";
+import { LOOPBACK, readAddresses } from "../../net/address.ts";
 import { verifyPair } from "../../pki/certificate.ts";
 import type { Identity } from "../../pki/store.ts";
 import type { Balancer } from "./declarations.ts";
@@ -13,6 +13,8 @@ export async function findOwnAddresses({ model, need }: Balancer): Promise<OwnAd
 export async function obtainCertificates({ host, options, relations, need, report }: Balancer): Promise<Identity> {
   const addresses = await need(findOwnAddresses);
   const sans = [
+    // A worker that knows several balancers reaches them through its proxy there.
+    LOOPBACK,
     ...readAddresses([host.hostname()]),
     ...addresses.all,
     ...(await need(sharedAddresses)),

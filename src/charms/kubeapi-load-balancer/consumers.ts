@@ -1,7 +1,7 @@
 import type { BalancerResponse } from "../../interfaces/loadbalancer.ts";
 import { active, waiting } from "../../juju/index.ts";
 import { frontAddress } from "../../kubernetes/front-address.ts";
-import { readAddresses } from "../../net/address.ts";
+import { LOOPBACK, readAddresses } from "../../net/address.ts";
 import { readPlan } from "./backends.ts";
 import { certifiedNames, findOwnAddresses } from "./certificates.ts";
 import type { Balancer } from "./declarations.ts";
@@ -23,6 +23,8 @@ export async function answerConsumers({ model, relations, need, report }: Balanc
   if (!(await model.unit.isLeader())) return;
   const { requests, refusals } = await need(readPlan);
   const others = (await relations.peer.others()).flatMap((peer) => peer ?? []);
+  // Workers verify several addresses as loopback, which a certificate from before a refresh does not name.
+  const standIns = names.includes(LOOPBACK) ? others.filter((peer) => peer.names.includes(LOOPBACK)) : [];
 
   const responses = requests.map((request): BalancerResponse => {
     const refused = refusals.get(request);
@@ -39,7 +41,7 @@ export async function answerConsumers({ model, relations, need, report }: Balanc
       request.ports.some(([listen, port]) => listen === port) &&
       request.backends.some((backend) => hosts.includes(backend));
     const spares = readAddresses([
-      ...(shared ? [] : others.map((peer) => peer[side])),
+      ...(shared ? [] : standIns.map((peer) => peer[side])),
       ...(isCeded ? request.backends : []),
     ]).filter((spare) => spare !== address);
     return { request, addresses: [address, ...spares], names: [...names, ...others.flatMap((peer) => peer.names)] };

@@ -7,7 +7,7 @@ import type { FailoverSettings, Upstream } from "./proxy.ts";
 export const FAILOVER = "api-failover";
 export const UNIT = "cdk.api-failover.service";
 
-/** Every API server's certificate names loopback, so TLS verifies through the proxy. */
+/** The certificate of every API server and balancer names loopback, so TLS verifies through the proxy. */
 export const FAILOVER_SERVER: Server = onLoopback(16443);
 const HEALTH_SERVER = onLoopback(16444);
 
