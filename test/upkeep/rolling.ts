@@ -24,6 +24,16 @@ export function describeRolling() {
       expect(outages.filter(([stopped], index) => stopped < outages[index - 1]?.[1])).toEqual([]);
     });
 
+    test("no controller manager has outlived its API server, since its watches could miss the nodes' heartbeats", async () => {
+      const when = (property, daemon) =>
+        `systemctl show --value --property=${property}TimestampMonotonic snap.${daemon}.daemon`;
+      for (const unit of await unitsOf(CONTROL_PLANE)) {
+        const stopped = Number(await onUnit(unit, when("ActiveExit", "kube-apiserver")));
+        expect(stopped).toBeGreaterThan(0);
+        expect(Number(await onUnit(unit, when("ExecMainStart", "kube-controller-manager")))).toBeGreaterThan(stopped);
+      }
+    });
+
     test("snapd has a different hour for each control plane's refreshes", async () => {
       const timers = await Promise.all(
         (await unitsOf(CONTROL_PLANE)).map((unit) => onUnit(unit, "snap refresh --time | grep timer:")),

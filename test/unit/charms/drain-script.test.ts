@@ -27,6 +27,8 @@ function setUp() {
   write("drain", host.disk.read(DRAIN_SCRIPT).replace(/\/var\/snap\/\S+args/, join(folder, "args")));
   write("args", '--shutdown-delay-duration="3s"');
   write("curl", "#!/bin/sh\n");
+  write("systemctl", '#!/bin/sh\necho "$@" >>"$0.calls"');
+  write("systemctl.calls", "");
   for (const tool of ["iptables", "ip6tables"]) {
     write(tool, IPTABLES);
     write(`${tool}.rules`, "");
@@ -37,7 +39,7 @@ function setUp() {
     expect(rulesOf("ip6tables")).toEqual(rulesOf("iptables"));
     return rulesOf("iptables");
   }
-  return { run, write };
+  return { run, write, systemctlCalls: () => readFileSync(join(folder, "systemctl.calls"), "utf8") };
 }
 
 test("clients are refused from the start until the server is ready", () => {
@@ -62,6 +64,12 @@ test("no reason lifts another", () => {
 test("a server that hung leaves no rule behind as it is restarted", () => {
   const { run } = setUp();
   expect([run("silent", API), run("stopped")]).toEqual([[`${API} does not answer`], []]);
+});
+
+test("the controller manager starts afresh as the server stops, unless it is being stopped itself", () => {
+  const { run, systemctlCalls } = setUp();
+  for (const event of ["starting", "started", "stopping", "stopped"]) run(event);
+  expect(systemctlCalls()).toBe("try-restart --no-block --job-mode=fail snap.kube-controller-manager.daemon.service\n");
 });
 
 test("once a Python charm has the server back, rules are only lifted", () => {

@@ -49,6 +49,11 @@ admit_when_ready() {
   done
   admit "$not_ready"
 }
+# Its watches back off for up to a minute once they have broken a few times. If it led meanwhile, it would miss the
+# nodes' heartbeats, and take their pods out of service. A new process watches nothing until it leads.
+depose_controller_manager() {
+  systemctl try-restart --no-block --job-mode=fail ${unitOf("kube-controller-manager")}
+}
 drain() {
   kill -TERM "$MAINPID"
   sleep "$1"
@@ -64,7 +69,7 @@ grep --quiet --no-messages -e --${DELAY_FLAG}= ${argsFileOf("kube-apiserver")} &
 case $1 in
 starting) refuse "$not_ready" ;;
 started) admit_when_ready & ;;
-stopping) [ -z "$MAINPID" ] || drain "$2" ;;
+stopping) depose_controller_manager; [ -z "$MAINPID" ] || drain "$2" ;;
 stopped) admit "$not_ready"; admit "${unitOf("kube-apiserver")} does not answer" ;;
 silent) refuse "$2 does not answer" ;;
 answering) admit "$2 does not answer" ;;
