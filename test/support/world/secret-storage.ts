@@ -56,6 +56,8 @@ export class SecretStorage {
     const target = method === "POST" ? `${path}/${JSON.parse(body).metadata.name}` : path.split("?")[0];
     if (!isSecret(target)) return;
     if (this.#stored.has(target)) this.#history.set(this.#stored.get(target), clock.now());
+    // A request that changes nothing but the key is a write too, and moves etcd's revision.
+    if ((this.#stored.get(target) ?? PLAIN).secret !== key.secret) this.daemons.etcd.clusters.at(-1).acknowledgeWrite();
     this.#stored.set(target, key);
     this.everUsed.add(key.name);
     for (const host of this.#loaded.keys()) if (apiServerOn(this.daemons.network, host)) this.#check(host, [key]);
