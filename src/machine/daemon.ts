@@ -210,7 +210,9 @@ async function rollBack(host: Host, daemon: Daemon, trial: Trial, { isCrashing, 
   await reloadUnits(host);
   // A unit that has hit its start limit would refuse even good settings.
   await host.run("systemctl", ["reset-failed", unit]);
-  if (!((await restart(host, daemon)) ?? (await awaitDaemon(host, daemon, PATIENCE_AFTER_START_MS, 0)))) {
+  // One that answers for a moment whatever its settings must not pass for cured.
+  const { probationMs = PROBATION_MS } = daemon;
+  if (!((await restart(host, daemon)) ?? (await awaitDaemon(host, daemon, PATIENCE_AFTER_START_MS, probationMs)))) {
     const until = !isCrashing && !trial.isSecondTry ? host.clock.now().getTime() + SECOND_TRY_MS : undefined;
     trialOf(host, unit).write({ ...trial, refusal: { of: attemptOf(host, daemon), reason, until } });
     if (trial.inputs) startedWith(host, unit).write(trial.inputs);

@@ -1,8 +1,9 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { probeOf } from "../../src/machine/probe.ts";
 import { NODES } from "../../src/partners/objects.ts";
+import { readFlags } from "../../src/partners/reading.ts";
 import { FakePods } from "../support/world/pods.ts";
-import { allActive, restartsIn, up } from "./support.ts";
+import { allActive, HOUR, restartsIn, up } from "./support.ts";
 
 const KUBELET = "snap.kubelet.daemon";
 const STATIC = { "kubelet-extra-config": '{cpuManagerPolicy: static, reservedSystemCPUs: "0"}' };
@@ -148,6 +149,15 @@ describe("a setting that outdates a checkpoint", () => {
       await allActive(cluster);
     }
   });
+});
+
+test("a setting is not blamed for a kubelet that answers for a moment and exits on the old ones too", async () => {
+  host.disk.write("/var/lib/kubelet/cpu_manager_state", "damaged");
+  host.systemd.restart(KUBELET);
+  await configure({ "kubelet-extra-args": "v=3" });
+  await cluster.later(HOUR);
+  expect([cluster.troubles, readFlags(host, "kubelet").v]).toEqual([{}, "3"]);
+  expectKubeletToLast();
 });
 
 test.each([
