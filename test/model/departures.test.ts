@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { NODES, SECRETS } from "../../src/partners/objects.ts";
 import { accepted, act, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, tokensOf, up } from "./support.ts";
 
 describe("removing a worker always ends", () => {
@@ -29,6 +30,28 @@ describe("removing a worker always ends", () => {
     expect(cluster.statusOf("w/2")).toMatch(/^blocked: Missing kube-control relation/);
     await remove("w/2");
   });
+});
+
+test("a leaver's Node goes even if its kubelet's token is deleted by hand, and no other cordoned Node does", async () => {
+  const cluster = await up();
+  const { model, daemons } = cluster;
+  cluster.addWorkers("spare");
+  await allActive(cluster);
+  const leaving = cluster.nodeNameOf("spare/0");
+  daemons.objects.get(`${NODES}/${cluster.nodeNameOf("w/0")}`).spec.unschedulable = true;
+
+  model.removeApplication("spare");
+  while (await model.step("spare/0"));
+  expect(daemons.objects.get(`${NODES}/${leaving}`).spec.unschedulable).toBe(true);
+  const { name } = daemons.tokens.find(({ user }) => user === `system:node:${leaving}`);
+  daemons.objects.delete(`${SECRETS}/${name}`);
+  // Otherwise the leader issues another, in a hook that still shows the unit.
+  daemons.api.isDown = true;
+  await cluster.settle();
+  daemons.api.isDown = false;
+  await cluster.later(HOUR);
+  await cluster.later(2 * HOUR);
+  expect(cluster.nodeNames).toEqual(["cp/0", "w/0"].map((unit) => cluster.nodeNameOf(unit)).sort());
 });
 
 describe("the tokens of whoever leaves are refused, and nobody else's", () => {

@@ -3,7 +3,7 @@ import { isNodeUser } from "../../../interfaces/credential-exchange.ts";
 import type { Due } from "../../../juju/index.ts";
 import { oncePer } from "../../../juju/model/memo.ts";
 import { isVacating, removeNodes } from "../../../kubernetes/node/draining.ts";
-import { nodeOfUser, nodePath } from "../../../kubernetes/node/name.ts";
+import { nodeOfUser, nodePath, userOfNode } from "../../../kubernetes/node/name.ts";
 import { isNodeReady } from "../../../kubernetes/skew.ts";
 import { ENDPOINTS, endpointOf, isUnit, type Token } from "../../../kubernetes/tokens/token.ts";
 import { runApiServer } from "../api-server/server.ts";
@@ -77,6 +77,15 @@ async function removeNodesOf(context: ControlPlane, dismissals: readonly Dismiss
     const name = holdsName ? nodeOfUser(token.user) : undefined;
     const node = name && (await api.get<V1Node>(nodePath(name)));
     if (node && (isProvenGone || !isNodeReady(node) || isVacating(node))) nodes.set(name, node);
+  }
+  const hasLostKubelet = ({ token }: Dismissal) =>
+    token.purpose.endsWith("/proxy") && !store.ownedBy(token.owner).some(({ user }) => nodeOfUser(user));
+  // With that token deleted by hand, only the mark that the unit left on its Node tells which one that was.
+  if (dismissals.some(hasLostKubelet)) {
+    for (const node of await api.list<V1Node>("/api/v1/nodes", { fieldSelector: "spec.unschedulable=true" })) {
+      const name = node.metadata?.name ?? "";
+      if (isVacating(node) && (await store.signingInAs(userOfNode(name))).length === 0) nodes.set(name, node);
+    }
   }
   await removeNodes(context, api, [...nodes.values()]);
 }
