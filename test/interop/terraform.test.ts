@@ -164,7 +164,7 @@ describe("the Terraform module", { tags: "slow" }, () => {
     [{ charms: { ...charms, etcd: { name: "etcd", channel: "1/edge" } } }, "Canonical's Python charm"],
     [{ applications: { etcd: { charm: "etcd" } } }, "Canonical's Python charm"],
     [{ charms: { ...charms, calico: charms.etcd } }, "This project's charms are easyrsa, etcd"],
-    [{ bundle: "big" }, "The bundles are core, ha"],
+    [{ bundle: "big" }, "The bundles are compact, core, ha"],
     [{ applications: { worker: { units: 1 } } }, "The bundle's applications are calico"],
     [{ applications: { etcd: { units: 0 } } }, "units must be a whole number"],
     [{ applications: { etcd: { units: 1.5 } } }, "units must be a whole number"],
