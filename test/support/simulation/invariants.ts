@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { isDeepStrictEqual } from "node:util";
 import { readHttpsUrl } from "../../../src/net/url.ts";
 import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
 import { readFlags, readKubeconfig } from "../../../src/partners/reading.ts";
@@ -148,20 +149,28 @@ function checkOneOfEach(run) {
   }
 }
 
+const NEWEST_SEEN = "token-store.v1.newest-seen";
 const CHANGING_TOOLS = /-(set|add|grant|revoke|remove|delete|port)$/;
 const READS = /\/v3\/(kv\/range|maintenance\/status|cluster\/member\/list)$/;
+
+/** A leader notes how far it has read the token store, and may only now come to a token that a peer made. */
+function hasOnlySeenNewerToken({ [NEWEST_SEEN]: was, ...before }, { [NEWEST_SEEN]: is, ...after }) {
+  return Number(is) > Number(was) && isDeepStrictEqual(before, after);
+}
 
 /** Another round of hooks changes nothing in Juju, on a machine or in the cluster. */
 export async function checkAtRest(run) {
   const { model } = run;
   const first = model.trace.length;
+  const before = new Map(model.view.units().map(({ id, state }) => [id, state]));
   for (const app of run.apps) for (const unit of run.living(app)) model.fire(unit, "config-changed");
   await run.advance(Number.POSITIVE_INFINITY);
   for (const { unit, writes, restarts, toolCalls, commands, requests } of model.trace.slice(first)) {
+    const isCatchingUp = hasOnlySeenNewerToken(before.get(unit), model.view.unit(unit).state);
     const changes = [
       ...writes,
       ...restarts,
-      ...toolCalls.filter(([tool]) => CHANGING_TOOLS.test(tool)),
+      ...toolCalls.filter(([tool]) => CHANGING_TOOLS.test(tool) && !(tool === "state-set" && isCatchingUp)),
       ...commands.filter(([, verb]) => verb !== "is-active"),
       ...requests
         .filter(({ method, url }) => method !== "GET" && !READS.test(url))

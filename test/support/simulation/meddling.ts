@@ -71,6 +71,8 @@ export const MEDDLING = {
       .filter(([, key]) => !JUJU_KEYS.includes(key));
     if (!unit || entries.length === 0) return undefined;
     const [flags, key] = choose(entries, c);
+    // The CA holds an application to the first role that it sees.
+    if (key === "role" && Object.keys(run.cluster.troubles).length > 0) return undefined;
     const command = `relation-set ${flags} ${key}=${a % 2 === 0 ? "" : SCRIBBLE}`;
     run.model.exec(unit, command);
     return `exec on ${unit}: ${command}`;

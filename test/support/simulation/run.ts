@@ -1,6 +1,8 @@
+import { installedSnap } from "../../../src/machine/snaps.ts";
 import { DAY_MS } from "../../../src/machine/time.ts";
 import { readHttpsUrl } from "../../../src/net/url.ts";
 import { Cluster } from "../../../src/partners/cluster.ts";
+import { FATAL_KUBERNETES } from "../../../src/partners/node-daemons.ts";
 import { JujuError } from "../../../src/testing/index.ts";
 import { Excuses } from "./excuses.ts";
 import { checkActiveMeansWorking } from "./health.ts";
@@ -181,11 +183,15 @@ export class Run {
     this.remakeRelations();
   }
 
-  /** Control planes that are off and hold nothing up: a relation cannot end while one of its units is off. */
+  /**
+   * Control planes that are off and hold nothing up. A relation cannot end while one of its units is off, and the last API
+   * server does not stop for other snaps, even if it was first installed from bad ones.
+   */
   get dispensableMachines() {
     const isWhole = this.model.view.relations("cp").every(({ dying }) => !dying);
-    const off = this.living("cp").filter((unit) => !this.model.host(unit).isOn);
-    return isWhole && this.running("cp").length > 0 ? off.map((unit) => this.cluster.machineOf(unit)) : [];
+    const [on, off] = [this.running("cp"), this.living("cp").filter((unit) => !this.model.host(unit).isOn)];
+    const isStuck = on.length === 1 && installedSnap(this.model.host(on[0]), "kubelet")?.version === FATAL_KUBERNETES;
+    return isWhole && on.length > 0 && !isStuck ? off.map((unit) => this.cluster.machineOf(unit)) : [];
   }
 }
 

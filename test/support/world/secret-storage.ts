@@ -18,7 +18,7 @@ export class SecretStorage {
   everUsed = new Set();
   #stored = new Map();
   #loaded = new Map();
-  /** When a value that was stored with each key was last overwritten. */
+  /** When a value that was stored with each key was last overwritten, and in which etcd cluster. */
   #history = new Map();
 
   /** `matters(host)` says whether anybody still relies on a machine's API server. */
@@ -55,9 +55,10 @@ export class SecretStorage {
   #note({ method, path, body }, key, { clock }) {
     const target = method === "POST" ? `${path}/${JSON.parse(body).metadata.name}` : path.split("?")[0];
     if (!isSecret(target)) return;
-    if (this.#stored.has(target)) this.#history.set(this.#stored.get(target), clock.now());
+    const etcd = this.daemons.etcd.clusters.at(-1);
+    if (this.#stored.has(target)) this.#history.set(this.#stored.get(target), { time: clock.now(), etcd });
     // A request that changes nothing but the key is a write too, and moves etcd's revision.
-    if ((this.#stored.get(target) ?? PLAIN).secret !== key.secret) this.daemons.etcd.clusters.at(-1).acknowledgeWrite();
+    if ((this.#stored.get(target) ?? PLAIN).secret !== key.secret) etcd.acknowledgeWrite();
     this.#stored.set(target, key);
     this.everUsed.add(key.name);
     for (const host of this.#loaded.keys()) if (apiServerOn(this.daemons.network, host)) this.#check(host, [key]);
@@ -66,7 +67,10 @@ export class SecretStorage {
   /** A paged list may still read these. A config that takes over from the charm's keys does without them. */
   #keysInHistory(host) {
     if (!readFlags(host, "kube-apiserver")["encryption-provider-config"]?.endsWith("encryption-keys.json")) return [];
-    const recent = [...this.#history].filter(([, time]) => host.clock.now() - time < HISTORY_MS);
+    // A restore begins another cluster, and marks all that came before as compacted.
+    const isKept = ({ time, etcd }) =>
+      etcd === this.daemons.etcd.clusters.at(-1) && host.clock.now() - time < HISTORY_MS;
+    const recent = [...this.#history].filter(([, write]) => isKept(write));
     return recent.map(([key]) => key);
   }
 

@@ -9,7 +9,8 @@ export const operations = {
     const [leader, revoke] = [run.cluster.leaderOf("cp"), a % 2 === 0];
     const isLiving = (host) => run.living("cp").some((unit) => run.model.host(unit) === host);
     // It takes the keys on a disk for those that the server runs on.
-    if (!leader || (!run.accounts && Object.keys(run.cluster.troubles).length > 0)) return undefined;
+    const isAsOnDisk = Object.keys(run.cluster.troubles).length === 0 && run.editedFiles.length === 0;
+    if (!leader || (!run.accounts && !isAsOnDisk)) return undefined;
     run.accounts ??= new ServiceAccounts(run.cluster.daemons, run.violations, isLiving);
     const isRun = run.attempt(() => run.model.runAction(leader, "rotate-signing-key", { revoke }));
     return isRun && `rotate-signing-key revoke=${revoke}`;
