@@ -94,6 +94,11 @@ test("a file that was copied from a node, with the charm's own values, is accept
   });
 });
 
+test("a kubelet can be allowed cgroup v1, which it refuses from Kubernetes 1.35", () =>
+  withOptions("w", { "kubelet-extra-config": "failCgroupV1: false" }, (unit) => {
+    expect([unit.status, configOf(unit, "kubelet").failCgroupV1]).toEqual(["active: Ready", false]);
+  }));
+
 test("flags that kube-proxy and the scheduler would ignore go into their files", async () => {
   const flags =
     "--proxy-mode nftables --masquerade-all --conntrack-min 7 --feature-gates A=true --nodeport-addresses primary";

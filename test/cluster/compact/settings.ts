@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { CONTROL_PLANE, WORKER } from "../../../lab/src/names.ts";
+import { refuseUnknownKeys } from "../../../src/kubernetes/settings/known-keys.ts";
+import { FakeHost } from "../../../src/testing/index.ts";
 import { readyNodes, runPod, whoHas } from "../support/kubernetes.ts";
 import { eventually, juju, kubectl, labctl, onUnit, runAction } from "../support/lab.ts";
 import { allActive, hooksDuring, hostnameOf, restartsIn, statusOf } from "../support/model.ts";
@@ -20,6 +22,13 @@ export function describeSettings() {
       expect(await statusOf(unit)).toContain(`blocked: Option ${option} cannot set ${name}: `);
       hooks.push(...(await configure(app, `--reset=${option}`)));
       expect([kubernetesRestarts(hooks), await statusOf(unit)]).toEqual([[], expect.stringMatching(/^active/)]);
+    });
+
+    test("every key that a running kubelet reports may be set", async () => {
+      const kubelet = await kubectl("get", "--raw", `/api/v1/nodes/${await hostnameOf(W)}/proxy/configz`);
+      const { kubeletconfig } = JSON.parse(kubelet);
+      expect(kubeletconfig).toHaveProperty("failCgroupV1");
+      expect(() => refuseUnknownKeys(new FakeHost(), "kubelet-extra-config", "kubelet", kubeletconfig)).not.toThrow();
     });
 
     test("flags as a manual has them take effect, also those that kube-proxy ignores, and the rest follows", async () => {
