@@ -6,6 +6,8 @@ export const choose = (items, pick) => items[pick % items.length];
 
 const SCRIBBLE = "scribble";
 const JUJU_KEYS = ["egress-subnets", "ingress-address", "private-address"];
+/** It tells of a turn that is over, and nothing else remembers that. */
+const LAST_TICKET = "charm.v1.turn-passed";
 
 const MANAGED_FILES = [
   ...Object.values(KUBECONFIGS),
@@ -68,7 +70,7 @@ export const MEDDLING = {
           ...keysOf(unit === run.cluster.leaderOf(app) && applicationData, " --app"),
         ];
       })
-      .filter(([, key]) => !JUJU_KEYS.includes(key));
+      .filter(([, key]) => !JUJU_KEYS.includes(key) && key !== LAST_TICKET);
     if (!unit || entries.length === 0) return undefined;
     const [flags, key] = choose(entries, c);
     // The CA holds an application to the first role that it sees.

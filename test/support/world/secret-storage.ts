@@ -18,7 +18,7 @@ export class SecretStorage {
   everUsed = new Set();
   #stored = new Map();
   #loaded = new Map();
-  /** When a value that was stored with each key was last overwritten, and in which etcd cluster. */
+  /** When a value that was stored with each key was last overwritten or deleted, and in which etcd cluster. */
   #history = new Map();
 
   /** `matters(host)` says whether anybody still relies on a machine's API server. */
@@ -31,7 +31,7 @@ export class SecretStorage {
       return (request, next) => {
         if (request.path.startsWith("/api/v1/secrets?")) this.#fillInNamespaces();
         const response = next(request);
-        if (["POST", "PATCH"].includes(request.method) && response.status < 300) this.#note(request, keys[0], host);
+        if (request.method !== "GET" && response.status < 300) this.#note(request, keys[0], host);
         return response;
       };
     });
@@ -57,6 +57,7 @@ export class SecretStorage {
     if (!isSecret(target)) return;
     const etcd = this.daemons.etcd.clusters.at(-1);
     if (this.#stored.has(target)) this.#history.set(this.#stored.get(target), { time: clock.now(), etcd });
+    if (method === "DELETE") return void this.#stored.delete(target);
     // A request that changes nothing but the key is a write too, and moves etcd's revision.
     if ((this.#stored.get(target) ?? PLAIN).secret !== key.secret) etcd.acknowledgeWrite();
     this.#stored.set(target, key);
