@@ -23,7 +23,7 @@ export interface HookContext<Options, Relations> {
   need<T>(step: Step<HookContext<Options, Relations>, T>): Promise<T>;
   /** Like `need`, but resolves to undefined if the other step is stopped. */
   want<T>(step: Step<HookContext<Options, Relations>, T>): Promise<T | undefined>;
-  /** Offers a status for the unit, and carries on. */
+  /** Offers a status for the unit, and carries on. `maintenance` hides `waiting`, so offer it after work that may have to wait. */
   report(status: Status | Unmet): void;
   /** Has a step run once the charm's own have. */
   later(step: Step<HookContext<Options, Relations>>): void;

@@ -199,14 +199,14 @@ describe("a new cluster", () => {
     expect(defragmented(await cluster.later(HOUR))).toEqual([]);
   });
 
-  test("rewrites over several hooks, names a Secret that is refused, and goes on from there", async () => {
+  test("rewrites over several hooks, names a Secret that is refused or has to wait, and goes on from there", async () => {
     const path = (n) => `/api/v1/namespaces/shop/secrets/s${n}`;
     for (let n = 100; n < 310; n++)
       cluster.daemons.objects.set(path(n), { metadata: { namespace: "shop", name: `s${n}` } });
     const rewritten = [];
-    let isRefusing = true;
+    let refusal = json(400, { message: "a webhook denied the request" });
     onRewrite = (target) => {
-      if (isRefusing && target === path(200)) return json(400, { message: "a webhook denied the request" });
+      if (refusal && target === path(200)) return refusal;
       cluster.model.clock.advance(500);
       rewritten.push(target);
       // One is deleted just before its turn.
@@ -218,7 +218,11 @@ describe("a new cluster", () => {
       "blocked: Cannot rewrite Secret shop/s200. The API server refused: a webhook denied the request",
     );
 
-    isRefusing = false;
+    refusal = json(500, { message: "etcdserver: request timed out" });
+    await cluster.later();
+    expect(leaderStatus()).toMatch(/^waiting: Cannot rewrite Secret shop\/s200.* request timed out$/);
+
+    refusal = undefined;
     const hooks = await cluster.later();
     await expectStoredWith("key2");
     expect(hooks.filter(({ requests }) => requests.some(({ method }) => method === "PATCH"))).toHaveLength(2);

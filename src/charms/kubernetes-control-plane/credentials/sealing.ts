@@ -48,9 +48,9 @@ export async function advanceSealing(context: ControlPlane): Promise<void> {
   const { fault } = await everyWebhook.check(context, { stage: "load", ...answers });
   if (fault) throw fault;
   if (seals) await need(sealKeys);
-  report(maintenance(seals ? "Sealing the token store" : "Unsealing the token store"));
   if (ring.writer !== wanted) await storeRing(context, ring, { writer: wanted });
   else if (await storeAgain(context, wanted)) await storeRing(context, ring, { keys: [wanted] });
+  report(maintenance(seals ? "Sealing the token store" : "Unsealing the token store"));
 }
 
 /** Resolves to whether every token now has that key. */

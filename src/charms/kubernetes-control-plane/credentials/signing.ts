@@ -128,7 +128,6 @@ async function takeNextStep(context: ControlPlane, secret: ClusterSecret, rotati
   const answers = await askPeers(context, "peer", (data) => data[LOADED] === id);
   const { fault } = await everyServer.check(context, { stage, ...answers });
   if (fault) throw fault;
-  report(maintenance("Rotating the signing key"));
   if (next) {
     await need(sealKeys);
     const replaced = createPublicKey(secret.signingKey).export({ type: "spki", format: "pem" }).toString();
@@ -143,6 +142,7 @@ async function takeNextStep(context: ControlPlane, secret: ClusterSecret, rotati
     await need(renewPodTokens);
     await change(context, secret, { isRevoking: false });
   }
+  report(maintenance("Rotating the signing key"));
 }
 
 /**

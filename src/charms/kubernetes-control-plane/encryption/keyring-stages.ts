@@ -93,13 +93,13 @@ async function takeNextStep(context: ControlPlane, connect: Step<ControlPlane, K
   if (makesWay && (await need(requestAccess))) await need(confirmKey);
   await awaitEveryServer(context, keyring, writer);
   if (writer !== PLAIN) await need(seal);
-  report(maintenance(writer === PLAIN ? "Decrypting Secrets" : `Encrypting Secrets with ${writer}`));
   if (keyring.writer !== writer) {
     await storeKeyring(context, withWriter(keyring, writer));
   } else if (await rewriteSecrets(context, await need(connect), idOf(keyring))) {
     await storeKeyring(context, { ...keyring, isRewritten: true });
     log.info(writer === PLAIN ? "Every Secret is decrypted" : `Every Secret is encrypted with ${writer}`);
   }
+  report(maintenance(writer === PLAIN ? "Decrypting Secrets" : `Encrypting Secrets with ${writer}`));
 }
 
 /** What was decrypted to make way for Vault is stored again, once every API server encrypts with Vault's key. */
@@ -111,8 +111,9 @@ async function encryptForVault(context: ControlPlane, connect: Step<ControlPlane
     const answers = await askPeers(context, "peer", (data) => data["encryption-stage"] === "writing");
     const { fault } = await everyServer.check(context, { stage: "encrypt", about: "Vault's key", ...answers });
     if (fault) throw fault;
+    const isDone = await rewriteSecrets(context, await context.need(connect), id);
     context.report(maintenance("Encrypting Secrets with Vault's key"));
-    if (!(await rewriteSecrets(context, await context.need(connect), id))) return;
+    if (!isDone) return;
   }
   await purgeHistory(context, id);
 }
