@@ -1,3 +1,4 @@
+import { TLS } from "../kubernetes/paths.ts";
 import type { HttpRequest, HttpResponse } from "../machine/host.ts";
 import { installedSnap } from "../machine/snaps.ts";
 import { readHttpsUrl } from "../net/url.ts";
@@ -21,6 +22,7 @@ export class FakeApiServers {
   isDown = false;
   readonly versions = new Versions();
   readonly #webhooks = new Map<FakeHost, TokenWebhook>();
+  readonly #rootsAtStart = new Map<FakeHost, string | undefined>();
 
   constructor(
     readonly network: Network,
@@ -41,14 +43,14 @@ export class FakeApiServers {
   }
 
   isReady(host: FakeHost): boolean {
-    const [ca, token] = [host.disk.read("/root/cdk/ca.crt") ?? "", this.#webhooks.get(host)?.bootstrapToken()];
     const request: HttpRequest = {
       method: "GET",
       url: "https://127.0.0.1:6443/readyz",
-      tls: { ca },
-      headers: { authorization: `Bearer ${token}` },
+      headers: { authorization: `Bearer ${this.#webhooks.get(host)?.bootstrapToken()}` },
     };
-    return host.isOn && this.network.attempt(host, request)?.status === 200;
+    // A server goes on serving when that file is damaged.
+    const roots = [host.disk.read(TLS.ca) ?? "", this.#rootsAtStart.get(host) ?? ""];
+    return host.isOn && roots.some((ca) => this.network.attempt(host, { ...request, tls: { ca } })?.status === 200);
   }
 
   #start(host: FakeHost, webhook: TokenWebhook): void {
@@ -66,6 +68,7 @@ export class FakeApiServers {
       throw new Error("Error: service IP family must match public address family");
     }
     refuseUnknownFlag(flags);
+    this.#rootsAtStart.set(host, host.disk.read(TLS.ca));
     const clientCa = () => read("client-ca-file");
     this.watchers.signingKey(readKey(host, flag("service-account-signing-key-file")));
     const files = { cert: flag("tls-cert-file"), key: flag("tls-private-key-file") };
