@@ -122,6 +122,22 @@ describe("a new cluster", () => {
     await allActive(cluster);
   });
 
+  test("a worker does not take itself for an admin because a former leader that is off left plain credentials", async () => {
+    const { model } = cluster;
+    const [former, [{ id }]] = [followerOf(cluster, "cp"), model.view.relations("w:kube-control")];
+    const old = { scope: "w/0", client_token: "admin::old", kubelet_token: "kubelet::old", proxy_token: "proxy::old" };
+    const creds = JSON.stringify({ [`system:node:${cluster.nodeNameOf("w/0")}`]: old });
+    const task = model.exec(former, `relation-set -r ${id} creds=${creds}`);
+    while (task.status === "pending") await model.step(former);
+    model.powerOff(cluster.machineOf(former));
+
+    model.configure("w", { labels: "tier=web" });
+    await cluster.settle();
+    expect([cluster.statusOf("w/0"), nodeOf("w/0").metadata.labels.tier]).toEqual(["active: Ready", "web"]);
+    model.powerOn(cluster.machineOf(former));
+    await configure("w", { labels: "" });
+  });
+
   test("a cloud provider is refused with the command that admits it, and loses all when its name is taken out", async () => {
     await configure("cp", { "admin-applications": "e2e" });
     await addCloudProvider();

@@ -90,8 +90,10 @@ export async function connectAsKubelet(context: Worker): Promise<KubeClient> {
 
 /** What the control plane allows this application, or undefined if that is everything. */
 export async function limitedRights({ need }: Worker): Promise<Rights | undefined> {
-  const { rights } = await need(requestCredentials);
-  return rights?.isAdmin ? undefined : rights;
+  const { rights, tokens: copies } = await need(requestCredentials);
+  // Any other copy is a Python leader's.
+  const usesFirst = copies.length === 1 || (await need(chooseCredentials)).tokens.client === copies[0].client;
+  return usesFirst && !rights?.isAdmin ? rights : undefined;
 }
 
 /** Undefined without admin rights. */

@@ -25,7 +25,7 @@ export interface Offer {
   readonly tokens: readonly [NodeTokens, ...NodeTokens[]];
   /** If not, the servers and the tokens are the union of copies that may be stale, and the caller must try them. */
   readonly isFromLeader: boolean;
-  /** A control plane that says nothing of them gives admin rights to all. */
+  /** Those of the first set of tokens. A control plane that says nothing of them gives admin rights to all. */
   readonly rights?: Rights | undefined;
 }
 
@@ -115,12 +115,13 @@ export function offerIn({ copies, appData, units }: Supply<NodeTokens>): Offer |
   });
   const [[first], plain] = [whole, whole.find(({ unit }) => unit)];
   if (!first) return undefined;
-  if (!plain) return { facts: first.facts, tokens: [first.tokens], isFromLeader: true, rights: readRights(appData) };
+  const rights = first.unit ? undefined : readRights(appData);
+  if (!plain) return { facts: first.facts, tokens: [first.tokens], isFromLeader: true, rights };
 
   const allFacts = [...units.map(({ data }) => readFacts(data)), first.facts];
   const apiServers = uniqueServers(allFacts.flatMap((facts) => facts?.apiServers ?? []));
   const [, ...others] = new Map(whole.map(({ tokens }) => [markerOf(FORMAT.toSecret(tokens)), tokens])).values();
-  return { facts: { ...plain.facts, apiServers }, tokens: [first.tokens, ...others], isFromLeader: false };
+  return { facts: { ...plain.facts, apiServers }, tokens: [first.tokens, ...others], isFromLeader: false, rights };
 }
 
 export const requirer = endpoint({ interface: INTERFACE, limit: 1 }, (bound) => new KubeControlRequirer(bound, FORMAT));
