@@ -33,10 +33,11 @@ const jobs = Array.from({ length: Math.ceil(histories / PER_SEED) }, (_, batch) 
   keepGoing: keepGoing && !causes,
 }));
 
+const historyIn = (report) => fromJson(/\{"shape":.*\}/.exec(report)?.[0] ?? report);
+
 function readHistory(file) {
   try {
-    const text = readFileSync(file, "utf8");
-    return fromJson(/\{"shape":.*\}/.exec(text)?.[0] ?? text);
+    return historyIn(readFileSync(file, "utf8"));
   } catch (error) {
     program.error(`error: cannot read a history from ${file}: ${error.message}`);
   }
@@ -49,8 +50,12 @@ if (causes) {
     if (causes !== true && !cause.includes(causes)) continue;
     const { histories, failures } = await launch(jobs, { edits });
     const [failure] = failures;
-    console.log(`${cause}: ${failure ? `found in history ${histories}\n  ${failure.split("\n")[1]}` : "NOT FOUND"}`);
-    if (!failure) process.exitCode = 1;
+    const failsAnyway = failure && (await launch([{ history: historyIn(failure) }])).failures.length > 0;
+    const verdict = failsAnyway ? "HIDDEN by a violation that needs no cause," : "found";
+    console.log(
+      `${cause}: ${failure ? `${verdict} in history ${histories}\n  ${failure.split("\n")[1]}` : "NOT FOUND"}`,
+    );
+    if (!failure || failsAnyway) process.exitCode = 1;
   }
 } else {
   const onResult = ({ histories, hooks }, { story, failures }) =>
