@@ -81,6 +81,24 @@ describe("etcd", () => {
     await expectKeptBy(etcd, "etcd/1");
   });
 
+  test("takes back the option that crashes an only member, if the hook that tried it was killed", async () => {
+    const etcd = await written(1);
+    const { model } = etcd;
+    const host = model.host("etcd/0");
+    const stop = host.onEffect(
+      () => host.disk.read(ETCD_CONFIG).includes(`: ${FATAL_SNAPSHOT_COUNT}\n`) && host.kill(),
+    );
+    model.configure("etcd", { snapshot_count: `${FATAL_SNAPSHOT_COUNT}` });
+    await model.settle({ allowErrors: true });
+    stop();
+    host.systemd.restart(SERVICE);
+    remove(etcd, "etcd/0");
+    model.resolved("etcd/0", { retry: false });
+    model.configure("etcd", {}, { reset: ["snapshot_count"] });
+    add(etcd);
+    await expectKeptBy(etcd, "etcd/1");
+  });
+
   test("lets a member that cannot start go, if those that stay have a quorum", async () => {
     const etcd = await written(3);
     const { leader, followers } = etcd;

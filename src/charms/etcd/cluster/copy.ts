@@ -3,9 +3,11 @@
 import { ELECTION_MS, tolerate } from "../../../interfaces/etcd-client.ts";
 import { blocked, onSetback, type Unmet } from "../../../juju/index.ts";
 import { isSetUp } from "../../../machine/daemon.ts";
+import { PUBLIC } from "../../../machine/files.ts";
 import type { Host } from "../../../machine/host.ts";
 import { poll } from "../../../machine/poll.ts";
-import { invocationOf, journalOf, lastWords } from "../../../machine/systemd.ts";
+import { invocationOf, journalOf, lastWords, stateOf } from "../../../machine/systemd.ts";
+import { trialOf } from "../../../machine/trial.ts";
 import { currentCharter } from "../adopt/settings.ts";
 import { V2Api, v2KeysOn } from "../adopt/v2-api.ts";
 import { readConfig } from "../daemon/config.ts";
@@ -13,7 +15,7 @@ import { findData } from "../daemon/data.ts";
 import { memberNameOf } from "../daemon/identity.ts";
 import { type LocalMember, localMember } from "../daemon/unit.ts";
 import type { Etcd } from "../declarations.ts";
-import { UNIT } from "../paths.ts";
+import { CONFIG, UNIT } from "../paths.ts";
 import { stagedData } from "./database.ts";
 import { surveyVoters } from "./quorum.ts";
 
@@ -36,8 +38,25 @@ export async function rouse(host: Host, { api }: LocalMember): Promise<"up" | "r
   const look = async () => ((await api.versions()) ? "up" : (await saysRemoved(host)) && "removed");
   const state = invocationOf(host, UNIT) && (await poll(host.clock, ELECTION_MS, look));
   if (state) return state;
-  await host.run("systemctl", ["restart", UNIT]);
-  return (await poll(host.clock, START_MS, look)) ?? "silent";
+  const start = async () => {
+    await host.run("systemctl", ["restart", UNIT]);
+    return poll(host.clock, START_MS, look);
+  };
+  return (await start()) ?? (await onLastGoodConfig(host, start)) ?? "silent";
+}
+
+/** A hook may have been killed as it tried a config that crashes etcd, and no step runs any more to take that back. */
+async function onLastGoodConfig<T>(host: Host, start: () => Promise<T | undefined>): Promise<T | undefined> {
+  const [good, tried] = [trialOf(host, UNIT).read()?.noted, host.files.read(CONFIG)];
+  if (!good || !tried || good === tried) return undefined;
+  const { state, restarts } = await stateOf(host, UNIT);
+  if (state !== "failed" && restarts === 0) return undefined;
+
+  host.files.write(CONFIG, good, PUBLIC);
+  await host.run("systemctl", ["reset-failed", UNIT]);
+  const result = await start();
+  if (!result) host.files.write(CONFIG, tried, PUBLIC);
+  return result;
 }
 
 export async function silence({ host, model }: Etcd): Promise<Unmet> {
