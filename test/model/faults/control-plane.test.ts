@@ -341,6 +341,16 @@ describe("the leader's doctor", () => {
     runs("w/0", "1.35.0");
   });
 
+  test("names what etcd offers for its CA, if that is no certificate", async () => {
+    const [{ id }] = cluster.model.view.relations("cp:etcd");
+    await runMend(cluster, `juju exec --unit etcd/0,etcd/1,etcd/2 -- relation-set -r ${id} client_ca=damaged`);
+    expect((await examine()).faults).toContainEqual(
+      expect.objectContaining({ code: "bad-certificate", cause: "The CA of etcd cannot be read" }),
+    );
+    await cluster.later();
+    await allActive(cluster);
+  });
+
   test("warns of a backup that failed, and makes do with an etcd that says nothing of them", async () => {
     const [{ id }] = cluster.model.view.relations("cp:etcd");
     const publish = (units, text) => runMend(cluster, `juju exec --unit ${units} -- relation-set -r ${id} ${text}`);

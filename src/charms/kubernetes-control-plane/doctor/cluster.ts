@@ -12,7 +12,7 @@ import { oneLine, some } from "../../../machine/messages.ts";
 import { installedSnap } from "../../../machine/snaps.ts";
 import { httpsUrl } from "../../../net/url.ts";
 import { validityOf } from "../../../pki/certificate.ts";
-import { imminentExpiry } from "../../../pki/flaws.ts";
+import { certificatesIn, imminentExpiry } from "../../../pki/flaws.ts";
 import { dayOf } from "../../../pki/lifetime.ts";
 import type { Identity } from "../../../pki/store.ts";
 import { connectToEtcd, etcdCommands, etcdMembers } from "../cluster/etcd.ts";
@@ -145,11 +145,16 @@ export async function surveyCertificates(exam: OwnExam, { ca, server }: Identity
   const expiries: Record<string, string> = { "api-server": dayOf(validityOf(server.cert).notAfter) };
   for (const { key, what, cert, endpoint } of shared) {
     if (!cert) continue;
-    expiries[key] = dayOf(validityOf(cert).notAfter);
-    const end = imminentExpiry(cert, host.clock.now());
-    if (!end || (cert === ca && key !== "ca")) continue;
     const issuer = await model.appOn(endpoint);
     const look = issuer ? consult(leaderOf(issuer)) : "juju status";
+    const first = certificatesIn(cert)[0]?.toString();
+    if (!first) {
+      found({ code: "bad-certificate", cause: `${what} cannot be read`, look });
+      continue;
+    }
+    expiries[key] = dayOf(validityOf(first).notAfter);
+    const end = imminentExpiry(first, host.clock.now());
+    if (!end || (cert === ca && key !== "ca")) continue;
     found({ code: "certificate-expiring", cause: `${what} expires at ${end}`, look, isMinor: true });
   }
   show(RESULT, { "certificates-expire": expiries });
