@@ -8,7 +8,18 @@ import { calico } from "../../src/partners/subordinates.ts";
 import { consult, runMend } from "../support/mend.ts";
 import { cloudProvider, integrator, PROVIDER_TOKENS } from "../support/world/cloud-provider.ts";
 import { goBackToPython } from "../support/world/python.ts";
-import { act, allActive, expectJoined, followerOf, HOUR, kubeconfigsOf, restartsIn, tokensOf, up } from "./support.ts";
+import {
+  act,
+  allActive,
+  expectJoined,
+  followerOf,
+  HOUR,
+  kubeconfigsOf,
+  restartsIn,
+  tokensOf,
+  up,
+  writeBag,
+} from "./support.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1";
 const CALICO_NODE = "/apis/apps/v1/namespaces/kube-system/daemonsets/calico-node";
@@ -37,8 +48,7 @@ async function withRequest(unit, endpoint, settings, check) {
   const { model } = cluster;
   const [{ id }] = model.view.relations(`w:${endpoint}`);
   const words = Object.entries(settings).map(([key, value]) => `${key}=${value}`);
-  const task = model.exec(unit, `relation-set -r ${id} ${words.join(" ")}`);
-  while (task.status === "pending") await model.step(unit);
+  await writeBag(cluster, unit, id, words.join(" "));
   while (await model.step(cluster.leaderOf("cp")));
   check();
   await cluster.later();
@@ -127,8 +137,7 @@ describe("a new cluster", () => {
     const [former, [{ id }]] = [followerOf(cluster, "cp"), model.view.relations("w:kube-control")];
     const old = { scope: "w/0", client_token: "admin::old", kubelet_token: "kubelet::old", proxy_token: "proxy::old" };
     const creds = JSON.stringify({ [`system:node:${cluster.nodeNameOf("w/0")}`]: old });
-    const task = model.exec(former, `relation-set -r ${id} creds=${creds}`);
-    while (task.status === "pending") await model.step(former);
+    await writeBag(cluster, former, id, `creds=${creds}`);
     model.powerOff(cluster.machineOf(former));
 
     model.configure("w", { labels: "tier=web" });

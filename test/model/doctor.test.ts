@@ -10,7 +10,7 @@ import { pythonEtcd } from "../support/world/etcd-python.ts";
 import { addEtcdTools } from "../support/world/etcd-tools.ts";
 import { addPythonToken, goBackToPython } from "../support/world/python.ts";
 import { EtcdModel } from "./etcd-support.ts";
-import { act, allActive, expectJoined, HOUR, tokensOf, up } from "./support.ts";
+import { act, allActive, expectJoined, HOUR, tokensOf, up, writeBag } from "./support.ts";
 
 const KUBELET = "snap.kubelet.daemon.service";
 
@@ -19,12 +19,6 @@ const diskOf = (unit) => cluster.model.host(unit).disk;
 const edit = (unit, path, from, to) => diskOf(unit).write(path, diskOf(unit).read(path).replace(from, to), 0o600);
 const relationId = (spec, other) =>
   cluster.model.view.relations(spec).find(({ ends }) => ends.some(({ application }) => application === other)).id;
-
-/** Writes a unit's databag behind its charm's back. */
-async function write(unit, id, setting) {
-  const task = cluster.model.exec(unit, `relation-set -r ${id} ${setting}`);
-  while (task.status === "pending") await cluster.model.step(unit);
-}
 
 async function doctor(unit) {
   const { "return-code": _, cluster: _facts, ...results } = await act(cluster, unit, "doctor");
@@ -192,7 +186,7 @@ describe("on a cluster of these charms", () => {
   });
 
   test("a former leader that still publishes tokens says so", async () => {
-    await write("cp/1", relationId("cp:tokens", "w"), 'tokens={"system:cos:old":"x"}');
+    await writeBag(cluster, "cp/1", relationId("cp:tokens", "w"), 'tokens={"system:cos:old":"x"}');
     await cure("cp/1", /^cp\/1 no longer leads, but still publishes tokens on tokens/);
   });
 
@@ -207,7 +201,7 @@ describe("on a cluster of these charms", () => {
 
   test("two units with one request id", async () => {
     const { request_id } = cluster.bags("cp:kube-control").w.unitData["w/0"];
-    await write("w/1", relationId("cp:kube-control", "w"), `request_id=${request_id}`);
+    await writeBag(cluster, "w/1", relationId("cp:kube-control", "w"), `request_id=${request_id}`);
     await cluster.settle();
     expect((await doctor("cp/0")).report).toMatch(/^w\/1 and w\/0 have one request id/);
     await cure("w/1", /^w\/1 and w\/0 have one request id/);
@@ -288,7 +282,7 @@ describe("beside Python charms", () => {
   test("a former leader's copy lacks a new worker's token", async () => {
     expect((await doctor("w/0")).report).toBe("No fault found");
     const id = relationId("cp:tokens", "w");
-    await write("cp/1", id, 'tokens={"system:cos:older":"x"}');
+    await writeBag(cluster, "cp/1", id, 'tokens={"system:cos:older":"x"}');
     await cluster.settle();
     const mend = await cure("w/0", /^cp\/1, a former leader, .* lacks the token for system:cos:.* wait for ever/);
     expect(mend).toBe(`juju exec --unit cp/1 -- relation-set -r ${id} tokens=`);
@@ -298,7 +292,7 @@ describe("beside Python charms", () => {
     const entry = bagOf("kube-control", "cp/0", "creds")[user];
     const old = `kubelet-0::${"o".repeat(32)}`;
     const creds = JSON.stringify({ [user]: { ...entry, kubelet_token: old } });
-    await write("cp/1", relationId("cp:kube-control", "w"), `creds=${creds}`);
+    await writeBag(cluster, "cp/1", relationId("cp:kube-control", "w"), `creds=${creds}`);
     await cluster.settle();
     edit("w/0", KUBECONFIGS.kubelet, entry.kubelet_token, old);
     await cure("w/0", /^cp\/1, a former leader, still publishes its old creds .* this unit still runs on it/);
@@ -309,7 +303,7 @@ describe("beside Python charms", () => {
     const others = { owner: "kubelet-0", user: "system:node:other", groups: ["system:nodes"] };
     creds[user].kubelet_token = addPythonToken(cluster, others);
     cluster.daemons.objects.delete(`${NODES}/${cluster.nodeNameOf("w/0")}`);
-    await write("cp/0", relationId("cp:kube-control", "w"), `creds=${JSON.stringify(creds)}`);
+    await writeBag(cluster, "cp/0", relationId("cp:kube-control", "w"), `creds=${JSON.stringify(creds)}`);
     await cluster.settle();
     await cure("w/0", /signs in as system:node:other, not as .* Node cannot register: .* by unit number/);
     expect(cluster.nodeNames).toContain(cluster.nodeNameOf("w/0"));

@@ -57,3 +57,9 @@ export async function act(cluster, unit, action, params = {}) {
   expect([status, message]).toEqual(["completed", ""]);
   return results;
 }
+
+/** Writes a databag behind its charm's back. No other unit hears of it yet. */
+export async function writeBag({ model }, unit, relationId, settings) {
+  const task = model.exec(unit, `relation-set -r ${relationId} ${settings}`);
+  while (task.status === "pending") await model.step(unit);
+}

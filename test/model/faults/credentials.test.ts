@@ -3,7 +3,7 @@ import { KUBECONFIGS } from "../../../src/partners/cluster.ts";
 import { SECRETS } from "../../../src/partners/objects.ts";
 import { calico } from "../../../src/partners/subordinates.ts";
 import { consult, runMend, testFaults } from "../../support/mend.ts";
-import { accepted, act, allActive, expectJoined, kubeconfigsOf, tokensOf, up } from "../support.ts";
+import { accepted, act, allActive, expectJoined, kubeconfigsOf, tokensOf, up, writeBag } from "../support.ts";
 
 async function setUp() {
   const cluster = await up({ cp: 2, w: 2, cni: true });
@@ -12,11 +12,9 @@ async function setUp() {
   return cluster;
 }
 
-/** Writes a databag behind its charm's back. */
-async function write({ model }, unit, endpoint, setting) {
-  const [{ id }] = model.view.relations(`cp:${endpoint}`);
-  const task = model.exec(unit, `relation-set -r ${id} ${setting}`);
-  while (task.status === "pending") await model.step(unit);
+function write(cluster, unit, endpoint, setting) {
+  const [{ id }] = cluster.model.view.relations(`cp:${endpoint}`);
+  return writeBag(cluster, unit, id, setting);
 }
 
 const STORE_KEYS = "/root/cdk/auth-webhook/store-keys.json";
