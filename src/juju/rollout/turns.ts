@@ -206,8 +206,13 @@ export class Turn {
 
   readonly #isSelf = (unit: string) => isSameUnit(unit, this.context.model.unit.name);
 
+  /** A new unit may have a daemon to restart before it has been shown any peer. One that is leaving has nobody to ask. */
   async #countUnits(): Promise<number> {
-    return 1 + ((await this.place.peers?.unitNames())?.length ?? 0);
+    const shown = await this.place.peers?.unitNames();
+    if (shown?.length !== 0) return 1 + (shown?.length ?? 0);
+    const { model } = this.context;
+    const planned = (await model.goalStateIfKnown())?.plannedUnits;
+    return planned?.includes(model.unit.name) ? planned.length : 1;
   }
 
   async #heedHalt(relation: Relation, change: string, { mustReturn }: Terms): Promise<void> {

@@ -39,7 +39,6 @@ export const ROLLOUTS = {
 };
 
 const ROLLED = /^(?:snap\.)?(kubelet|kube-[a-z-]+|etcd)(?:\.|$)/;
-const PEER_HOOK = /^(?:peer|coordinator|cluster)-relation-(joined|departed)$/;
 
 const PORTS = { kubelet: 10248, "kube-proxy": 10256, "kube-controller-manager": 10257, "kube-scheduler": 10259 };
 
@@ -55,8 +54,6 @@ export class RolloutWatch {
   #leftDown = [];
   #commands = 0;
   #watched = 0;
-  /** How many peers each unit has been shown. One that knows of none has nobody to take turns with. */
-  #peers = new Map();
   #largestBatch = new Map();
 
   constructor(run) {
@@ -76,10 +73,6 @@ export class RolloutWatch {
   afterHooks(entries) {
     const spans = entries.flatMap((entry) => this.#spanOf(entry) ?? []);
     this.#restarting.clear();
-    for (const { unit, hook, exit } of entries) {
-      const event = PEER_HOOK.exec(hook)?.[1];
-      if (event) this.#peers.set(unit, (this.#peers.get(unit) ?? 0) + (event === "departed" ? -1 : Number(exit === 0)));
-    }
     if (spans.length === 0) return;
 
     for (const { app, from } of spans) {
@@ -115,7 +108,7 @@ export class RolloutWatch {
   }
 
   #spanOf({ unit, exit }) {
-    if (this.#restarting.size === 0 || exit !== 0 || !(this.#peers.get(unit) > 0)) return undefined;
+    if (this.#restarting.size === 0 || exit !== 0) return undefined;
     const [app, host] = [unit.split("/")[0], this.run.model.host(unit)];
     const span = this.#restarting.get(host);
     if (!span || !this.run.apps.includes(app) || this.#hasLapsed(app, unit)) return undefined;

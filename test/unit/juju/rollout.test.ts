@@ -125,3 +125,38 @@ describe.each(["first", "last", "nowhere"])("turns taken by hand, with passTurn 
     expect(shops.modes).toEqual(["calm", "calm", "calm"]);
   });
 });
+
+describe("a unit that has been shown no peer", () => {
+  async function stepUntil({ model }, unit, hook) {
+    const hooks = [];
+    while (hooks.at(-1)?.hook !== hook) hooks.push(await model.step(unit));
+    expect(hooks.map(({ hook }) => hook)).not.toContain("peers-relation-joined");
+  }
+
+  test.each([
+    ["follows", "shop/0"],
+    ["leads", "shop/2"],
+  ])("and %s waits while another has the turn", async (_, leader) => {
+    const shops = await Shops.up(shopCharm(), 2);
+    const { model } = shops;
+    model.setLeader("shop/0");
+    model.addUnits("shop");
+    await stepUntil(shops, "shop/2", "start");
+    model.configure("shop", { mode: "busy" });
+    for (const unit of ["shop/0", "shop/1", "shop/0"]) while (await model.step(unit));
+    model.setLeader(leader);
+    await stepUntil(shops, "shop/2", "config-changed");
+    expect(shops.modes).toEqual(["busy", "calm", "calm"]);
+
+    await model.settle();
+    expect([shops.modes, new Set(shops.statuses)]).toEqual([Array(3).fill("busy"), new Set(["active: Ready"])]);
+  });
+
+  test("does not wait for one whose machine never comes up", async () => {
+    const shops = await Shops.up();
+    const { model } = shops;
+    model.addUnits("shop");
+    model.powerOff(model.view.unit("shop/1").machine);
+    expect(await shops.configure("busy")).toEqual(["shop/0"]);
+  });
+});
