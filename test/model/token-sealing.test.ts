@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { DIGEST_LABEL, digestOf } from "../../src/kubernetes/tokens/token.ts";
 import { listIn, SECRETS } from "../../src/partners/objects.ts";
 import { archiveOf, contentsOf } from "../support/world/archives.ts";
 import { interceptApiServers } from "../support/world/intercept.ts";
@@ -158,6 +159,15 @@ describe("a cluster whose tokens are plain", () => {
       "plain",
       [true],
     ]);
+  });
+
+  test("a token whose value somebody has changed is found by its new digest once it is sealed", async () => {
+    const { name } = tokensOf(cluster, "ann")[0];
+    const secret = () => cluster.daemons.objects.get(`${SECRETS}/${name}`);
+    secret().data.password = btoa("chosen");
+    cluster.model.configure("cp", { "seal-tokens": true });
+    await settleWith(["chosen"]);
+    expect([readable(), secret().metadata.labels[DIGEST_LABEL]]).toEqual([[], digestOf("chosen")]);
   });
 });
 

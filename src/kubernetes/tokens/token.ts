@@ -104,8 +104,10 @@ export function toPatch(token: Token, writer: Writer, { labels, annotations }: V
   const { format, data } = contentOf(token, token.value, writer);
   // `kubectl apply` keeps a copy of the token there.
   const copy = { "kubectl.kubernetes.io/last-applied-configuration": null };
+  // Somebody may have changed the value while it was plain.
+  const digest = token.purpose ? { [DIGEST_LABEL]: digestOf(token.value) } : {};
   return {
-    metadata: { labels, annotations: { ...annotations, ...format, ...copy } },
+    metadata: { labels: { ...labels, ...digest }, annotations: { ...annotations, ...format, ...copy } },
     data: { password: null, sealed: null, ...data },
   };
 }
