@@ -344,6 +344,23 @@ describe("balancers", () => {
   });
 });
 
+test("a new control plane keeps the last API server up before it has been shown its peer", async () => {
+  // The order of hooks is up to the seed, and few let it serve that early.
+  async function servingEarly(seed) {
+    const fresh = await up({ w: 0, seed });
+    const unit = fresh.addUnit("cp");
+    while (!fresh.bags("cp:peer").cp.unitData[unit]?.["api-url"]) {
+      const entry = await fresh.model.step();
+      if (entry.unit === unit && entry.hook === "peer-relation-joined") return servingEarly(seed + 1);
+    }
+    return fresh;
+  }
+  const fresh = await servingEarly(1);
+  fresh.model.powerOff(fresh.machineOf("cp/0"));
+  expect((await fresh.model.run("cp/1", "restart")).message).toMatch(/no other API server is ready.* remove cp\/0/);
+  expect(fresh.model.trace.filter(({ unit, hook }) => unit === "cp/1" && hook === "peer-relation-joined")).toEqual([]);
+});
+
 test("a new control plane waits for etcd's members, but not for one that never comes", async () => {
   const fresh = new Cluster({ etcd: 3, w: 0, cni: false });
   fresh.model.powerOff(fresh.machineOf("etcd/2"));

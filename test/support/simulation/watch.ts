@@ -63,7 +63,7 @@ export function checkNoWriteIsLost({ cluster }) {
   if (lost > 0) throw new Error(`${lost} acknowledged writes were lost, with no --force and no restore`);
 }
 
-/** Catches a hook stopping the last API server that is ready, unless the unit knows of no other. */
+/** Catches a hook stopping the last API server that is ready, unless no other unit has ever had one. */
 export function watchForOutages(run) {
   const { model, daemons } = run.cluster;
   daemons.watchers.stopping = (host) => {
