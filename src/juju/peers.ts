@@ -43,12 +43,13 @@ export class Peers<Shared extends string, Own extends string, Peer> {
 
   /** Those that exist and are not among `others`, such as one whose removal is held. It asks `goal-state`. */
   async unseen(): Promise<Peer[]> {
-    const { model } = this.endpoint;
-    const relation = await this.relation();
-    if (!relation) return [];
-    const seen = [model.unit.name, ...(await relation.unitNames())];
-    const units = (await model.goalStateIfKnown())?.units.filter((unit) => !seen.includes(unit)) ?? [];
-    return Promise.all(units.map(async (unit) => this.#read(unit, await relation.dataOf(unit))));
+    return this.#unseenAmong((await this.endpoint.model.goalStateIfKnown())?.units);
+  }
+
+  /** For what must not overlook a peer: a new unit can act, and lead, before it has been shown any. It asks `goal-state`. */
+  async othersSeenOrNot(): Promise<Peer[]> {
+    const planned = (await this.endpoint.model.goalStateIfKnown())?.plannedUnits;
+    return [...(await this.others()), ...(await this.#unseenAmong(planned))];
   }
 
   async everyone(): Promise<Peer[]> {
@@ -57,6 +58,14 @@ export class Peers<Shared extends string, Own extends string, Peer> {
 
   protected async relation(): Promise<Relation | undefined> {
     return (await this.endpoint.relations())[0];
+  }
+
+  async #unseenAmong(units: readonly string[] = []): Promise<Peer[]> {
+    const relation = await this.relation();
+    if (!relation) return [];
+    const seen = [this.endpoint.model.unit.name, ...(await relation.unitNames())];
+    const unseen = units.filter((unit) => !seen.includes(unit));
+    return Promise.all(unseen.map(async (unit) => this.#read(unit, await relation.dataOf(unit))));
   }
 
   #read(unit: string, data: Bag = {}): Peer {

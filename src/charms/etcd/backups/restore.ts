@@ -182,7 +182,7 @@ Lost would be all v2 keys, and the writes that this member has not heard to be c
 Members that are only cut off from this one may still be taking writes: make sure that they are down.`;
 
 async function requireOwnData({ host, relations }: Etcd, { config }: LocalMember, { token }: Charter): Promise<string> {
-  const rival = (await relations.cluster.others()).find(({ restoration }) => restoration?.replaces === token);
+  const rival = (await relations.cluster.othersSeenOrNot()).find(({ restoration }) => restoration?.replaces === token);
   if (rival) throw new ActionFailure(`${rival.unit} has already replaced the cluster: see juju status`);
   // It answers none of the questions that follow.
   if (config.isPythons) throw new ActionFailure("This unit has not taken its member over yet: see juju status");
@@ -193,7 +193,7 @@ async function requireOwnData({ host, relations }: Etcd, { config }: LocalMember
 
 /** How far each member has got. One that has had no quorum since it started does not say. */
 async function survey({ model, relations }: Etcd, { api }: LocalMember, { clusterId }: Charter) {
-  const others = (await relations.cluster.others()).flatMap(({ unit, server }) =>
+  const others = (await relations.cluster.othersSeenOrNot()).flatMap(({ unit, server }) =>
     server ? { unit, api: api.at(server) } : [],
   );
   const positions = [];

@@ -51,7 +51,7 @@ const freshServers = barrier({ name: "restore", stages: { restart: "restart its 
 /** A daemon that restarted now might fill its cache from one of these. One that is off will start afresh. */
 async function awaitStaleServers(context: ControlPlane, id: string): Promise<void> {
   const stale = [];
-  for (const { unit, apiServer, data } of await context.relations.peer.others())
+  for (const { unit, apiServer, data } of await context.relations.peer.othersSeenOrNot())
     if (apiServer && data["api-restored.v1"] !== id && (await askReadiness(context, apiServer))) stale.push(unit);
   if (stale.length === 0) return;
   throw (await freshServers.check(context, { stage: "restart", awaited: stale, confirmed: [] })).fault;

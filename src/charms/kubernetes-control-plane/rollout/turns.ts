@@ -21,11 +21,8 @@ const PATIENCE_MS = 10_000;
 
 /** The gate of whatever stops the API server. A cluster that has only one has nothing to wait for. */
 export async function awaitOtherApiServer(context: ControlPlane): Promise<void> {
-  const { host, model, relations } = context;
-  // A new unit may serve before it has been shown its peers.
-  const goal = await model.goalStateIfKnown();
-  const unseen = (await relations.peer.unseen()).filter(({ unit }) => goal?.fateOf(unit) === "alive");
-  const others = [...(await relations.peer.others()), ...unseen].filter(({ apiServer }) => apiServer);
+  const { host, relations } = context;
+  const others = (await relations.peer.othersSeenOrNot()).filter(({ apiServer }) => apiServer);
   const isAnyReady = async () =>
     (await Promise.all(others.map(({ apiServer }) => apiServer && isReadyAt(context, apiServer)))).some(Boolean);
   if (others.length === 0 || (await poll(host.clock, PATIENCE_MS, isAnyReady)) || !(await isInService(context))) return;
