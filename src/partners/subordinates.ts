@@ -1,8 +1,10 @@
 /** Stand-ins for the subordinate charms that a cluster needs. */
+import * as v from "valibot";
 import * as runtime from "../interfaces/container-runtime.ts";
 import * as cni from "../interfaces/kubernetes-cni.ts";
 import { type Charm, defineCharm, endpoint } from "../juju/index.ts";
 import { ensureFile, PUBLIC } from "../machine/files.ts";
+import { readUntrustedJson } from "../machine/json.ts";
 import { parseCidr } from "../net/cidr.ts";
 
 const subordinate = (name: string) => ({ name, summary: name, description: name, subordinate: true });
@@ -35,11 +37,10 @@ export const hacluster: Charm = defineCharm({
   steps: [
     async ({ host, relations }) => {
       const [relation] = await relations.ha.relations();
-      const params = (await relation?.units())?.[0]?.data.json_resource_params;
+      const [principal] = (await relation?.units()) ?? [];
+      const params = readUntrustedJson(v.record(v.string(), v.string()), principal?.data.json_resource_params);
       if (!relation || !params) return;
-      const vips = Object.values<string>(JSON.parse(params)).flatMap(
-        (text) => /\b(?:ip|ipv6addr)="(.+?)"/.exec(text)?.[1] ?? [],
-      );
+      const vips = Object.values(params).flatMap((text) => /\b(?:ip|ipv6addr)="(.+?)"/.exec(text)?.[1] ?? []);
       const content = vips.join(" ");
       if (host.files.read(HA_ADDRESSES) !== content) host.files.write(HA_ADDRESSES, content, 0o644);
       relation.ownUnit.update({ clustered: "yes" });
