@@ -1,5 +1,6 @@
 /** No rollout takes down more than its batch: the changes that could, and the watch that none does. */
 import { parseBatch } from "../../../src/juju/parse.ts";
+import { invocationOf } from "../../../src/machine/systemd.ts";
 import { NODES } from "../../../src/partners/objects.ts";
 import { choose } from "./meddling.ts";
 
@@ -99,6 +100,8 @@ export class RolloutWatch {
 
   #serves(host, snap) {
     const { api, network, objects } = this.run.cluster.daemons;
+    // Asking systemd first would start one that is between two crashes, on the files that the hook has just written.
+    if (!invocationOf({ files: host.disk }, `${serviceOf(snap)}.service`)) return false;
     if (!host.systemd.isActive(serviceOf(snap))) return false;
     if (snap === "etcd") return network.dial(host, { address: "127.0.0.1", port: 2379 })?.cluster.hasQuorum;
     if (snap === "kube-apiserver") return api.isReady(host);
