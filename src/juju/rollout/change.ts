@@ -61,7 +61,9 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
     return error;
   };
   if (refusal && !stored.trial) {
-    if (!spec.insists && !deservesRetry(context, refusal)) throw halting(refused(refusal.cause));
+    const hasRecovered = async () => !!stored.ailing && isServing(host, { unit: stored.ailing, isReady }, 0);
+    if (!spec.insists && !deservesRetry(context, refusal) && !(await hasRecovered()))
+      throw halting(refused(refusal.cause));
     record.write({ refusal: { ...refusal, until: 0 } });
   }
 
@@ -88,36 +90,44 @@ export async function rollOut<C extends Context, Note>(context: C, spec: Change<
   record.write({ trial, refusal });
 
   const patients = daemons.map((unit) => patientOf(host, { unit, isReady }));
-  const awaitDaemons = (probationMs: number) =>
-    awaitHealth(host, patients, { patienceMs: PATIENCE_AFTER_START_MS, probationMs });
+  const awaitDaemons = () =>
+    awaitHealth(host, patients, { patienceMs: PATIENCE_AFTER_START_MS, probationMs: PROBATION_MS });
   async function verify(): Promise<void> {
     const reason = await spec.verify?.();
     if (reason) throw blocked(`${reason} on ${goal}, which was reverted`);
   }
   const failure =
-    (await setbackOf(target ? spec.apply() : spec.resume?.())) ??
-    (await awaitDaemons(PROBATION_MS)) ??
-    (await setbackOf(verify()));
+    (await setbackOf(target ? spec.apply() : spec.resume?.())) ?? (await awaitDaemons()) ?? (await setbackOf(verify()));
   if (!failure) {
     await turn.resume(change);
     return record.remove();
   }
 
   await undo.restore(trial.note);
-  await awaitDaemons(0);
+  const ailing = (await awaitDaemons())?.unit;
   const cause = scrub(
     failure instanceof Error
       ? failure.message
-      : `${failure.unit} failed on ${goal}, which was reverted: ${failure.reason}`,
+      : `${failure.unit} failed on ${goal}, which was reverted${ailing ? " to no avail" : ""}: ${failure.reason}`,
   );
-  record.write({ refusal: refuse(context, change, cause, isDoubtful(failure, !!refusal)) });
+  record.write({
+    refusal: refuse(context, change, cause, isDoubtful(failure, !!refusal)),
+    ...(!refusal && { ailing }),
+  });
   throw halting(refused(cause));
 }
 
-/** `trial` is a change that has begun, with the daemons that were well before it and the way back. */
+/**
+ * `trial` is a change that has begun, with the daemons that were well before it and the way back. `ailing` is a daemon
+ * that failed without the change too, so that may be blameless. It gets one more try once this daemon can judge it.
+ */
 function recordOf<C, Note>({ host, model }: Context, { name, undo }: Change<C, Note>) {
   const trial = v.object({ target: v.string(), daemons: v.array(v.string()), note: undo.schema });
-  const schema = v.object({ trial: v.optional(trial), refusal: v.optional(refusalSchema) });
+  const schema = v.object({
+    trial: v.optional(trial),
+    refusal: v.optional(refusalSchema),
+    ailing: v.optional(v.string()),
+  });
   return new StoredRecord(host.files, `${model.stateDir}/changes/${name}.json`, 1, schema);
 }
 

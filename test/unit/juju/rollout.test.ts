@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { describe, expect, test } from "vitest";
 import { blocked, ensureDaemon, RolledBack, rollOut, SetupError, systemctl, turns } from "../../../src/index.ts";
 import { charmWith } from "./probe.ts";
-import { declarations, FACT, Shops, shopCharm, shopSettings, UNIT } from "./shop.ts";
+import { CONFIG, declarations, FACT, Shops, shopCharm, shopSettings, UNIT } from "./shop.ts";
 
 describe("a change by other means", () => {
   const WANTED = "/etc/wanted-version";
@@ -55,6 +55,31 @@ describe("a change by other means", () => {
     expect(shops.statuses.filter((each) => each === status)).toHaveLength(1);
     expect(await shops.later()).toEqual([]);
   });
+
+  test.each([
+    ["2", ["2", "2", "2"], /^active/],
+    ["bad", ["1", "1", "1"], /^blocked: .* failed on bad, which was reverted: error: cannot start/],
+  ])(
+    "to version %s gets a second try once a daemon that failed without it too is well",
+    async (version, ends, status) => {
+      const shops = await wanting(version, 3);
+      const { model, hosts } = shops;
+      model.setLeader("shop/0");
+      const [first] = hosts;
+      let tries = 0;
+      // Its file is damaged after the charm has last checked it.
+      first.onCommand("install-shop", ([wanted], { next }) => {
+        if (wanted === version && ++tries === 1) first.disk.write(CONFIG, '{"database":"gone"}');
+        return next();
+      });
+      model.fire("shop/0", "update-status");
+      await model.step("shop/0");
+      expect(shops.statuses[0]).toMatch(/^blocked: .* which was reverted to no avail: error: /);
+
+      for (let round = 0; round < 3; round++) await shops.later();
+      expect([versionsOf(shops), tries, shops.statuses[0]]).toEqual([ends, 2, expect.stringMatching(status)]);
+    },
+  );
 
   test.each([
     ["2", "2", /^active/],
